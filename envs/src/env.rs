@@ -1,0 +1,86 @@
+//! Gymnasium's interface: an environment with discrete actions, and a policy for it.
+
+use std::collections::BTreeMap;
+
+/// The index of an action in its environment's list.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Action(pub u32);
+
+impl Action {
+    /// The action at `index` in the list.
+    pub fn at(index: usize) -> Self {
+        Self(index as u32)
+    }
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// An environment's spaces and limits.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Spec {
+    pub name: String,
+    /// The names of an observation's entries.
+    pub features: Vec<String>,
+    /// The observation space's lower corner; an entry may be infinite.
+    pub low: Vec<f32>,
+    /// The observation space's upper corner.
+    pub high: Vec<f32>,
+    pub actions: Vec<String>,
+    /// An episode is truncated after this many steps.
+    pub max_steps: u64,
+    /// The mean return at which the task counts as solved.
+    pub reward_threshold: Option<f64>,
+}
+
+/// What one step brought, apart from the new observation.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Step {
+    pub reward: f64,
+    /// The episode reached an end of its own: nothing follows the new state.
+    pub terminated: bool,
+    /// The episode ran out of steps.
+    pub truncated: bool,
+}
+
+/// Gymnasium's `options` argument of `reset`.
+pub type ResetOptions = BTreeMap<String, f64>;
+
+/// Why an environment could not be reset or stepped.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub struct EnvError(pub String);
+
+/// One running environment.
+pub trait Env: Send {
+    fn spec(&self) -> &Spec;
+
+    /// Starts an episode. Without a seed, the random stream goes on.
+    fn reset(&mut self, seed: Option<u64>, options: &ResetOptions) -> Result<(), EnvError>;
+
+    fn step(&mut self, action: Action) -> Result<Step, EnvError>;
+
+    /// What the policy sees after the latest `reset` or `step`.
+    fn observation(&self) -> &[f32];
+}
+
+/// Something that makes environments, all alike.
+pub trait World: Send + Sync {
+    fn spec(&self) -> &Spec;
+
+    fn make(&self) -> Result<Box<dyn Env>, EnvError>;
+}
+
+/// A deterministic choice of action for each observation.
+pub trait Policy: Sync {
+    fn act(&self, observation: &[f32]) -> Action;
+
+    /// Acts on `actions.len()` observations that lie one after another.
+    fn act_all(&self, observations: &[f32], actions: &mut [Action]) {
+        let width = observations.len() / actions.len().max(1);
+        for (row, action) in actions.iter_mut().enumerate() {
+            *action = self.act(&observations[row * width..][..width]);
+        }
+    }
+}
