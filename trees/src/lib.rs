@@ -1,1 +1,11 @@
-//! The decision trees of soundwood.
+//! The decision trees of soundwood: deciding, simplifying, printing, loading and saving.
+
+mod json;
+mod names;
+mod print;
+mod simplify;
+mod threshold;
+mod tree;
+
+pub use threshold::{largest_f32_at_most, short_threshold};
+pub use tree::{MAX_DEPTH, MAX_NODES, Node, Tree, TreeError};

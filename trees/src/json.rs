@@ -1,0 +1,235 @@
+//! The tree file.
+//!
+//! It is read in two passes, the names and then the nodes, so that a bad index is reported at its
+//! own line whatever the order of the keys.
+
+use std::fmt::{self, Formatter, Write};
+
+use serde::Deserialize;
+use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, Visitor};
+use serde_json::{error::Category, json};
+use soundwood_envs::Action;
+
+use crate::tree::NOT_FINITE;
+use crate::{MAX_DEPTH, MAX_NODES, Node, Tree, TreeError};
+
+const FORMAT: u32 = 1;
+
+/// Deeper nodes are indented no further, so that a file's size is linear in its nodes.
+const MAX_INDENT: usize = 40;
+
+impl Tree {
+    /// Reads a tree file's text. Thresholds come back bit for bit.
+    pub fn from_json(text: &str) -> Result<Tree, TreeError> {
+        let text = text.trim_start_matches('\u{feff}');
+        let located = |error| locate(text, &error);
+        let header: Header = serde_json::from_str(text).map_err(located)?;
+        let mut nodes = Vec::new();
+        let mut reader = serde_json::Deserializer::from_str(text);
+        reader.disable_recursion_limit();
+        let root = Subtree {
+            header: &header,
+            nodes: &mut nodes,
+            depth: 0,
+        };
+        reader.deserialize_map(Root(root)).map_err(located)?;
+        Tree::new(header.features, header.actions, &nodes)
+    }
+
+    /// The text of this tree's file.
+    pub fn to_json(&self) -> String {
+        let (features, actions) = (json!(self.features()), json!(self.actions()));
+        let mut text = format!(
+            "{{\"format\": {FORMAT},\n \"features\": {features},\n \"actions\": {actions},\n \"root\": "
+        );
+        self.write_json(&mut text, 0, 2)
+            .expect("a string takes any text");
+        text + "}\n"
+    }
+
+    fn write_json(&self, out: &mut String, at: usize, indent: usize) -> fmt::Result {
+        match self.nodes()[at] {
+            Node::Leaf(action) => write!(out, "{{\"action\": {}}}", action.index()),
+            Node::Split {
+                feature,
+                threshold,
+                le,
+                gt,
+            } => {
+                write!(
+                    out,
+                    "{{\"feature\": {feature}, \"threshold\": {threshold:?}"
+                )?;
+                for (key, child) in [("le", le), ("gt", gt)] {
+                    write!(out, ",\n{:indent$}\"{key}\": ", "")?;
+                    self.write_json(out, child, MAX_INDENT.min(indent + 1))?;
+                }
+                write!(out, "}}")
+            }
+        }
+    }
+}
+
+fn locate(text: &str, error: &serde_json::Error) -> TreeError {
+    let (line, column) = (error.line(), error.column());
+    let rest = text
+        .lines()
+        .nth(line.saturating_sub(1))
+        .and_then(|line| line.get(column.saturating_sub(1)..))
+        .unwrap_or_default();
+    let opens_with = |word| rest.get(..3).is_some_and(|s| s.eq_ignore_ascii_case(word));
+    let cause = match error.classify() {
+        Category::Eof => "the file ends before the tree does: is it truncated?".into(),
+        Category::Syntax if opens_with("nan") || opens_with("inf") => NOT_FINITE.into(),
+        _ => error
+            .to_string()
+            .replace(&format!(" at line {line} column {column}"), ""),
+    };
+    TreeError::File {
+        line,
+        column,
+        cause,
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a tree file's object")]
+struct Header {
+    #[serde(rename = "format", deserialize_with = "known_format")]
+    _format: (),
+    features: Vec<String>,
+    actions: Vec<String>,
+    #[serde(rename = "root")]
+    _root: IgnoredAny,
+}
+
+fn known_format<'de, D: Deserializer<'de>>(reader: D) -> Result<(), D::Error> {
+    match f64::deserialize(reader)? {
+        format if format == f64::from(FORMAT) => Ok(()),
+        format => Err(Error::custom(format!(
+            "the file has format {format}, and this release reads format {FORMAT}"
+        ))),
+    }
+}
+
+/// Finds `root` in the file's outer object.
+struct Root<'a>(Subtree<'a>);
+
+impl<'de> Visitor<'de> for Root<'_> {
+    type Value = ();
+
+    fn expecting(&self, out: &mut Formatter) -> fmt::Result {
+        out.write_str("a tree file's object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<(), A::Error> {
+        while let Some(key) = map.next_key::<String>()? {
+            if key == "root" {
+                map.next_value_seed(self.0.at_depth(0))?;
+            } else {
+                map.next_value::<IgnoredAny>()?;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(field_identifier, rename_all = "lowercase")]
+enum Key {
+    Action,
+    Feature,
+    Threshold,
+    Le,
+    Gt,
+}
+
+/// Appends one subtree to `nodes`, and yields its index.
+struct Subtree<'a> {
+    header: &'a Header,
+    nodes: &'a mut Vec<Node>,
+    depth: usize,
+}
+
+impl Subtree<'_> {
+    fn at_depth(&mut self, depth: usize) -> Subtree<'_> {
+        Subtree {
+            header: self.header,
+            nodes: self.nodes,
+            depth,
+        }
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Subtree<'_> {
+    type Value = usize;
+
+    fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<usize, D::Error> {
+        if self.depth > MAX_DEPTH {
+            return Err(Error::custom(TreeError::TooDeep));
+        }
+        if self.nodes.len() == MAX_NODES {
+            return Err(Error::custom(TreeError::TooLarge));
+        }
+        reader.deserialize_map(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Subtree<'_> {
+    type Value = usize;
+
+    fn expecting(&self, out: &mut Formatter) -> fmt::Result {
+        out.write_str("a node's object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<usize, A::Error> {
+        let (at, below, header) = (self.nodes.len(), self.depth + 1, self.header);
+        self.nodes.push(Node::Leaf(Action(0)));
+        let (mut action, mut feature, mut threshold) = (None, None, None);
+        let (mut le, mut gt) = (None, None);
+        while let Some(key) = map.next_key()? {
+            let repeated = match key {
+                Key::Action => {
+                    let index = index("action", map.next_value()?, &header.actions)?;
+                    action.replace(index).is_some()
+                }
+                Key::Feature => {
+                    let index = index("feature", map.next_value()?, &header.features)?;
+                    feature.replace(index).is_some()
+                }
+                Key::Threshold => threshold.replace(map.next_value()?).is_some(),
+                Key::Le => (le.replace(map.next_value_seed(self.at_depth(below))?)).is_some(),
+                Key::Gt => (gt.replace(map.next_value_seed(self.at_depth(below))?)).is_some(),
+            };
+            if repeated {
+                return Err(Error::custom("this key stands twice in one node"));
+            }
+        }
+        self.nodes[at] = match (action, feature, threshold, le, gt) {
+            (Some(action), None, None, None, None) => Node::Leaf(Action::at(action)),
+            (None, Some(feature), Some(threshold), Some(le), Some(gt)) => Node::Split {
+                feature,
+                threshold,
+                le,
+                gt,
+            },
+            _ => {
+                return Err(Error::custom(
+                    "a node needs either `action` alone, or all of `feature`, `threshold`, `le` and `gt`",
+                ));
+            }
+        };
+        Ok(at)
+    }
+}
+
+fn index<E: Error>(kind: &str, number: f64, names: &[String]) -> Result<usize, E> {
+    let count = names.len();
+    if number.fract() == 0.0 && (0.0..count as f64).contains(&number) {
+        Ok(number as usize)
+    } else {
+        Err(E::custom(format!(
+            "there is no {kind} {number}: the file lists {count}, counted from 0"
+        )))
+    }
+}
