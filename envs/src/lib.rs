@@ -1,5 +1,19 @@
 //! The worlds of soundwood: environments, expressions and systems.
 
+mod builtin;
+mod decimal;
 mod env;
+mod number;
+mod property;
+mod simulator;
+mod system;
+mod tape;
 
+pub use builtin::{Builtin, Native, Task};
+pub use decimal::{Decimal, DecimalError, Range};
 pub use env::{Action, Env, EnvError, Policy, ResetOptions, Spec, Step, World};
+pub use number::{Float, Function, LANES, Lanes, Number, Operator, runge_kutta};
+pub use property::{Condition, Horizon, Property, Time};
+pub use simulator::{Probe, Simulated, Simulator};
+pub use system::{Reset, System};
+pub use tape::{Id, Input, Kernel, Layout, Op, Symbol, Tape};

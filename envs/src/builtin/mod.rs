@@ -1,0 +1,299 @@
+//! The built-in environments. Each is written once, over [`Number`].
+
+mod acrobot;
+mod cart_pole;
+mod mountain_car;
+mod native;
+mod quadrotor;
+
+use std::array::from_fn;
+use std::collections::BTreeMap;
+
+pub use native::Native;
+
+use crate::{
+    Decimal, EnvError, Id, Input, Number, Op, Range, Reset, Spec, Symbol, System, Tape, Time,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Builtin {
+    CartPole,
+    Acrobot,
+    MountainCar,
+    Quadrotor,
+}
+
+/// What a built-in's own task claims, from its whole reset box.
+#[derive(Clone, Debug, Default)]
+pub struct Task {
+    pub always: Option<String>,
+    pub eventually: Option<String>,
+    pub at_end: Option<String>,
+    pub within: u64,
+}
+
+impl Builtin {
+    pub const ALL: [Self; 4] = [
+        Self::CartPole,
+        Self::Acrobot,
+        Self::MountainCar,
+        Self::Quadrotor,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::CartPole => "cart-pole",
+            Self::Acrobot => "acrobot",
+            Self::MountainCar => "mountain-car",
+            Self::Quadrotor => "quadrotor",
+        }
+    }
+
+    pub fn gymnasium_id(self) -> Option<&'static str> {
+        match self {
+            Self::CartPole => Some("CartPole-v1"),
+            Self::Acrobot => Some("Acrobot-v1"),
+            Self::MountainCar => Some("MountainCar-v0"),
+            Self::Quadrotor => None,
+        }
+    }
+
+    /// The kind of time that its task is about.
+    pub fn time(self) -> Time {
+        self.gymnasium_id()
+            .map_or(Time::Continuous, |_| Time::Stepped)
+    }
+
+    /// The names of its constants, with their defaults.
+    pub fn constants(self) -> &'static [(&'static str, f64)] {
+        match self {
+            Self::CartPole => &cart_pole::CartPole::CONSTANTS,
+            Self::Acrobot => &acrobot::Acrobot::CONSTANTS,
+            Self::MountainCar => &mountain_car::MountainCar::CONSTANTS,
+            Self::Quadrotor => &quadrotor::Quadrotor::CONSTANTS,
+        }
+    }
+
+    /// The system and its task, with some constants changed. A range makes a constant unknown.
+    pub fn build(self, constants: &BTreeMap<String, Range>) -> Result<(System, Task), EnvError> {
+        match self {
+            Self::CartPole => build::<cart_pole::CartPole, _, _>(self, constants),
+            Self::Acrobot => build::<acrobot::Acrobot, _, _>(self, constants),
+            Self::MountainCar => build::<mountain_car::MountainCar, _, _>(self, constants),
+            Self::Quadrotor => build::<quadrotor::Quadrotor, _, _>(self, constants),
+        }
+    }
+
+    /// The system with its default constants.
+    pub fn system(self) -> System {
+        self.build(&BTreeMap::new())
+            .expect("the defaults are valid")
+            .0
+    }
+}
+
+/// What a step reads beside the state.
+#[derive(Clone, Copy)]
+struct Context<N, const C: usize> {
+    constants: [N; C],
+    /// The action's index.
+    action: N,
+    /// The period's index.
+    period: N,
+}
+
+/// A built-in with `S` state variables and `C` constants.
+trait Dynamics<const S: usize, const C: usize> {
+    const STATE: [&str; S];
+    const FEATURES: &[&str] = &Self::STATE;
+    const ACTIONS: &[&str];
+    const CONSTANTS: [(&str, f64); C];
+    /// The constant that is the control period, for an ODE.
+    const PERIOD: Option<&str>;
+    const RESET: [(f64, f64); S];
+    const RESET_FLOAT32: bool = false;
+    const MAX_STEPS: u64;
+    const REWARD_THRESHOLD: f64;
+
+    fn flow<N: Number>(_state: [N; S], _context: Context<N, C>) -> Option<[N; S]> {
+        None
+    }
+
+    fn next<N: Number>(state: [N; S], context: Context<N, C>) -> [N; S];
+
+    /// The reward for arriving in `state`, and whether the episode ends there.
+    fn outcome<N: Number>(state: [N; S], constants: [N; C]) -> (N, N);
+
+    fn observe<N: Number>(state: [N; S]) -> Vec<N> {
+        state.to_vec()
+    }
+
+    /// The lower and upper end of each feature.
+    fn space(constants: [f64; C]) -> Vec<(f64, f64)>;
+
+    /// `constants` gives the text for each constant that the user changed.
+    fn task(constants: [Option<String>; C]) -> Task;
+}
+
+fn build<D: Dynamics<S, C>, const S: usize, const C: usize>(
+    builtin: Builtin,
+    changes: &BTreeMap<String, Range>,
+) -> Result<(System, Task), EnvError> {
+    let names = D::CONSTANTS.map(|(name, _)| name);
+    if let Some(name) = changes.keys().find(|name| !names.contains(&name.as_str())) {
+        let (builtin, names) = (builtin.name(), names.join(", "));
+        return Err(EnvError(format!(
+            "{builtin} has no constant `{name}`; it has {names}"
+        )));
+    }
+    let decimal = |value| Decimal::shortest(value).expect("a built-in's numbers are finite");
+    let ranges = D::CONSTANTS.map(|(name, default)| {
+        changes
+            .get(name)
+            .copied()
+            .unwrap_or(Range::point(decimal(default)))
+    });
+    let period = match names.iter().position(|&name| Some(name) == D::PERIOD) {
+        Some(i) if !ranges[i].is_point() || ranges[i].low <= Decimal::ZERO => {
+            let name = names[i];
+            return Err(EnvError(format!(
+                "`{name}` is the control period: it must be one positive number"
+            )));
+        }
+        position => position.map(|i| ranges[i].low),
+    };
+
+    let mut tape = Tape::default();
+    let mut unknowns = Vec::new();
+    let constants: [Id; C] = from_fn(|i| match ranges[i].is_point() {
+        true => tape.push(Op::Literal(ranges[i].low)),
+        false => {
+            unknowns.push((names[i].to_string(), ranges[i]));
+            tape.input(Input::Unknown(unknowns.len() - 1))
+        }
+    });
+    let ids = |symbols: &[Symbol]| -> Vec<Id> { symbols.iter().map(|symbol| symbol.0).collect() };
+    let (state, flow, next, (reward, terminate), observe) = tape.record(|| {
+        let state = from_fn(|i| Symbol::input(Input::State(i)));
+        let context = Context {
+            constants: constants.map(Symbol),
+            action: Symbol::input(Input::Action),
+            period: Symbol::input(Input::Period),
+        };
+        let next = D::next(state, context);
+        let flow = D::flow(state, context).map(|flow| ids(&flow));
+        let outcome = D::outcome(next, context.constants);
+        (
+            ids(&state),
+            flow,
+            ids(&next),
+            outcome,
+            ids(&D::observe(state)),
+        )
+    });
+
+    let strings =
+        |names: &[&str]| -> Vec<String> { names.iter().map(|&name| name.into()).collect() };
+    let values = ranges.map(|range| range.high.nearest());
+    let (low, high) = D::space(values)
+        .into_iter()
+        .map(|(low, high)| (low as f32, high as f32))
+        .unzip();
+    let all_names = strings(&[&D::STATE[..], D::FEATURES, &names].concat());
+    let system = System {
+        spec: Spec {
+            name: builtin.name().into(),
+            features: strings(D::FEATURES),
+            low,
+            high,
+            actions: strings(D::ACTIONS),
+            max_steps: D::MAX_STEPS,
+            reward_threshold: Some(D::REWARD_THRESHOLD),
+        },
+        state: strings(&D::STATE),
+        native: unknowns.is_empty().then(|| Native::new::<D, S, C>(values)),
+        unknowns,
+        disturbances: Vec::new(),
+        tape,
+        names: all_names
+            .into_iter()
+            .zip([&state[..], &observe, &constants].concat())
+            .collect(),
+        period,
+        flow,
+        next,
+        noise: vec![Decimal::ZERO; observe.len()],
+        observe,
+        reward: reward.0,
+        terminate: terminate.0,
+        reset: Reset {
+            ranges: D::RESET
+                .map(|(low, high)| Range {
+                    low: decimal(low),
+                    high: decimal(high),
+                })
+                .into(),
+            float32: D::RESET_FLOAT32,
+        },
+    };
+    let changed = names.map(|name| changes.contains_key(name).then(|| name.to_string()));
+    Ok((system, D::task(changed)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{LANES, Lanes, Simulator};
+
+    #[test]
+    fn native_code_and_tape_take_the_same_steps_bit_for_bit() {
+        for builtin in Builtin::ALL {
+            let system = builtin.system();
+            let taped = System {
+                native: None,
+                ..system.clone()
+            };
+            let mut simulators = [&system, &taped].map(Simulator::<f64>::new);
+            for step in 0..400 {
+                let action = (step / 7 % system.spec.actions.len()) as f64;
+                let [a, b] = simulators
+                    .each_mut()
+                    .map(|s| (s.step(action), s.state().to_vec()));
+                assert_eq!(a, b, "{builtin:?} at step {step}");
+            }
+        }
+    }
+
+    #[test]
+    fn lanes_follow_the_reference_simulator() {
+        for (builtin, native) in Builtin::ALL
+            .into_iter()
+            .flat_map(|b| [(b, true), (b, false)])
+        {
+            let mut system = builtin.system();
+            system.native = system.native.filter(|_| native);
+            let mut wide = Simulator::<Lanes<f64>>::new(&system);
+            let mut narrow = Simulator::<Lanes<f32>>::new(&system);
+            let mut singles = vec![Simulator::<f64>::new(&system); LANES];
+            for step in 0..12 {
+                let actions =
+                    from_fn(|lane| ((lane >> (step % 5)) % system.spec.actions.len()) as f64);
+                wide.step(Lanes(actions));
+                narrow.step(Lanes(actions.map(|action| action as f32)));
+                for (lane, single) in singles.iter_mut().enumerate() {
+                    single.step(actions[lane]);
+                    for (i, x) in single.state().iter().enumerate() {
+                        assert!((wide.state()[i].0[lane] - x).abs() < 1e-12);
+                        assert!((f64::from(narrow.state()[i].0[lane]) - x).abs() < 1e-4);
+                    }
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn the_acrobots_starts_include_the_float32_beyond_its_range() {
+        let hull = Builtin::Acrobot.system().reset.hull();
+        assert_eq!(hull[0].high.to_string(), "0.100000001490116119384765625");
+    }
+}

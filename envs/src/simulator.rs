@@ -1,0 +1,138 @@
+//! Steps a system: one run in the reference arithmetic (`f64`), or [`LANES`](crate::LANES) runs side by side.
+
+use crate::builtin::Native;
+use crate::tape::run_lanes;
+use crate::{Id, Input, Kernel, Lanes, Layout, Number, Op, System};
+
+/// A number that the simulator can run on: `f64`, `Lanes<f64>` or `Lanes<f32>`.
+pub trait Simulated: Number + Send + Sync {
+    fn run(kernel: &Kernel, inputs: &[Self], registers: &mut [Self], outputs: &mut [Self]);
+    fn step(native: &Native, inputs: &[Self], outputs: &mut [Self]);
+}
+
+impl Simulated for f64 {
+    fn run(kernel: &Kernel, inputs: &[Self], registers: &mut [Self], outputs: &mut [Self]) {
+        kernel.run(inputs, registers, outputs);
+    }
+
+    fn step(native: &Native, inputs: &[Self], outputs: &mut [Self]) {
+        (native.scalar)(&native.constants, inputs, outputs);
+    }
+}
+
+macro_rules! simulated_lanes {
+    ($float:ty, $step:ident) => {
+        impl Simulated for Lanes<$float> {
+            fn run(kernel: &Kernel, inputs: &[Self], registers: &mut [Self], outputs: &mut [Self]) {
+                run_lanes(kernel, inputs, registers, outputs);
+            }
+
+            fn step(native: &Native, inputs: &[Self], outputs: &mut [Self]) {
+                (native.$step)(&native.constants, inputs, outputs);
+            }
+        }
+    };
+}
+simulated_lanes!(f64, wide);
+simulated_lanes!(f32, narrow);
+
+/// Some expressions of a system, ready to be evaluated on a [`Simulator`]'s inputs.
+#[derive(Clone, Debug)]
+pub struct Probe<N> {
+    kernel: Kernel,
+    registers: Vec<N>,
+    outputs: Vec<N>,
+}
+
+impl<N: Simulated> Probe<N> {
+    pub fn new(system: &System, outputs: &[Id]) -> Self {
+        let kernel = Kernel::new(&system.tape, system.layout(), outputs);
+        Self {
+            registers: kernel.registers(),
+            outputs: vec![N::of(0.0); outputs.len()],
+            kernel,
+        }
+    }
+
+    pub fn read(&mut self, inputs: &[N]) -> &[N] {
+        N::run(&self.kernel, inputs, &mut self.registers, &mut self.outputs);
+        &self.outputs
+    }
+
+    /// How many operations a reading takes.
+    pub fn cost(&self) -> usize {
+        self.kernel.cost()
+    }
+}
+
+/// The system's equations and their inputs. It draws nothing and knows no time limit.
+#[derive(Clone, Debug)]
+pub struct Simulator<N> {
+    layout: Layout,
+    /// The state, unknown constants, disturbances, action and period, as the [`Layout`] places them.
+    pub inputs: Vec<N>,
+    native: Option<Native>,
+    /// Gives the next state, the reward, and whether the episode ends.
+    step: Probe<N>,
+    /// `None` where the features are the state.
+    observe: Option<Probe<N>>,
+}
+
+impl<N: Simulated> Simulator<N> {
+    /// A simulator whose inputs are all 0.
+    pub fn new(system: &System) -> Self {
+        let layout = system.layout();
+        let outputs = [&system.next[..], &[system.reward, system.terminate]].concat();
+        let state = (0..layout.states).map(|i| Op::Input(Input::State(i)));
+        let sees_state = system.observe.iter().map(|&id| system.tape[id]).eq(state);
+        Self {
+            layout,
+            inputs: vec![N::of(0.0); layout.inputs()],
+            native: system.native.clone(),
+            step: Probe::new(system, &outputs),
+            observe: (!sees_state).then(|| Probe::new(system, &system.observe)),
+        }
+    }
+
+    pub fn state(&self) -> &[N] {
+        &self.inputs[..self.layout.states]
+    }
+
+    pub fn state_mut(&mut self) -> &mut [N] {
+        &mut self.inputs[..self.layout.states]
+    }
+
+    #[inline]
+    pub fn input(&mut self, input: Input) -> &mut N {
+        &mut self.inputs[self.layout.position(input)]
+    }
+
+    /// The features, before noise and the cast to `f32`.
+    #[inline]
+    pub fn observe(&mut self) -> &[N] {
+        match &mut self.observe {
+            Some(probe) => probe.read(&self.inputs),
+            None => &self.inputs[..self.layout.states],
+        }
+    }
+
+    /// Goes on one period under the action with index `action`. Returns the reward, and 1 where the episode ends.
+    #[inline]
+    pub fn step(&mut self, action: N) -> (N, N) {
+        *self.input(Input::Action) = action;
+        match &self.native {
+            Some(native) => N::step(native, &self.inputs, &mut self.step.outputs),
+            None => _ = self.step.read(&self.inputs),
+        }
+        let (next, ends) = self.step.outputs.split_at(self.layout.states);
+        self.inputs[..next.len()].copy_from_slice(next);
+        let period = &mut self.inputs[self.layout.position(Input::Period)];
+        *period = *period + N::of(1.0);
+        (ends[0], ends[1])
+    }
+
+    /// How many operations a step and an observation take.
+    pub fn cost(&self) -> usize {
+        self.step.cost() + self.observe.as_ref().map_or(0, Probe::cost)
+    }
+}

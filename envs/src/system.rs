@@ -1,0 +1,114 @@
+//! A controlled system with a continuous state: its equations on a tape, and what the names in them mean.
+
+use std::collections::BTreeMap;
+
+use crate::builtin::Native;
+use crate::{Decimal, Id, Input, Layout, Number, Range, Spec, Symbol, Tape, runge_kutta};
+
+/// Built-ins and users' systems are both this, and the verifier reads nothing else.
+#[derive(Clone, Debug)]
+pub struct System {
+    /// The names of the features and actions. A system with no policy has no actions.
+    pub spec: Spec,
+    /// The names of the state variables.
+    pub state: Vec<String>,
+    /// Constants that are known only to lie in a range.
+    pub unknowns: Vec<(String, Range)>,
+    /// Inputs that take any value in their range, afresh each period.
+    pub disturbances: Vec<(String, Range)>,
+    pub tape: Tape,
+    /// What each name means in an expression about this system; `t` and `k` are not listed.
+    pub names: BTreeMap<String, Id>,
+    /// The time between control instants; there is one wherever there is a flow.
+    pub period: Option<Decimal>,
+    /// The rate of each state variable, if the system is an ODE.
+    pub flow: Option<Vec<Id>>,
+    /// The simulator's step: each state variable's next value.
+    pub next: Vec<Id>,
+    /// The features, before noise and the cast to `f32`. They read neither the action nor a disturbance.
+    pub observe: Vec<Id>,
+    /// The largest sensor error of each feature.
+    pub noise: Vec<Decimal>,
+    /// The reward of a step. Like `next`, it reads the state before the step.
+    pub reward: Id,
+    /// Whether a step ends the episode. Like `next`, it reads the state before the step.
+    pub terminate: Id,
+    pub reset: Reset,
+    /// A compiled copy of `next`, `reward` and `terminate`. Whoever changes those clears it.
+    pub native: Option<Native>,
+}
+
+/// Where episodes start.
+#[derive(Clone, Debug)]
+pub struct Reset {
+    /// The range from which each state variable is drawn. A point takes no random number.
+    pub ranges: Vec<Range>,
+    /// Whether each draw is then rounded to `f32`.
+    pub float32: bool,
+}
+
+impl Reset {
+    /// The start that a draw of `value` gives.
+    pub fn rounded(&self, value: f64) -> f64 {
+        match self.float32 {
+            true => f64::from(value as f32),
+            false => value,
+        }
+    }
+
+    /// The smallest box that holds every start that can be drawn.
+    pub fn hull(&self) -> Vec<Range> {
+        let end = |end: Decimal| match self.float32 {
+            // Sixty places print such an `f32` exactly.
+            true => format!("{:.60}", end.nearest() as f32)
+                .parse()
+                .unwrap_or(end),
+            false => end,
+        };
+        let widened = |range: &Range| Range {
+            low: end(range.low).min(range.low),
+            high: end(range.high).max(range.high),
+        };
+        self.ranges.iter().map(widened).collect()
+    }
+}
+
+impl System {
+    pub fn layout(&self) -> Layout {
+        Layout {
+            states: self.state.len(),
+            unknowns: self.unknowns.len(),
+            disturbances: self.disturbances.len(),
+        }
+    }
+}
+
+impl Tape {
+    /// The state after one Runge-Kutta step of `period` along `flow`.
+    pub fn runge_kutta(&mut self, flow: &[Id], period: Decimal) -> Vec<Id> {
+        let next = self.record(|| {
+            let state: Vec<Symbol> = (0..flow.len())
+                .map(Input::State)
+                .map(Symbol::input)
+                .collect();
+            runge_kutta(&state, Symbol::literal(period), |elapsed, state| {
+                Symbol::substitute(flow, |input| match input {
+                    Input::State(i) => Some(state[i].0),
+                    Input::Elapsed => Some(elapsed.0),
+                    _ => None,
+                })
+            })
+        });
+        next.into_iter().map(|symbol| symbol.0).collect()
+    }
+
+    /// What `outputs` will be at the next control instant, where the state is `next`.
+    pub fn after_step(&mut self, outputs: &[Id], next: &[Id]) -> Vec<Id> {
+        let period = self.record(|| Symbol::input(Input::Period) + Symbol::of(1.0));
+        self.substitute(outputs, |input| match input {
+            Input::State(i) => Some(next[i]),
+            Input::Period => Some(period.0),
+            _ => None,
+        })
+    }
+}
