@@ -2,18 +2,24 @@
 
 mod builtin;
 mod decimal;
+pub mod describe;
 mod env;
+pub mod expr;
+mod gym;
 mod number;
 mod property;
 mod simulator;
+mod source;
 mod system;
 mod tape;
 
 pub use builtin::{Builtin, Native, Task};
 pub use decimal::{Decimal, DecimalError, Range};
 pub use env::{Action, Env, EnvError, Policy, ResetOptions, Spec, Step, World};
+pub use gym::{Random, SystemEnv, VectorEnv};
 pub use number::{Float, Function, LANES, Lanes, Number, Operator, runge_kutta};
 pub use property::{Condition, Horizon, Property, Time};
 pub use simulator::{Probe, Simulated, Simulator};
+pub use source::{Located, SourceError, Span, Text, unknown_name};
 pub use system::{Reset, System};
 pub use tape::{Id, Input, Kernel, Layout, Op, Symbol, Tape};

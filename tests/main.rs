@@ -1,0 +1,4 @@
+//! End-to-end tests, in one binary.
+
+mod conformance;
+mod gymnasium;
