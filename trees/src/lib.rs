@@ -1,5 +1,6 @@
 //! The decision trees of soundwood: deciding, simplifying, printing, loading and saving.
 
+mod export;
 mod json;
 mod names;
 mod print;
@@ -7,5 +8,6 @@ mod simplify;
 mod threshold;
 mod tree;
 
+pub use export::Language;
 pub use threshold::{largest_f32_at_most, short_threshold};
 pub use tree::{MAX_DEPTH, MAX_NODES, Node, Tree, TreeError};

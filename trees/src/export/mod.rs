@@ -1,0 +1,30 @@
+//! A tree as a program that needs no library, or as a Graphviz picture.
+//!
+//! Every program rounds its input to `float32` and compares it with the thresholds as doubles, so it decides as the
+//! verified tree does, at the boundary too. A NaN goes to the `gt` side.
+
+mod dot;
+mod program;
+
+use crate::Tree;
+
+/// What a tree can be written as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    C,
+    Rust,
+    Python,
+    Dot,
+}
+
+impl Tree {
+    /// This tree's source text in `language`.
+    pub fn export(&self, language: Language) -> String {
+        match language {
+            Language::C => program::c(self),
+            Language::Rust => program::rust(self),
+            Language::Python => program::python(self),
+            Language::Dot => dot::graph(self),
+        }
+    }
+}
