@@ -9,5 +9,6 @@ mod threshold;
 mod tree;
 
 pub use export::Language;
+pub use names::positions;
 pub use threshold::{largest_f32_at_most, short_threshold};
 pub use tree::{MAX_DEPTH, MAX_NODES, Node, Tree, TreeError};

@@ -11,8 +11,16 @@ impl Tree {
     ///
     /// The tree may list fewer names than the environment, but none that the environment lacks.
     pub fn for_spec(&self, spec: &Spec) -> Result<Tree, TreeError> {
-        let features = positions("feature", self.features(), &spec.features, &spec.name)?;
-        let actions = positions("action", self.actions(), &spec.actions, &spec.name)?;
+        let matched = |kind, names: &[String], known: &[String]| {
+            positions(names, known).map_err(|name| TreeError::UnknownName {
+                kind,
+                name: name.clone(),
+                environment: spec.name.clone(),
+                known: known.to_vec(),
+            })
+        };
+        let features = matched("feature", self.features(), &spec.features)?;
+        let actions = matched("action", self.actions(), &spec.actions)?;
         let mut nodes = self.nodes().to_vec();
         for node in &mut nodes {
             match node {
@@ -24,29 +32,17 @@ impl Tree {
     }
 }
 
-/// Where each of `names` stands in `known`. Case and outer spaces count only where they must.
-fn positions(
-    kind: &'static str,
-    names: &[String],
-    known: &[String],
-    environment: &str,
-) -> Result<Vec<usize>, TreeError> {
+/// Where each of `names` stands in `known`, or else the first name that is not there.
+/// Case and outer spaces count only where they must.
+pub fn positions<'a>(names: &'a [String], known: &[String]) -> Result<Vec<usize>, &'a String> {
     let plain = |name: &str| name.trim().to_lowercase();
     let exact: HashMap<&String, usize> = known.iter().zip(0..).collect();
-    let position = |name: &String| {
-        exact.get(name).copied().or_else(|| {
+    let position = |name: &'a String| {
+        let loose = || {
             let mut alike = (0..known.len()).filter(|&at| plain(&known[at]) == plain(name));
             alike.next().filter(|_| alike.next().is_none())
-        })
+        };
+        exact.get(name).copied().or_else(loose).ok_or(name)
     };
-    let unknown = |name: &String| TreeError::UnknownName {
-        kind,
-        name: name.clone(),
-        environment: environment.into(),
-        known: known.to_vec(),
-    };
-    names
-        .iter()
-        .map(|name| position(name).ok_or_else(|| unknown(name)))
-        .collect()
+    names.iter().map(position).collect()
 }

@@ -1,0 +1,138 @@
+//! The replay buffer of n-step transitions.
+
+use std::collections::VecDeque;
+
+use ndarray::ArrayView2;
+use soundwood_envs::{Action, Env, Spec};
+
+use crate::rollout::rows;
+use crate::{LearnError, TrainSettings};
+
+/// The target for `action` is `reward + discount · value(next observation)`.
+#[derive(Clone, Copy, Default)]
+pub struct Transition {
+    pub action: Action,
+    pub reward: f32,
+    /// γⁿ, or 0 after termination. Truncation still bootstraps.
+    pub discount: f32,
+    /// The target network that the slot's remembered values came from; 0 is none.
+    generation: u64,
+}
+
+/// A ring of transitions. Each slot remembers the target network's values of its next
+/// observation, which hold until that network changes.
+pub struct Replay<'a> {
+    settings: &'a TrainSettings,
+    features: usize,
+    actions: usize,
+    transitions: Vec<Transition>,
+    observations: Vec<f32>,
+    next_observations: Vec<f32>,
+    next_values: Vec<f32>,
+    generation: u64,
+    cursor: usize,
+    /// The episode's latest steps, which do not yet have n rewards, and their observations.
+    pending: VecDeque<(Action, f64)>,
+    pending_observations: Vec<f32>,
+}
+
+impl<'a> Replay<'a> {
+    pub fn new(spec: &Spec, settings: &'a TrainSettings) -> Self {
+        Self {
+            settings,
+            features: spec.features.len(),
+            actions: spec.actions.len(),
+            transitions: Vec::new(),
+            observations: Vec::new(),
+            next_observations: Vec::new(),
+            next_values: Vec::new(),
+            generation: 1,
+            cursor: 0,
+            pending: VecDeque::new(),
+            pending_observations: Vec::new(),
+        }
+    }
+
+    /// Steps `env` and keeps what happened. Returns whether the episode is over.
+    pub fn record(&mut self, env: &mut dyn Env, action: Action) -> Result<bool, LearnError> {
+        self.pending_observations.extend(env.observation());
+        let step = env.step(action)?;
+        if !step.reward.is_finite() {
+            return Err(LearnError::NotFinite("a reward"));
+        }
+        if !env.observation().iter().all(|value| value.is_finite()) {
+            return Err(LearnError::NotFinite("an observation"));
+        }
+        self.pending.push_back((action, step.reward));
+        let over = step.terminated || step.truncated;
+        let waiting = if over { 0 } else { self.settings.n_steps - 1 };
+        while self.pending.len() > waiting {
+            self.store_oldest(env.observation(), step.terminated);
+        }
+        Ok(over)
+    }
+
+    fn store_oldest(&mut self, next: &[f32], terminated: bool) {
+        let (mut total, mut discount) = (0.0, 1.0);
+        for (_, reward) in &self.pending {
+            total += discount * reward;
+            discount *= self.settings.gamma;
+        }
+        let (slot, features) = (self.cursor, self.features);
+        if slot == self.len() {
+            self.transitions.push(Transition::default());
+            self.observations.resize((slot + 1) * features, 0.0);
+            self.next_observations.resize((slot + 1) * features, 0.0);
+            self.next_values.resize((slot + 1) * self.actions, 0.0);
+        }
+        self.transitions[slot] = Transition {
+            action: self.pending[0].0,
+            reward: (total * self.settings.reward_scale) as f32,
+            discount: if terminated { 0.0 } else { discount as f32 },
+            generation: 0,
+        };
+        let span = slot * features..(slot + 1) * features;
+        self.observations[span.clone()].copy_from_slice(&self.pending_observations[..features]);
+        self.next_observations[span].copy_from_slice(next);
+        self.pending.pop_front();
+        self.pending_observations.drain(..features);
+        self.cursor = (slot + 1) % self.settings.buffer_size;
+    }
+
+    pub fn len(&self) -> usize {
+        self.transitions.len()
+    }
+
+    pub fn transition(&self, slot: usize) -> Transition {
+        self.transitions[slot]
+    }
+
+    pub fn observations(&self) -> ArrayView2<'_, f32> {
+        rows(&self.observations, self.features)
+    }
+
+    pub fn observation(&self, slot: usize) -> &[f32] {
+        &self.observations[slot * self.features..][..self.features]
+    }
+
+    pub fn next_observation(&self, slot: usize) -> &[f32] {
+        &self.next_observations[slot * self.features..][..self.features]
+    }
+
+    pub fn knows_next_values(&self, slot: usize) -> bool {
+        self.transitions[slot].generation == self.generation
+    }
+
+    pub fn next_values(&self, slot: usize) -> &[f32] {
+        &self.next_values[slot * self.actions..][..self.actions]
+    }
+
+    pub fn remember_next_values(&mut self, slot: usize, values: &[f32]) {
+        self.next_values[slot * self.actions..][..self.actions].copy_from_slice(values);
+        self.transitions[slot].generation = self.generation;
+    }
+
+    pub fn forget_next_values(&mut self) {
+        self.generation += 1;
+    }
+}

@@ -1,0 +1,25 @@
+//! What can go wrong while learning.
+
+use soundwood_envs::EnvError;
+use soundwood_trees::TreeError;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum LearnError {
+    /// `key` is the setting's full name, such as `train.gamma`.
+    #[error("`{key}` must be {expected}")]
+    Setting { key: &'static str, expected: String },
+    #[error("the teacher cannot be used: {0}")]
+    Teacher(String),
+    #[error(
+        "training diverged at step {step}: lower `train.learning_rate` or `train.reward_scale`"
+    )]
+    Diverged { step: u64 },
+    #[error("the environment gave {0} that is NaN or infinite")]
+    NotFinite(&'static str),
+    #[error("the tree learner failed: {0}")]
+    Fit(String),
+    #[error(transparent)]
+    Env(#[from] EnvError),
+    #[error(transparent)]
+    Tree(#[from] TreeError),
+}

@@ -1,0 +1,92 @@
+//! The default back end: pure Rust, on one thread.
+
+use ndarray::ArrayView2;
+
+use super::kernels::{self, AdamStep, Block, Panels, ZERO};
+use super::{Batch, Mlp, Packed, Pass, QNetwork, Role};
+
+pub struct Native {
+    online: Packed,
+    target: Packed,
+    gradient: Packed,
+    /// Adam's two moments, for each tensor.
+    moments: Vec<Vec<[Block; 2]>>,
+    steps: i32,
+    pass: Pass,
+    values: Vec<f32>,
+    errors: Vec<(usize, f32)>,
+}
+
+impl Native {
+    /// Starts both networks at `mlp`, which must have a hidden layer.
+    pub fn new(mlp: &Mlp) -> Self {
+        let online = Packed::new(mlp);
+        let zeros = |tensor: &Panels| vec![[ZERO; 2]; tensor.all().len()];
+        Self {
+            moments: online.tensors().map(zeros).collect(),
+            target: online.clone(),
+            gradient: online.clone(),
+            online,
+            steps: 0,
+            pass: Pass::default(),
+            values: Vec::new(),
+            errors: Vec::new(),
+        }
+    }
+
+    /// The batch's mean Huber loss, and its gradient in the shape of the network.
+    pub fn loss_and_gradient(&mut self, batch: Batch) -> (f32, Mlp) {
+        (self.backpropagate(batch), self.gradient.unpack())
+    }
+
+    fn backpropagate(&mut self, batch: Batch) -> f32 {
+        let (rows, actions) = (batch.targets.len(), self.online.outputs());
+        self.values.resize(rows * actions, 0.0);
+        let (online, pass) = (&self.online, &mut self.pass);
+        online.forward(batch.observations, pass, &mut self.values);
+        self.errors.clear();
+        let mut loss = 0.0;
+        for (row, (action, target)) in batch.actions.iter().zip(batch.targets).enumerate() {
+            let error = self.values[row * actions + action.index()] - target;
+            let slope = error.clamp(-1.0, 1.0);
+            loss += slope * (error - 0.5 * slope);
+            self.errors.push((action.index(), slope / rows as f32));
+        }
+        online.backward(&self.errors, pass, &mut self.gradient);
+        loss / rows as f32
+    }
+}
+
+impl QNetwork for Native {
+    fn values(&mut self, role: Role, observations: ArrayView2<f32>, values: &mut [f32]) {
+        let network = match role {
+            Role::Online => &self.online,
+            Role::Target => &self.target,
+        };
+        network.forward(observations, &mut self.pass, values);
+    }
+
+    fn learn(&mut self, batch: Batch, learning_rate: f32, max_norm: f32) -> f32 {
+        let loss = self.backpropagate(batch);
+        let squares = |tensor: &Panels| kernels::sum_of_squares(tensor.all());
+        let norm = self.gradient.tensors().map(squares).sum::<f32>().sqrt();
+        self.steps = self.steps.saturating_add(1);
+        let clip = (max_norm / (norm + 1e-6)).min(1.0);
+        let step = AdamStep::new(self.steps, learning_rate, clip);
+        let tensors = self.online.tensors_mut().zip(self.gradient.tensors());
+        for ((weights, gradient), moments) in tensors.zip(&mut self.moments) {
+            kernels::adam(step, gradient.all(), moments, weights.all_mut());
+        }
+        loss
+    }
+
+    fn update_target(&mut self, tau: f32) {
+        for (online, target) in self.online.tensors().zip(self.target.tensors_mut()) {
+            kernels::blend(tau, online.all(), target.all_mut());
+        }
+    }
+
+    fn weights(&self) -> Mlp {
+        self.online.unpack()
+    }
+}

@@ -1,0 +1,161 @@
+//! Running a policy for whole episodes.
+
+use std::ops::Range;
+
+use ndarray::ArrayView2;
+use rand::{Rng, RngExt};
+use rayon::prelude::*;
+use soundwood_envs::{Action, EnvError, Policy, ResetOptions, Spec, World};
+
+use crate::LearnError;
+
+/// Reported returns are means over this many episodes, seeded from [`TEST_SEED`] up.
+pub const TEST_EPISODES: u64 = 100;
+
+/// The first seed of the episodes that are reported. Learners draw their own from above 2^62.
+pub const TEST_SEED: u64 = 2_000_000;
+
+/// Episodes that run side by side on one thread, so that a network is asked in batches.
+const GROUP: u64 = 8;
+
+/// `count` fresh seeds, none of which is a test seed.
+pub(crate) fn fresh_seeds(rng: &mut impl Rng, count: usize) -> Range<u64> {
+    let first = rng.random_range(1 << 62..3 << 61);
+    first..first + count as u64
+}
+
+pub(crate) fn test_seeds() -> Range<u64> {
+    TEST_SEED..TEST_SEED + TEST_EPISODES
+}
+
+/// Observations that lie one after another, as a matrix.
+pub(crate) fn rows(observations: &[f32], width: usize) -> ArrayView2<'_, f32> {
+    ArrayView2::from_shape((observations.len() / width, width), observations)
+        .expect("observations are whole rows")
+}
+
+/// Refuses a world in which there is nothing to see or to choose.
+pub(crate) fn check_spaces(spec: &Spec) -> Result<(), EnvError> {
+    if spec.features.is_empty() || spec.actions.is_empty() {
+        let name = &spec.name;
+        return Err(EnvError(format!(
+            "{name} needs features and actions to learn from"
+        )));
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Episode {
+    pub seed: u64,
+    /// The undiscounted return.
+    pub total_reward: f64,
+    pub steps: u64,
+    /// It reached an end of its own, be it a goal or a fall.
+    pub terminated: bool,
+}
+
+/// Episodes in the order of their seeds.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Evaluation {
+    pub episodes: Vec<Episode>,
+}
+
+impl Evaluation {
+    pub fn mean_return(&self) -> f64 {
+        self.returns().sum::<f64>() / self.episodes.len() as f64
+    }
+
+    pub fn worst_return(&self) -> f64 {
+        self.returns().fold(f64::INFINITY, f64::min)
+    }
+
+    fn returns(&self) -> impl Iterator<Item = f64> {
+        self.episodes.iter().map(|episode| episode.total_reward)
+    }
+}
+
+/// Runs one episode for each seed, on all threads.
+pub fn evaluate(
+    world: &dyn World,
+    policy: &dyn Policy,
+    seeds: Range<u64>,
+) -> Result<Evaluation, LearnError> {
+    Ok(roll_out(world, &acting(policy), seeds, false)?.0)
+}
+
+/// A batched policy that may fail.
+pub(crate) trait Actor: Fn(&[f32], &mut [Action]) -> Result<(), LearnError> + Sync {}
+
+impl<F: Fn(&[f32], &mut [Action]) -> Result<(), LearnError> + Sync> Actor for F {}
+
+pub(crate) fn acting(policy: &dyn Policy) -> impl Actor {
+    |observations: &[f32], actions: &mut [Action]| {
+        policy.act_all(observations, actions);
+        Ok(())
+    }
+}
+
+/// The episodes and, if `record` is set, every observation that was acted on.
+pub(crate) fn roll_out(
+    world: &dyn World,
+    actor: &impl Actor,
+    seeds: Range<u64>,
+    record: bool,
+) -> Result<(Evaluation, Vec<f32>), LearnError> {
+    let firsts: Vec<u64> = seeds.clone().step_by(GROUP as usize).collect();
+    let group = |&first: &u64| {
+        let seeds = first..seeds.end.min(first.saturating_add(GROUP));
+        side_by_side(world, actor, seeds, record)
+    };
+    let (mut episodes, mut seen) = (Vec::new(), Vec::new());
+    for group in firsts.par_iter().map(group).collect::<Vec<_>>() {
+        let group = group?;
+        episodes.extend(group.0);
+        seen.extend(group.1);
+    }
+    Ok((Evaluation { episodes }, seen))
+}
+
+fn side_by_side(
+    world: &dyn World,
+    actor: &impl Actor,
+    seeds: Range<u64>,
+    record: bool,
+) -> Result<(Vec<Episode>, Vec<f32>), LearnError> {
+    let (mut episodes, mut running) = (Vec::new(), Vec::new());
+    for seed in seeds {
+        let mut env = world.make()?;
+        env.reset(Some(seed), &ResetOptions::new())?;
+        running.push((episodes.len(), env));
+        episodes.push(Episode {
+            seed,
+            ..Episode::default()
+        });
+    }
+    let (mut seen, mut actions) = (Vec::new(), vec![Action(0); running.len()]);
+    while !running.is_empty() {
+        if !record {
+            seen.clear();
+        }
+        let start = seen.len();
+        for (_, env) in &running {
+            seen.extend_from_slice(env.observation());
+        }
+        actor(&seen[start..], &mut actions[..running.len()])?;
+        for at in (0..running.len()).rev() {
+            let (index, env) = &mut running[at];
+            let (step, episode) = (env.step(actions[at])?, &mut episodes[*index]);
+            if !step.reward.is_finite() {
+                return Err(LearnError::NotFinite("a reward"));
+            }
+            episode.total_reward += step.reward;
+            episode.steps += 1;
+            episode.terminated = step.terminated;
+            if step.terminated || step.truncated {
+                running.swap_remove(at);
+            }
+        }
+    }
+    Ok((episodes, if record { seen } else { Vec::new() }))
+}

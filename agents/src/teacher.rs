@@ -1,0 +1,244 @@
+//! A teacher: what VIPER asks for action values, and the trained network with its file.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use ndarray::{Array, ArrayView2, Dimension};
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
+use serde::{Deserialize, Serialize};
+use soundwood_envs::{Action, Policy, Spec};
+use soundwood_trees::positions;
+
+use crate::LearnError;
+use crate::network::{Activation, Layer, Mlp, Packed, Pass};
+
+/// Any batched function from observations to action values. One that knows only its actions
+/// can give 1 to its choice and 0 to the others.
+pub trait ActionValues: Sync {
+    /// Writes the action values of each row of `observations`, one row after another.
+    fn action_values(
+        &self,
+        observations: ArrayView2<f32>,
+        values: &mut [f32],
+    ) -> Result<(), LearnError>;
+}
+
+/// The first action of the greatest value.
+pub(crate) fn greedy(values: &[f32]) -> Action {
+    let better = |best: usize, at: usize| if values[at] > values[best] { at } else { best };
+    Action::at((1..values.len()).fold(0, better))
+}
+
+/// A Q-network with the names of its features and actions. As a policy it is greedy.
+#[derive(Clone, Debug)]
+pub struct Teacher {
+    features: Vec<String>,
+    actions: Vec<String>,
+    network: Packed,
+}
+
+const FORMAT: u32 = 1;
+
+/// The file's metadata is one entry, since several would be written in a hash map's order.
+const HEADER_KEY: &str = "soundwood";
+
+/// Rows in one forward pass: their activations stay in the cache.
+const CHUNK: usize = 128;
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    format: u32,
+    features: Vec<String>,
+    actions: Vec<String>,
+    activation: Activation,
+}
+
+fn unusable(cause: impl ToString) -> LearnError {
+    LearnError::Teacher(cause.to_string())
+}
+
+impl Teacher {
+    /// Checks that `mlp` is finite and leads from the features to the actions.
+    pub fn new(features: Vec<String>, actions: Vec<String>, mlp: &Mlp) -> Result<Self, LearnError> {
+        if mlp.layers.len() < 2 {
+            return Err(unusable("it has no hidden layer"));
+        }
+        let mut width = features.len();
+        for (index, Layer { weight, bias }) in mlp.layers.iter().enumerate() {
+            if weight.dim() != (bias.len(), width) || weight.is_empty() {
+                let (shape, outputs) = (weight.shape(), bias.len());
+                return Err(unusable(format!(
+                    "layer {index} has weights of shape {shape:?} for {width} inputs and {outputs} outputs"
+                )));
+            }
+            if !weight.iter().chain(bias).all(|value| value.is_finite()) {
+                return Err(unusable(format!("layer {index} holds NaN or infinity")));
+            }
+            width = bias.len();
+        }
+        if width != actions.len() {
+            let count = actions.len();
+            return Err(unusable(format!(
+                "it has {width} outputs for {count} actions"
+            )));
+        }
+        Ok(Self {
+            features,
+            actions,
+            network: Packed::new(mlp),
+        })
+    }
+
+    pub fn features(&self) -> &[String] {
+        &self.features
+    }
+
+    pub fn actions(&self) -> &[String] {
+        &self.actions
+    }
+
+    pub fn weights(&self) -> Mlp {
+        self.network.unpack()
+    }
+
+    /// The same function with `spec`'s features and actions, which it must have in some order.
+    pub fn for_spec(&self, spec: &Spec) -> Result<Self, LearnError> {
+        let order = |kind, wanted: &[String], own: &[String]| {
+            let order = positions(wanted, own).ok();
+            order.filter(|_| wanted.len() == own.len()).ok_or_else(|| {
+                let (own, wanted, name) = (own.join(", "), wanted.join(", "), &spec.name);
+                unusable(format!(
+                    "its {kind} are {own}, and {name}'s are {wanted}: is it a teacher for another environment?"
+                ))
+            })
+        };
+        let features = order("features", &spec.features, &self.features)?;
+        let actions = order("actions", &spec.actions, &self.actions)?;
+        let mut mlp = self.weights();
+        let first = &mut mlp.layers[0];
+        first.weight = first.weight.select(ndarray::Axis(1), &features);
+        let last = mlp.layers.last_mut().expect("a teacher has layers");
+        last.weight = last.weight.select(ndarray::Axis(0), &actions);
+        last.bias = last.bias.select(ndarray::Axis(0), &actions);
+        Self::new(spec.features.clone(), spec.actions.clone(), &mlp)
+    }
+
+    /// The bytes of a safetensors file with `layers.N.weight` and `layers.N.bias`.
+    pub fn to_safetensors(&self) -> Vec<u8> {
+        let mlp = self.weights();
+        let mut tensors = Vec::new();
+        for (index, Layer { weight, bias }) in mlp.layers.iter().enumerate() {
+            for (part, array) in [
+                ("weight", weight.view().into_dyn()),
+                ("bias", bias.view().into_dyn()),
+            ] {
+                let bytes: Vec<u8> = array.iter().flat_map(|value| value.to_le_bytes()).collect();
+                tensors.push((
+                    format!("layers.{index}.{part}"),
+                    array.shape().to_vec(),
+                    bytes,
+                ));
+            }
+        }
+        let views = tensors.iter().map(|(name, shape, bytes)| {
+            let view = TensorView::new(Dtype::F32, shape.clone(), bytes);
+            (name, view.expect("the bytes fill the shape"))
+        });
+        let header = Header {
+            format: FORMAT,
+            features: self.features.clone(),
+            actions: self.actions.clone(),
+            activation: mlp.activation,
+        };
+        let header = serde_json::to_string(&header).expect("names serialise");
+        safetensors::serialize(views, Some(HashMap::from([(HEADER_KEY.into(), header)])))
+            .expect("the tensors are well formed")
+    }
+
+    pub fn from_safetensors(bytes: &[u8]) -> Result<Self, LearnError> {
+        let broken = |error| unusable(format!("it is truncated, or no safetensors file ({error})"));
+        let file = SafeTensors::deserialize(bytes).map_err(broken)?;
+        let (_, metadata) = SafeTensors::read_metadata(bytes).map_err(broken)?;
+        let header = (metadata.metadata().as_ref())
+            .and_then(|entries| entries.get(HEADER_KEY))
+            .ok_or_else(|| unusable("this safetensors file was not saved by soundwood"))?;
+        let header: Header = serde_json::from_str(header).map_err(unusable)?;
+        if header.format != FORMAT {
+            return Err(unusable(format!(
+                "it has format {}, and this release reads format {FORMAT}",
+                header.format
+            )));
+        }
+        let layer = |index| {
+            Ok(Layer {
+                weight: tensor(&file, &format!("layers.{index}.weight"))?,
+                bias: tensor(&file, &format!("layers.{index}.bias"))?,
+            })
+        };
+        let layers: Result<_, LearnError> = (0..file.len().div_ceil(2)).map(layer).collect();
+        let mlp = Mlp {
+            layers: layers?,
+            activation: header.activation,
+        };
+        Self::new(header.features, header.actions, &mlp)
+    }
+
+    fn forward(&self, observations: ArrayView2<f32>, values: &mut [f32]) {
+        thread_local!(static PASS: RefCell<Pass> = RefCell::default());
+        let chunks = observations.axis_chunks_iter(ndarray::Axis(0), CHUNK);
+        PASS.with_borrow_mut(|pass| {
+            for (rows, values) in chunks.zip(values.chunks_mut(CHUNK * self.actions.len())) {
+                self.network.forward(rows, pass, values);
+            }
+        });
+    }
+}
+
+fn tensor<D: Dimension>(file: &SafeTensors, name: &str) -> Result<Array<f32, D>, LearnError> {
+    let view = file.tensor(name).map_err(unusable)?;
+    if view.dtype() != Dtype::F32 {
+        return Err(unusable(format!("`{name}` is not float32")));
+    }
+    let words = view.data().as_chunks().0.iter();
+    Array::from_shape_vec(
+        view.shape(),
+        words.map(|&word| f32::from_le_bytes(word)).collect(),
+    )
+    .and_then(Array::into_dimensionality)
+    .map_err(|_| unusable(format!("`{name}` has the shape {:?}", view.shape())))
+}
+
+impl ActionValues for Teacher {
+    fn action_values(
+        &self,
+        observations: ArrayView2<f32>,
+        values: &mut [f32],
+    ) -> Result<(), LearnError> {
+        let (rows, features) = observations.dim();
+        if features != self.features.len() || values.len() != rows * self.actions.len() {
+            return Err(unusable("it is for another number of features or actions"));
+        }
+        self.forward(observations, values);
+        Ok(())
+    }
+}
+
+impl Policy for Teacher {
+    fn act(&self, observation: &[f32]) -> Action {
+        let mut action = [Action(0)];
+        self.act_all(observation, &mut action);
+        action[0]
+    }
+
+    fn act_all(&self, observations: &[f32], actions: &mut [Action]) {
+        let mut values = vec![0.0; actions.len() * self.actions.len()];
+        self.forward(
+            crate::rollout::rows(observations, self.features.len()),
+            &mut values,
+        );
+        for (action, values) in actions.iter_mut().zip(values.chunks(self.actions.len())) {
+            *action = greedy(values);
+        }
+    }
+}

@@ -1,0 +1,241 @@
+//! VIPER (Bastani, Pu and Solar-Lezama, 2018): DAgger whose samples count by how much the choice
+//! of action matters. Behavioural cloning is its one-round case.
+
+mod cart;
+mod data;
+mod regret;
+
+use std::ops::{ControlFlow, Range};
+
+use rand::SeedableRng;
+use rand::seq::index;
+use rand_pcg::Pcg64;
+use soundwood_envs::{Action, World};
+use soundwood_trees::Tree;
+
+use crate::rollout::{acting, check_spaces, fresh_seeds, roll_out, rows, test_seeds};
+use crate::teacher::greedy;
+use crate::{ActionValues, DistillSettings, Evaluation, LearnError, Learner, evaluate};
+use data::Dataset;
+
+/// The students that are scored on the final episodes too.
+const FINALISTS: usize = 4;
+
+/// One round's tree, simplified, with its record on the common episodes.
+#[derive(Clone, Debug)]
+pub struct Student {
+    pub tree: Tree,
+    /// Counted from 1.
+    pub round: usize,
+    pub evaluation: Evaluation,
+    /// The mix of mean and worst return that `worst_weight` asks for.
+    pub score: f64,
+}
+
+/// What an observer sees after each round.
+pub struct Round<'a> {
+    pub student: &'a Student,
+    pub rounds: usize,
+}
+
+/// What distillation brought.
+#[derive(Clone, Debug)]
+pub struct Distilled {
+    /// The best student.
+    pub tree: Tree,
+    /// Its mean return on the test episodes, which fitting and selection never see.
+    pub mean_return: f64,
+    /// The share of its own states, in those episodes, in which the teacher acts alike.
+    pub agreement: f64,
+    /// The labelled states.
+    pub samples: usize,
+    /// Every distinct student, the best first.
+    pub students: Vec<Student>,
+}
+
+/// Distils `teacher`, whose features and actions must be in `world`'s order. If `observer`
+/// breaks, the best student so far is the result.
+pub fn distill(
+    world: &dyn World,
+    teacher: &dyn ActionValues,
+    settings: &DistillSettings,
+    seed: u64,
+    observer: &mut dyn FnMut(&Round) -> ControlFlow<()>,
+) -> Result<Distilled, LearnError> {
+    let mut distiller = Distiller::new(world, teacher, settings, seed)?;
+    let rounds = settings.samples.map_or(settings.rounds, |_| 1);
+    for _ in 0..rounds {
+        distiller.explore()?;
+        let student = distiller.fit()?;
+        if observer(&Round { student, rounds }).is_break() {
+            break;
+        }
+    }
+    distiller.finish()
+}
+
+/// VIPER step by step, for callers that bring states or a ranking of their own.
+pub struct Distiller<'a> {
+    world: &'a dyn World,
+    teacher: &'a dyn ActionValues,
+    settings: &'a DistillSettings,
+    rng: Pcg64,
+    selection_seeds: Range<u64>,
+    final_seeds: Range<u64>,
+    data: Dataset,
+    students: Vec<Student>,
+}
+
+impl<'a> Distiller<'a> {
+    pub fn new(
+        world: &'a dyn World,
+        teacher: &'a dyn ActionValues,
+        settings: &'a DistillSettings,
+        seed: u64,
+    ) -> Result<Self, LearnError> {
+        settings.validate()?;
+        check_spaces(world.spec())?;
+        let mut rng = Pcg64::seed_from_u64(seed);
+        Ok(Self {
+            world,
+            teacher,
+            settings,
+            selection_seeds: fresh_seeds(&mut rng, settings.selection_episodes),
+            final_seeds: fresh_seeds(&mut rng, settings.final_episodes),
+            rng,
+            data: Dataset::new(world.spec()),
+            students: Vec::new(),
+        })
+    }
+
+    /// Has the teacher label `observations`, which lie one after another, and keeps them.
+    pub fn label(&mut self, observations: &[f32]) -> Result<(), LearnError> {
+        self.data.add(observations, self.teacher)
+    }
+
+    /// Labels the states of a round of episodes by the latest student, or at first the teacher.
+    pub fn explore(&mut self) -> Result<(), LearnError> {
+        let mut seen = self.visit()?;
+        if let Some(samples) = self.settings.samples {
+            let width = self.data.features();
+            while seen.len() < samples * width {
+                seen.extend(self.visit()?);
+            }
+            let chosen = index::sample(&mut self.rng, seen.len() / width, samples);
+            let row = |row: usize| &seen[row * width..][..width];
+            seen = chosen.into_iter().flat_map(row).copied().collect();
+        }
+        self.label(&seen)
+    }
+
+    fn visit(&mut self) -> Result<Vec<f32>, LearnError> {
+        let seeds = fresh_seeds(&mut self.rng, self.settings.rollouts);
+        let teacher = |seen: &[f32], actions: &mut [Action]| self.ask_teacher(seen, actions);
+        let (_, seen) = match self.students.last() {
+            Some(student) => roll_out(self.world, &acting(&student.tree), seeds, true)?,
+            None => roll_out(self.world, &teacher, seeds, true)?,
+        };
+        Ok(seen)
+    }
+
+    fn ask_teacher(&self, observations: &[f32], actions: &mut [Action]) -> Result<(), LearnError> {
+        let count = self.data.actions();
+        let mut values = vec![0.0; actions.len() * count];
+        let observations = rows(observations, self.data.features());
+        self.teacher.action_values(observations, &mut values)?;
+        for (action, values) in actions.iter_mut().zip(values.chunks(count)) {
+            *action = greedy(values);
+        }
+        Ok(())
+    }
+
+    /// Fits a student to all the data so far, and scores it.
+    pub fn fit(&mut self) -> Result<&Student, LearnError> {
+        let (spec, settings) = (self.world.spec(), self.settings);
+        let leaves = settings.leaves.unwrap_or(usize::MAX);
+        let nodes = match settings.learner {
+            Learner::Regret => regret::fit(&self.data, settings.depth, leaves),
+            Learner::Cart => cart::fit(&self.data, settings.depth, leaves)?,
+        };
+        let tree = Tree::new(spec.features.clone(), spec.actions.clone(), &nodes)?.simplified();
+        let evaluation = match self.students.iter().find(|other| other.tree == tree) {
+            Some(twin) => twin.evaluation.clone(),
+            None => evaluate(self.world, &tree, self.selection_seeds.clone())?,
+        };
+        self.students.push(Student {
+            tree,
+            round: self.students.len() + 1,
+            score: score(&evaluation, settings),
+            evaluation,
+        });
+        Ok(&self.students[self.students.len() - 1])
+    }
+
+    /// The students so far, in the order of their rounds.
+    pub fn students(&self) -> &[Student] {
+        &self.students
+    }
+
+    /// Ranks the students, and tests the best.
+    pub fn finish(mut self) -> Result<Distilled, LearnError> {
+        if self.students.is_empty() {
+            self.fit()?;
+        }
+        let mut students: Vec<Student> = Vec::new();
+        for student in std::mem::take(&mut self.students) {
+            if students.iter().all(|other| other.tree != student.tree) {
+                students.push(student);
+            }
+        }
+        rank(&mut students);
+        let finalists = FINALISTS.min(students.len());
+        for student in &mut students[..finalists] {
+            let more = evaluate(self.world, &student.tree, self.final_seeds.clone())?;
+            student.evaluation.episodes.extend(more.episodes);
+            student.score = score(&student.evaluation, self.settings);
+        }
+        rank(&mut students[..finalists]);
+
+        let tree = students[0].tree.clone();
+        let (test, seen) = roll_out(self.world, &acting(&tree), test_seeds(), true)?;
+        Ok(Distilled {
+            mean_return: test.mean_return(),
+            agreement: self.agreement(&tree, &seen)?,
+            tree,
+            samples: self.data.len(),
+            students,
+        })
+    }
+
+    /// The share of an even sample of `seen` on which `tree` acts as the teacher does.
+    fn agreement(&self, tree: &Tree, seen: &[f32]) -> Result<f64, LearnError> {
+        /// Enough for a standard error under one percentage point.
+        const SAMPLE: usize = 3000;
+        let states = seen.chunks(self.data.features());
+        let stride = states.len().div_ceil(SAMPLE);
+        let sample: Vec<f32> = states.step_by(stride).flatten().copied().collect();
+        let mut own = vec![Action(0); sample.len() / self.data.features()];
+        let mut taught = own.clone();
+        acting(tree)(&sample, &mut own)?;
+        self.ask_teacher(&sample, &mut taught)?;
+        let alike = own
+            .iter()
+            .zip(&taught)
+            .filter(|(own, taught)| own == taught);
+        Ok(alike.count() as f64 / own.len() as f64)
+    }
+}
+
+fn score(evaluation: &Evaluation, settings: &DistillSettings) -> f64 {
+    let mean = evaluation.mean_return();
+    mean + settings.worst_weight * (evaluation.worst_return() - mean)
+}
+
+/// The higher score first; among equals the smaller tree, then the one that saw more data.
+fn rank(students: &mut [Student]) {
+    students.sort_by(|one, other| {
+        (other.score.total_cmp(&one.score))
+            .then(one.tree.leaves().cmp(&other.tree.leaves()))
+            .then(other.round.cmp(&one.round))
+    });
+}
