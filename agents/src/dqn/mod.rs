@@ -10,7 +10,7 @@ use std::ops::ControlFlow;
 
 use rand::SeedableRng;
 use rand_pcg::Pcg64;
-use soundwood_envs::{ResetOptions, Spec, World};
+use soundwood_envs::{ResetOptions, World};
 
 use crate::network::{Mlp, Native, QNetwork};
 use crate::rollout::{check_spaces, fresh_seeds, test_seeds};
@@ -42,14 +42,13 @@ pub struct Progress<'a> {
     pub step: u64,
     /// The evaluations so far.
     pub curve: &'a [CurvePoint],
-    agent: &'a Agent<'a>,
-    spec: &'a Spec,
+    snapshot: &'a dyn Fn() -> Result<Teacher, LearnError>,
 }
 
 impl Progress<'_> {
     /// A checkpoint: the network as it is now.
     pub fn teacher(&self) -> Result<Teacher, LearnError> {
-        self.agent.teacher(self.spec, self.step)
+        (self.snapshot)()
     }
 }
 
@@ -126,8 +125,7 @@ pub fn train_on<N: QNetwork>(
         let progress = Progress {
             step,
             curve: selector.curve(),
-            agent: &agent,
-            spec,
+            snapshot: &|| agent.teacher(spec, step),
         };
         if observer(&progress).is_break() || solved {
             break;

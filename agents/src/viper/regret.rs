@@ -14,7 +14,7 @@ use soundwood_trees::{Node, short_threshold};
 use super::data::{Dataset, Entry};
 
 /// A threshold may give up this share of its split's gain for having fewer digits.
-const ROUNDING_SLACK: f64 = 0.002;
+const ROUNDING_SLACK: f64 = 1e-4;
 
 /// A leaf with less than this share of the root's regret is not worth a reader's attention.
 const NEGLIGIBLE: f64 = 1e-4;
