@@ -1,6 +1,6 @@
 //! The learning agent: its greedy action, and one gradient step.
 
-use ndarray::{Array1, ArrayView2, Axis};
+use ndarray::{ArrayView2, Axis};
 use rand::{Rng, RngExt};
 use soundwood_envs::{Action, Spec};
 
@@ -15,8 +15,8 @@ pub struct Agent<'a> {
     settings: &'a TrainSettings,
     action_count: usize,
     /// The network sees `(observation - mean) * scale`.
-    mean: Array1<f32>,
-    scale: Array1<f32>,
+    mean: Vec<f32>,
+    scale: Vec<f32>,
     // Buffers, kept so that a step allocates nothing.
     inputs: Vec<f32>,
     values: Vec<f32>,
@@ -32,8 +32,8 @@ impl<'a> Agent<'a> {
             network,
             settings,
             action_count: spec.actions.len(),
-            mean: Array1::zeros(spec.features.len()),
-            scale: Array1::ones(spec.features.len()),
+            mean: vec![0.0; spec.features.len()],
+            scale: vec![1.0; spec.features.len()],
             inputs: Vec::new(),
             values: Vec::new(),
             slots: Vec::new(),
@@ -57,8 +57,8 @@ impl<'a> Agent<'a> {
                 1.0
             }
         };
-        self.mean = mean.mapv(|mean| mean as f32);
-        self.scale = observations.std_axis(Axis(0), 0.0).mapv(inverse);
+        self.mean = mean.mapv(|mean| mean as f32).to_vec();
+        self.scale = observations.std_axis(Axis(0), 0.0).mapv(inverse).to_vec();
     }
 
     pub fn teacher(&self, spec: &Spec, step: u64) -> Result<Teacher, LearnError> {
@@ -147,9 +147,9 @@ impl<'a> Agent<'a> {
     fn load<'o>(&mut self, observations: impl IntoIterator<Item = &'o [f32]>) {
         self.inputs.clear();
         for observation in observations {
-            let scaled = |(at, value): (usize, &f32)| (value - self.mean[at]) * self.scale[at];
+            let scaling = observation.iter().zip(&self.mean).zip(&self.scale);
             self.inputs
-                .extend(observation.iter().enumerate().map(scaled));
+                .extend(scaling.map(|((value, mean), scale)| (value - mean) * scale));
         }
     }
 }

@@ -1,194 +1,47 @@
-//! The inner loops of the default back end.
+//! The inner loops of the forward and backward passes.
 //!
-//! Most of a ReLU layer's outputs are zero, and so are the gradients behind them. Every matrix
-//! product here therefore takes its left factor as a list of nonzero entries. The right factor
-//! lies in panels of 64 columns, so that one row of the result stays in registers and nothing
-//! needs packing. Sums have a fixed order: every processor gives the same bits.
+//! Most of a ReLU layer's outputs are zero, and so are the gradients behind them. A matrix
+//! product here therefore visits only the marked entries of its left factor. It takes the right
+//! factor in tiles of 64 by 64, which stay in the first-level cache, while one row of the result
+//! stays in registers; nothing needs packing. Sums have a fixed order, whatever the vector unit.
 
 use multiversion::multiversion;
-use ndarray::{Array2, ArrayView2};
 
-/// Columns in a panel: eight AVX2 registers, which is enough to hide an FMA's latency.
-pub const WIDTH: usize = 64;
+use super::Activation;
+use super::panels::{Block, Panels, Sparse, WIDTH, ZERO};
 
 /// Partial sums in a dot product: one AVX-512 register.
 const LANES: usize = 16;
 
-/// One row of a panel.
-#[derive(Clone, Copy, Debug)]
-#[repr(align(64))]
-pub struct Block(pub [f32; WIDTH]);
-
-pub const ZERO: Block = Block([0.0; WIDTH]);
-
-/// A matrix whose columns are padded with zeros to whole panels.
-#[derive(Clone, Debug, Default)]
-pub struct Panels {
-    /// Indexed by panel, then row.
-    blocks: Array2<Block>,
-}
-
-impl Default for Block {
-    fn default() -> Self {
-        ZERO
-    }
-}
-
-impl Panels {
-    pub fn zeros(rows: usize, columns: usize) -> Self {
-        let blocks = Array2::default((columns.div_ceil(WIDTH), rows));
-        Self { blocks }
-    }
-
-    pub fn from_matrix(matrix: ArrayView2<f32>) -> Self {
-        let mut panels = Self::zeros(matrix.nrows(), matrix.ncols());
-        for ((row, column), &value) in matrix.indexed_iter() {
-            panels.blocks[[column / WIDTH, row]].0[column % WIDTH] = value;
-        }
-        panels
-    }
-
-    pub fn get(&self, row: usize, column: usize) -> f32 {
-        self.blocks[[column / WIDTH, row]].0[column % WIDTH]
-    }
-
-    pub fn rows(&self) -> usize {
-        self.blocks.ncols()
-    }
-
-    /// The number of panels.
-    pub fn count(&self) -> usize {
-        self.blocks.nrows()
-    }
-
-    /// Makes room for at least `rows` rows of `panels` panels; the contents may be lost.
-    pub fn reserve(&mut self, rows: usize, panels: usize) {
-        if self.rows() < rows || self.count() != panels {
-            *self = Self::zeros(rows, panels * WIDTH);
-        }
-    }
-
-    #[inline]
-    pub fn all(&self) -> &[Block] {
-        self.blocks.as_slice().expect("panels are contiguous")
-    }
-
-    #[inline]
-    pub fn all_mut(&mut self) -> &mut [Block] {
-        self.blocks.as_slice_mut().expect("panels are contiguous")
-    }
-
-    #[inline]
-    pub fn panel(&self, panel: usize) -> &[Block] {
-        &self.all()[panel * self.rows()..][..self.rows()]
-    }
-
-    #[inline]
-    pub fn panel_mut(&mut self, panel: usize) -> &mut [Block] {
-        let rows = self.rows();
-        &mut self.all_mut()[panel * rows..][..rows]
-    }
-}
-
-/// The nonzero entries of a matrix, row by row, as (column, value).
-#[derive(Clone, Debug, Default)]
-pub struct Sparse {
-    entries: Vec<(u32, f32)>,
-    /// Row `r` is `entries[starts[r]..starts[r + 1]]`.
-    starts: Vec<usize>,
-    /// After `set_from_panels`, a bit for each column that has an entry.
-    used: Vec<u64>,
-}
-
-impl Sparse {
-    fn reset(&mut self, rows: usize, entries: usize) {
-        if self.entries.len() < entries {
-            self.entries.resize(entries, (0, 0.0));
-        }
-        self.starts.clear();
-        self.starts.resize(rows + 1, 0);
-    }
-
-    fn rows(&self) -> impl Iterator<Item = &[(u32, f32)]> {
-        let bounds = self.starts.windows(2);
-        bounds.map(|pair| &self.entries[pair[0]..pair[1]])
-    }
-
-    pub fn set_from_matrix(&mut self, matrix: ArrayView2<f32>) {
-        let (rows, columns) = matrix.dim();
-        self.reset(rows, rows * columns);
-        for (row, values) in matrix.outer_iter().enumerate() {
-            let entries = self.entries[row * columns..].iter_mut();
-            for (entry, (column, &value)) in entries.zip((0..).zip(values)) {
-                *entry = (column, value);
-            }
-            self.starts[row + 1] = (row + 1) * columns;
-        }
-    }
-
-    pub fn set_from_panels(&mut self, matrix: &Panels, rows: usize) {
-        self.reset(rows, rows * matrix.count() * WIDTH);
-        self.used.clear();
-        self.used.resize(matrix.count(), 0);
-        compress(matrix, &mut self.entries, &mut self.starts, &mut self.used);
-    }
-
-    /// Becomes the transpose of `other`, which has `columns` columns.
-    pub fn set_transposed(&mut self, other: &Sparse, columns: usize) {
-        let used = other.starts[other.starts.len() - 1];
-        self.reset(columns + 1, used);
-        // A counting sort: `starts[c + 1]` is column c's cursor, and ends as its end.
-        let (entries, starts) = (&mut self.entries[..], &mut self.starts[..]);
-        for &(column, _) in &other.entries[..used] {
-            starts[column as usize + 2] += 1;
-        }
-        for column in 2..columns + 2 {
-            starts[column] += starts[column - 1];
-        }
-        for (row, values) in (0..).zip(other.rows()) {
-            for &(column, value) in values {
-                let cursor = &mut starts[column as usize + 1];
-                entries[*cursor] = (row, value);
-                *cursor += 1;
-            }
-        }
-        self.starts.pop();
-    }
-}
-
+/// `out = left · right + bias`, where `bias` is one row.
 #[multiversion(targets("x86_64+avx512f+avx512bw+bmi1", "x86_64+avx2+fma+bmi1"))]
-fn compress(matrix: &Panels, entries: &mut [(u32, f32)], starts: &mut [usize], used: &mut [u64]) {
-    let mut end = 0;
-    for (row, start) in starts[1..].iter_mut().enumerate() {
-        for (panel, used) in used.iter_mut().enumerate() {
-            let block = &matrix.panel(panel)[row].0;
-            let mut mask = nonzero_mask(block);
-            *used |= mask;
-            let count = mask.count_ones() as usize;
-            for entry in &mut entries[end..end + count] {
-                let column = mask.trailing_zeros() as usize % WIDTH;
-                *entry = ((panel * WIDTH + column) as u32, block[column]);
-                mask &= mask.wrapping_sub(1);
-            }
-            end += count;
-        }
-        *start = end;
-    }
-}
-
-/// `out = max(left · right + bias, floor)`, where `bias` is one row.
-#[multiversion(targets("x86_64+avx512f+avx512bw+bmi1", "x86_64+avx2+fma+bmi1"))]
-pub fn product(left: &Sparse, right: &Panels, bias: Option<&Panels>, floor: f32, out: &mut Panels) {
+pub fn product(left: &Sparse, right: &Panels, bias: Option<&Panels>, out: &mut Panels) {
     for panel in 0..right.count() {
-        let start = bias.map_or(&ZERO, |bias| &bias.all()[panel]);
-        let right = right.panel(panel);
-        for (entries, out) in left.rows().zip(out.panel_mut(panel)) {
-            let mut sum = start.0;
-            for &(column, value) in entries {
-                add_scaled(&mut sum, value, &right[column as usize].0);
+        let out = &mut out.panel_mut(panel)[..left.rows];
+        let bias = bias.map_or(&ZERO, |bias| &bias.all()[panel]);
+        for (chunk, tile) in right.panel(panel).chunks(WIDTH).enumerate() {
+            let rows = left.values.panel(chunk).iter().zip(left.masks(chunk));
+            for (out, (row, &mask)) in out.iter_mut().zip(rows) {
+                let start = if chunk == 0 { bias } else { &*out };
+                *out = add_rows(start, tile, mask, |at| row.0[at]);
             }
-            for (out, sum) in out.0.iter_mut().zip(sum) {
-                *out = if sum < floor { floor } else { sum };
+        }
+    }
+}
+
+/// `out = leftᵀ · right`.
+#[multiversion(targets("x86_64+avx512f+avx512bw+bmi1", "x86_64+avx2+fma+bmi1"))]
+pub fn transposed_product(left: &Sparse, right: &Panels, out: &mut Panels) {
+    for (side, first) in (0..out.rows()).step_by(WIDTH).enumerate() {
+        for (chunk, masks) in left.masks(side).chunks(WIDTH).enumerate() {
+            let masks = transpose_bits(masks);
+            let rows = &left.values.panel(side)[chunk * WIDTH..];
+            for panel in 0..right.count() {
+                let tile = &right.panel(panel)[chunk * WIDTH..];
+                for (column, out) in (0..WIDTH).zip(&mut out.panel_mut(panel)[first..]) {
+                    let start = if chunk == 0 { &ZERO } else { &*out };
+                    *out = add_rows(start, tile, masks[column], |at| rows[at].0[column]);
+                }
             }
         }
     }
@@ -197,17 +50,20 @@ pub fn product(left: &Sparse, right: &Panels, bias: Option<&Panels>, floor: f32,
 /// `out = left · rightᵀ + bias`, row by row, for a `right` with few rows.
 #[multiversion(targets("x86_64+avx512f+avx512bw+bmi1", "x86_64+avx2+fma+bmi1"))]
 pub fn narrow_product(left: &Panels, right: &Panels, bias: &Panels, out: &mut [f32]) {
-    for (row, out) in out.chunks_exact_mut(right.rows()).enumerate() {
-        for (column, out) in out.iter_mut().enumerate() {
+    let (lefts, rights) = (left.all(), right.all());
+    let (rows, columns, panels) = (left.rows(), right.rows(), right.count());
+    for column in 0..columns {
+        let bias = bias.get(0, column);
+        for (row, out) in out.chunks_exact_mut(columns).enumerate() {
             let mut sum = [0.0; LANES];
-            for panel in 0..right.count() {
+            for panel in 0..panels {
                 add_products(
                     &mut sum,
-                    &left.panel(panel)[row],
-                    &right.panel(panel)[column],
+                    &lefts[panel * rows + row],
+                    &rights[panel * columns + column],
                 );
             }
-            *out = total(sum) + bias.get(0, column);
+            out[column] = total(sum) + bias;
         }
     }
 }
@@ -237,22 +93,34 @@ pub fn narrow_backward(
     }
 }
 
-/// Multiplies the first `rows` of `gradient` by the activation's slope at its `outputs`, and sums
-/// them into the one row of `sums`.
+/// Applies the activation, and marks what is not zero.
+#[multiversion(targets("x86_64+avx512f+avx512bw+bmi1", "x86_64+avx2+fma+bmi1"))]
+pub fn activate(activation: Activation, batch: &mut Sparse) {
+    for (panel, masks) in batch.masks.chunks_mut(batch.rows).enumerate() {
+        for (block, mask) in batch.values.panel_mut(panel).iter_mut().zip(masks) {
+            let values = block.0.iter_mut();
+            match activation {
+                Activation::Relu => values.for_each(|x| *x = x.max(0.0)),
+                Activation::Tanh => values.for_each(|x| *x = x.tanh()),
+            }
+            *mask = nonzero_mask(&block.0);
+        }
+    }
+}
+
+/// Multiplies `gradient` by the activation's slope at its `outputs`, and sums its rows into `sums`.
 #[multiversion(targets("x86_64+avx512f+avx512bw+bmi1", "x86_64+avx2+fma+bmi1"))]
 pub fn through_activation(
-    relu: bool,
-    outputs: &Panels,
-    rows: usize,
-    gradient: &mut Panels,
+    activation: Activation,
+    outputs: &Sparse,
+    gradient: &mut Sparse,
     sums: &mut Panels,
 ) {
+    let relu = activation == Activation::Relu;
     for (panel, sum) in sums.all_mut().iter_mut().enumerate() {
         *sum = ZERO;
-        for (gradient, output) in gradient.panel_mut(panel)[..rows]
-            .iter_mut()
-            .zip(outputs.panel(panel))
-        {
+        let gradient = &mut gradient.values.panel_mut(panel)[..outputs.rows];
+        for (gradient, output) in gradient.iter_mut().zip(outputs.values.panel(panel)) {
             for ((gradient, &output), sum) in gradient.0.iter_mut().zip(&output.0).zip(&mut sum.0) {
                 let step = if output > 0.0 { 1.0 } else { 0.0 };
                 *gradient *= if relu { step } else { 1.0 - output * output };
@@ -260,12 +128,18 @@ pub fn through_activation(
             }
         }
     }
+    // Where an output is zero, ReLU passes no gradient, but tanh does.
+    match activation {
+        Activation::Relu => gradient.masks.copy_from_slice(&outputs.masks),
+        Activation::Tanh => gradient.masks.fill(u64::MAX),
+    }
 }
 
 /// Writes those rows of `matrix`'s transpose that `left` will read in a `product`.
 #[multiversion(targets("x86_64+avx512f+avx512bw+bmi1", "x86_64+avx2+fma+bmi1"))]
 pub fn transpose_for(left: &Sparse, matrix: &Panels, out: &mut Panels) {
-    for (panel, used) in left.used.iter().enumerate() {
+    for panel in 0..matrix.count() {
+        let used = left.masks(panel).iter().fold(0, |used, mask| used | mask);
         for (to, rows) in matrix.panel(panel).chunks(WIDTH).enumerate() {
             let out = &mut out.panel_mut(to)[panel * WIDTH..][..WIDTH];
             for (column, out) in out
@@ -273,6 +147,7 @@ pub fn transpose_for(left: &Sparse, matrix: &Panels, out: &mut Panels) {
                 .enumerate()
                 .filter(|(at, _)| used >> at & 1 == 1)
             {
+                out.0[rows.len()..].fill(0.0);
                 for (out, row) in out.0.iter_mut().zip(rows) {
                     *out = row.0[column];
                 }
@@ -281,78 +156,45 @@ pub fn transpose_for(left: &Sparse, matrix: &Panels, out: &mut Panels) {
     }
 }
 
-#[multiversion(targets("x86_64+avx512f+avx512bw+bmi1", "x86_64+avx2+fma+bmi1"))]
-pub fn sum_of_squares(blocks: &[Block]) -> f32 {
-    let mut sums = ZERO;
-    for block in blocks {
-        for (sum, &value) in sums.0.iter_mut().zip(&block.0) {
-            *sum = value.mul_add(value, *sum);
-        }
+/// `start`, plus `scale(at) · tile[at]` for each bit `at` of `mask`.
+#[inline(always)]
+fn add_rows(start: &Block, tile: &[Block], mut mask: u64, scale: impl Fn(usize) -> f32) -> Block {
+    let mut sum = *start;
+    while mask != 0 {
+        let at = mask.trailing_zeros() as usize;
+        add_scaled(&mut sum.0, scale(at), &tile[at].0);
+        mask &= mask - 1;
     }
-    sums.0.iter().sum()
+    sum
 }
 
-/// One fused step of Adam (Kingma and Ba, 2015) with PyTorch's constants.
-#[multiversion(targets("x86_64+avx512f+avx512bw+bmi1", "x86_64+avx2+fma+bmi1"))]
-pub fn adam(step: AdamStep, gradient: &[Block], moments: &mut [[Block; 2]], weights: &mut [Block]) {
-    // Moments of dead units decay into subnormal numbers, which are slow on many processors.
-    let flush = |moment: f32| if moment.abs() < 1e-30 { 0.0 } else { moment };
-    for ((gradient, [mean, square]), weights) in gradient.iter().zip(moments).zip(weights) {
-        for at in 0..WIDTH {
-            let gradient = gradient.0[at] * step.clip;
-            mean.0[at] = flush(BETA_1.mul_add(mean.0[at], (1.0 - BETA_1) * gradient));
-            square.0[at] =
-                flush(BETA_2.mul_add(square.0[at], (1.0 - BETA_2) * gradient * gradient));
-            weights.0[at] -= step.size * mean.0[at] / (square.0[at].sqrt() + step.epsilon);
+/// Transposes a square of bits by swapping ever smaller quarters. Missing rows are zero.
+#[inline(always)]
+fn transpose_bits(rows: &[u64]) -> [u64; WIDTH] {
+    let mut bits = [0; WIDTH];
+    bits[..rows.len()].copy_from_slice(rows);
+    for size in [32, 16, 8, 4, 2, 1] {
+        let low_halves = u64::MAX / ((1 << size) + 1);
+        for group in bits.chunks_exact_mut(2 * size) {
+            let (upper, lower) = group.split_at_mut(size);
+            for (upper, lower) in upper.iter_mut().zip(lower) {
+                let swap = (*upper >> size ^ *lower) & low_halves;
+                *upper ^= swap << size;
+                *lower ^= swap;
+            }
         }
     }
-}
-
-/// Moves `target` the share `tau` of the way to `source`.
-#[multiversion(targets("x86_64+avx512f+avx512bw+bmi1", "x86_64+avx2+fma+bmi1"))]
-pub fn blend(tau: f32, source: &[Block], target: &mut [Block]) {
-    for (source, target) in source.iter().zip(target) {
-        for (source, target) in source.0.iter().zip(&mut target.0) {
-            *target = tau.mul_add(*source, (1.0 - tau) * *target);
-        }
-    }
-}
-
-const BETA_1: f32 = 0.9;
-const BETA_2: f32 = 0.999;
-
-/// The constants of one Adam step, with the bias corrections folded in.
-#[derive(Clone, Copy)]
-pub struct AdamStep {
-    size: f32,
-    epsilon: f32,
-    clip: f32,
-}
-
-impl AdamStep {
-    /// Step number `count`, from 1, on a gradient that is first multiplied by `clip`.
-    pub fn new(count: i32, learning_rate: f32, clip: f32) -> Self {
-        let root = (1.0 - BETA_2.powi(count)).sqrt();
-        Self {
-            size: learning_rate * root / (1.0 - BETA_1.powi(count)),
-            epsilon: 1e-8 * root,
-            clip,
-        }
-    }
+    bits
 }
 
 #[inline(always)]
 fn nonzero_mask(block: &[f32; WIDTH]) -> u64 {
-    let mut flags = [0u8; WIDTH];
-    for (flag, &value) in flags.iter_mut().zip(block) {
-        *flag = u8::from(value != 0.0);
+    let (mut low, mut high) = (0u32, 0u32);
+    for at in 0..WIDTH / 2 {
+        low |= u32::from(block[at] != 0.0) << at;
+        high |= u32::from(block[WIDTH / 2 + at] != 0.0) << at;
     }
-    let mut mask = 0;
-    for (at, &eight) in flags.as_chunks().0.iter().enumerate() {
-        // The product gathers the low bits of eight bytes in its top byte.
-        mask |= (u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) << (8 * at);
-    }
-    mask
+    u64::from(high) << 32 | u64::from(low)
 }
 
 #[inline(always)]

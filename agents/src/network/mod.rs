@@ -2,9 +2,11 @@
 
 mod kernels;
 mod native;
+mod optimiser;
 mod packed;
+mod panels;
 
-use ndarray::{Array1, Array2, ArrayView2};
+use ndarray::{Array1, Array2, ArrayView2, aview1};
 use rand::Rng;
 use rand_distr::{Distribution, Uniform};
 use serde::{Deserialize, Serialize};
@@ -54,10 +56,10 @@ impl Mlp {
     }
 
     /// Turns a network of `(x - mean) * scale` into the same function of `x`.
-    pub fn fold_scaling(&mut self, mean: &Array1<f32>, scale: &Array1<f32>) {
+    pub fn fold_scaling(&mut self, mean: &[f32], scale: &[f32]) {
         let first = &mut self.layers[0];
-        first.weight *= scale;
-        first.bias -= &first.weight.dot(mean);
+        first.weight *= &aview1(scale);
+        first.bias -= &first.weight.dot(&aview1(mean));
     }
 }
 

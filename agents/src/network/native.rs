@@ -2,7 +2,8 @@
 
 use ndarray::ArrayView2;
 
-use super::kernels::{self, AdamStep, Block, Panels, ZERO};
+use super::optimiser::{self, AdamStep};
+use super::panels::{Block, Panels, ZERO};
 use super::{Batch, Mlp, Packed, Pass, QNetwork, Role};
 
 pub struct Native {
@@ -68,21 +69,21 @@ impl QNetwork for Native {
 
     fn learn(&mut self, batch: Batch, learning_rate: f32, max_norm: f32) -> f32 {
         let loss = self.backpropagate(batch);
-        let squares = |tensor: &Panels| kernels::sum_of_squares(tensor.all());
+        let squares = |tensor: &Panels| optimiser::sum_of_squares(tensor.all());
         let norm = self.gradient.tensors().map(squares).sum::<f32>().sqrt();
         self.steps = self.steps.saturating_add(1);
         let clip = (max_norm / (norm + 1e-6)).min(1.0);
         let step = AdamStep::new(self.steps, learning_rate, clip);
         let tensors = self.online.tensors_mut().zip(self.gradient.tensors());
         for ((weights, gradient), moments) in tensors.zip(&mut self.moments) {
-            kernels::adam(step, gradient.all(), moments, weights.all_mut());
+            optimiser::adam(step, gradient.all(), moments, weights.all_mut());
         }
         loss
     }
 
     fn update_target(&mut self, tau: f32) {
         for (online, target) in self.online.tensors().zip(self.target.tensors_mut()) {
-            kernels::blend(tau, online.all(), target.all_mut());
+            optimiser::blend(tau, online.all(), target.all_mut());
         }
     }
 

@@ -2,7 +2,8 @@
 
 use ndarray::{Array1, Array2, ArrayView2, Axis};
 
-use super::kernels::{self, Panels, Sparse, WIDTH, ZERO};
+use super::kernels;
+use super::panels::{Panels, Sparse, WIDTH, ZERO};
 use super::{Activation, Layer, Mlp};
 
 #[derive(Clone, Debug)]
@@ -25,12 +26,12 @@ pub struct Packed {
 /// The buffers of a forward and a backward pass, kept so that a step allocates nothing.
 #[derive(Debug, Default)]
 pub struct Pass {
-    /// Each hidden layer's input and output.
-    layers: Vec<(Sparse, Panels)>,
-    /// The loss's gradient at a layer's outputs.
-    delta: Panels,
-    sparse: Sparse,
-    transposed: Panels,
+    /// The observations, then each hidden layer's outputs.
+    layers: Vec<Sparse>,
+    /// The loss's gradient at each hidden layer's outputs.
+    deltas: Vec<Sparse>,
+    /// Room for each hidden layer's transposed weights.
+    transposed: Vec<Panels>,
 }
 
 impl Packed {
@@ -86,68 +87,55 @@ impl Packed {
 
     /// Writes each row's outputs to `values`. A row's outputs do not depend on the other rows.
     pub fn forward(&self, observations: ArrayView2<f32>, pass: &mut Pass, values: &mut [f32]) {
-        let rows = observations.nrows();
-        pass.layers.resize_with(self.hidden.len(), Default::default);
-        let mut previous: Option<&Panels> = None;
-        for (layer, (input, output)) in self.hidden.iter().zip(&mut pass.layers) {
-            match previous {
-                None => input.set_from_matrix(observations),
-                Some(previous) => input.set_from_panels(previous, rows),
-            }
-            output.reserve(rows, layer.weight.count());
-            let floor = match self.activation {
-                Activation::Relu => 0.0,
-                Activation::Tanh => f32::NEG_INFINITY,
-            };
-            kernels::product(input, &layer.weight, Some(&layer.bias), floor, output);
-            if self.activation == Activation::Tanh {
-                for panel in 0..output.count() {
-                    for block in &mut output.panel_mut(panel)[..rows] {
-                        block.0 = block.0.map(f32::tanh);
-                    }
-                }
-            }
-            previous = Some(output);
+        let depth = self.hidden.len();
+        pass.layers.resize_with(depth + 1, Sparse::default);
+        pass.layers[0].set_from(observations);
+        for (layers, PackedLayer { weight, bias }) in (1..).zip(&self.hidden) {
+            let (before, after) = pass.layers.split_at_mut(layers);
+            let (input, output) = (&before[layers - 1], &mut after[0]);
+            output.reshape(input.rows, weight.count());
+            kernels::product(input, weight, Some(bias), &mut output.values);
+            kernels::activate(self.activation, output);
         }
-        let features = previous.expect("a network has a hidden layer");
-        kernels::narrow_product(features, &self.last.weight, &self.last.bias, values);
+        let PackedLayer { weight, bias } = &self.last;
+        kernels::narrow_product(&pass.layers[depth].values, weight, bias, values);
     }
 
     /// The gradient after a `forward` on `pass`. For each row, `errors` names the one output
     /// that the loss depends on, and the loss's slope there.
     pub fn backward(&self, errors: &[(usize, f32)], pass: &mut Pass, gradient: &mut Packed) {
-        const NO_FLOOR: f32 = f32::NEG_INFINITY;
-        let rows = errors.len();
-        let Pass {
-            layers,
-            delta,
-            sparse,
-            transposed,
-        } = pass;
+        let depth = self.hidden.len();
+        pass.deltas.resize_with(depth, Sparse::default);
+        pass.transposed.resize_with(depth, Panels::default);
+        for (delta, layer) in pass.deltas.iter_mut().zip(&self.hidden) {
+            delta.reshape(errors.len(), layer.weight.count());
+        }
         let biases = gradient.last.bias.all_mut();
         biases.fill(ZERO);
         for &(output, error) in errors {
             biases[output / WIDTH].0[output % WIDTH] += error;
         }
-        let (features, weight) = (&layers[layers.len() - 1].1, &self.last.weight);
-        delta.reserve(rows, weight.count());
-        kernels::narrow_backward(errors, features, weight, &mut gradient.last.weight, delta);
-
-        let relu = self.activation == Activation::Relu;
-        for (index, (input, output)) in layers.iter().enumerate().rev() {
+        kernels::narrow_backward(
+            errors,
+            &pass.layers[depth].values,
+            &self.last.weight,
+            &mut gradient.last.weight,
+            &mut pass.deltas[depth - 1].values,
+        );
+        for index in (0..depth).rev() {
+            let (input, output) = (&pass.layers[index], &pass.layers[index + 1]);
             let (weight, gradient) = (&self.hidden[index].weight, &mut gradient.hidden[index]);
-            kernels::through_activation(relu, output, rows, delta, &mut gradient.bias);
+            let (earlier, rest) = pass.deltas.split_at_mut(index);
+            let delta = &mut rest[0];
+            kernels::through_activation(self.activation, output, delta, &mut gradient.bias);
             // ∂weight = inputᵀ · delta
-            sparse.set_transposed(input, weight.rows());
-            kernels::product(sparse, delta, None, NO_FLOOR, &mut gradient.weight);
-            if index > 0 {
+            kernels::transposed_product(input, &delta.values, &mut gradient.weight);
+            if let Some(earlier) = earlier.last_mut() {
                 // ∂input = delta · weightᵀ
-                let panels = weight.rows().div_ceil(WIDTH);
-                sparse.set_from_panels(delta, rows);
-                transposed.reserve(weight.count() * WIDTH, panels);
-                kernels::transpose_for(sparse, weight, transposed);
-                delta.reserve(rows, panels);
-                kernels::product(sparse, transposed, None, NO_FLOOR, delta);
+                let transposed = &mut pass.transposed[index];
+                transposed.reserve(weight.count() * WIDTH, earlier.values.count());
+                kernels::transpose_for(delta, weight, transposed);
+                kernels::product(delta, transposed, None, &mut earlier.values);
             }
         }
     }

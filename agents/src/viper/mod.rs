@@ -5,7 +5,7 @@ mod cart;
 mod data;
 mod regret;
 
-use std::ops::{ControlFlow, Range};
+use std::ops::{ControlFlow, Range, RangeInclusive};
 
 use rand::SeedableRng;
 use rand::seq::index;
@@ -18,14 +18,15 @@ use crate::teacher::greedy;
 use crate::{ActionValues, DistillSettings, Evaluation, LearnError, Learner, evaluate};
 use data::Dataset;
 
-/// The students that are scored on the final episodes too.
-const FINALISTS: usize = 4;
+/// How many students are scored on the final episodes too. Past the least, one enters only while
+/// it might still win, as when the leaders turn out to have been lucky.
+const FINALISTS: RangeInclusive<usize> = 4..=12;
 
 /// One round's tree, simplified, with its record on the common episodes.
 #[derive(Clone, Debug)]
 pub struct Student {
     pub tree: Tree,
-    /// Counted from 1.
+    /// Its place in the order of fitting, from 1.
     pub round: usize,
     pub evaluation: Evaluation,
     /// The mix of mean and worst return that `worst_weight` asks for.
@@ -151,11 +152,15 @@ impl<'a> Distiller<'a> {
 
     /// Fits a student to all the data so far, and scores it.
     pub fn fit(&mut self) -> Result<&Student, LearnError> {
+        self.fit_within(self.settings.depth)
+    }
+
+    fn fit_within(&mut self, depth: usize) -> Result<&Student, LearnError> {
         let (spec, settings) = (self.world.spec(), self.settings);
         let leaves = settings.leaves.unwrap_or(usize::MAX);
         let nodes = match settings.learner {
-            Learner::Regret => regret::fit(&self.data, settings.depth, leaves),
-            Learner::Cart => cart::fit(&self.data, settings.depth, leaves)?,
+            Learner::Regret => regret::fit(&self.data, depth, leaves),
+            Learner::Cart => cart::fit(&self.data, depth, leaves)?,
         };
         let tree = Tree::new(spec.features.clone(), spec.actions.clone(), &nodes)?.simplified();
         let evaluation = match self.students.iter().find(|other| other.tree == tree) {
@@ -178,8 +183,15 @@ impl<'a> Distiller<'a> {
 
     /// Ranks the students, and tests the best.
     pub fn finish(mut self) -> Result<Distilled, LearnError> {
-        if self.students.is_empty() {
-            self.fit()?;
+        let deepest = match self.students.last() {
+            Some(student) => student.tree.depth(),
+            None => self.fit()?.tree.depth(),
+        };
+        // A shallower tree often drives as well, so ours enter one of each depth on all the data.
+        if self.settings.learner == Learner::Regret && self.students.len() > 1 {
+            for depth in 1..deepest {
+                self.fit_within(depth)?;
+            }
         }
         let mut students: Vec<Student> = Vec::new();
         for student in std::mem::take(&mut self.students) {
@@ -188,11 +200,15 @@ impl<'a> Distiller<'a> {
             }
         }
         rank(&mut students);
-        let finalists = FINALISTS.min(students.len());
-        for student in &mut students[..finalists] {
+        let (mut finalists, mut best) = (0, f64::NEG_INFINITY);
+        for student in students.iter_mut().take(*FINALISTS.end()) {
+            if FINALISTS.contains(&finalists) && student.score <= best {
+                break;
+            }
             let more = evaluate(self.world, &student.tree, self.final_seeds.clone())?;
             student.evaluation.episodes.extend(more.episodes);
             student.score = score(&student.evaluation, self.settings);
+            (finalists, best) = (finalists + 1, best.max(student.score));
         }
         rank(&mut students[..finalists]);
 

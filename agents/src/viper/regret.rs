@@ -2,6 +2,9 @@
 //!
 //! A leaf takes the action with the least total regret over its samples, which need not be the
 //! teacher's choice in most of them. The next split is always the one that saves the most.
+//!
+//! The least total is blind to a cut that pays only after further cuts. So a side that may be split
+//! again is rated by a soft minimum of its totals, which for two actions is the Gini index.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -72,16 +75,11 @@ impl Grower<'_> {
         self.nodes.push(Node::Leaf(Action::at(action)));
         self.candidates.push(None);
         if depth < self.max_depth && regret > self.negligible {
-            // No one cut may change any action, while two would: then separate unlike samples.
-            let last = depth + 1 == self.max_depth;
-            let saving = self.best_cut(&span, &totals, saved_regret);
-            let cut = match saving.filter(|cut| cut.gain > self.negligible) {
-                None if !last => {
-                    (self.best_cut(&span, &totals, separation)).map(|cut| Cut { gain: 0.0, ..cut })
-                }
-                cut => cut,
+            let cut = match depth + 1 == self.max_depth {
+                true => self.best_cut(&span, &totals, Hard),
+                false => self.best_cut(&span, &totals, Soft),
             };
-            if let Some(cut) = cut {
+            if let Some(cut) = cut.filter(|cut| cut.gain > self.negligible) {
                 self.queue.push((cut.gain.to_bits(), Reverse(index)));
                 self.candidates[index] = Some(Candidate {
                     span,
@@ -94,7 +92,7 @@ impl Grower<'_> {
         index
     }
 
-    fn best_cut(&self, span: &Range<usize>, totals: &[f64], gain: impl Gain) -> Option<Cut> {
+    fn best_cut(&self, span: &Range<usize>, totals: &[f64], cost: impl Cost) -> Option<Cut> {
         let features_per_job = if span.len() < PARALLEL_SAMPLES {
             usize::MAX
         } else {
@@ -103,7 +101,7 @@ impl Grower<'_> {
         (self.columns.par_iter().enumerate())
             .with_min_len(features_per_job)
             .filter_map(|(feature, column)| {
-                scan(self.data, feature, &column[span.clone()], totals, gain)
+                scan(self.data, feature, &column[span.clone()], totals, cost)
             })
             .reduce_with(|first, second| {
                 if second.gain > first.gain {
@@ -168,27 +166,36 @@ struct Cut {
     gain: f64,
 }
 
-/// Rates a cut by each action's regret on its `le` side and on both, and the `le` side's share of
-/// the samples. Moving the cut to either end must rate 0.
-trait Gain: Fn(&[f64], &[f64], f64) -> f64 + Copy + Sync {}
-
-impl<F: Fn(&[f64], &[f64], f64) -> f64 + Copy + Sync> Gain for F {}
-
-#[inline(always)]
-fn saved_regret(le: &[f64], totals: &[f64], _share: f64) -> f64 {
-    let min = |least: f64, value: f64| if value < least { value } else { least };
-    let (mut whole, mut below, mut above) = (f64::INFINITY, f64::INFINITY, f64::INFINITY);
-    for (&le, &total) in le.iter().zip(totals) {
-        (whole, below, above) = (min(whole, total), min(below, le), min(above, total - le));
-    }
-    whole - below - above
+/// What a set of samples costs, from each action's total regret on it.
+trait Cost: Copy + Sync {
+    fn of(self, totals: impl Iterator<Item = f64>) -> f64;
 }
 
-/// How much of the regrets' variance a cut explains, up to a factor.
-#[inline(always)]
-fn separation(le: &[f64], totals: &[f64], share: f64) -> f64 {
-    let square = |(le, total): (&f64, &f64)| (le - share * total).powi(2);
-    le.iter().zip(totals).map(square).sum::<f64>() / (share * (1.0 - share))
+/// The regret of the best action.
+#[derive(Clone, Copy)]
+struct Hard;
+
+impl Cost for Hard {
+    #[inline(always)]
+    fn of(self, totals: impl Iterator<Item = f64>) -> f64 {
+        totals.fold(
+            f64::INFINITY,
+            |least, total| if total < least { total } else { least },
+        )
+    }
+}
+
+/// `1 / Σ (1 / total)`: at most the least total, zero with it, and lowered by any cut that parts
+/// unlike samples.
+#[derive(Clone, Copy)]
+struct Soft;
+
+impl Cost for Soft {
+    #[inline(always)]
+    fn of(self, totals: impl Iterator<Item = f64>) -> f64 {
+        // Rounding can leave a total that should be zero just below it.
+        totals.map(|total| total.abs().recip()).sum::<f64>().recip()
+    }
 }
 
 /// The best cut of one feature's sorted `entries`, if any gains.
@@ -197,13 +204,13 @@ fn scan(
     feature: usize,
     entries: &[Entry],
     totals: &[f64],
-    gain: impl Gain,
+    cost: impl Cost,
 ) -> Option<Cut> {
     // With few actions, fixed lengths keep the running sums in registers.
     let gains = match *totals {
-        [a, b] => gains(data, entries, &[a, b], &mut [0.0; 2], gain),
-        [a, b, c] => gains(data, entries, &[a, b, c], &mut [0.0; 3], gain),
-        _ => gains(data, entries, totals, &mut vec![0.0; totals.len()], gain),
+        [a, b] => gains(data, entries, &[a, b], &mut [0.0; 2], cost),
+        [a, b, c] => gains(data, entries, &[a, b, c], &mut [0.0; 3], cost),
+        _ => gains(data, entries, totals, &mut vec![0.0; totals.len()], cost),
     };
     let (mut best, mut most) = (None, 0.0);
     for (at, &gain) in gains.iter().enumerate() {
@@ -233,16 +240,17 @@ fn gains(
     entries: &[Entry],
     totals: &[f64],
     le: &mut [f64],
-    gain: impl Gain,
+    cost: impl Cost,
 ) -> Vec<f64> {
-    let each = (entries.len() as f64).recip();
+    let whole = cost.of(totals.iter().copied());
     let mut gains = vec![0.0; entries.len().saturating_sub(1)];
-    for (at, (pair, out)) in entries.windows(2).zip(&mut gains).enumerate() {
+    for (pair, out) in entries.windows(2).zip(&mut gains) {
         let regrets = &data.regrets(pair[0].sample)[..le.len()];
         for (sum, &regret) in le.iter_mut().zip(regrets) {
             *sum += f64::from(regret);
         }
-        let gain = gain(le, totals, (at + 1) as f64 * each);
+        let gt = totals.iter().zip(&*le).map(|(total, le)| total - le);
+        let gain = whole - cost.of(le.iter().copied()) - cost.of(gt);
         *out = if pair[0].value < pair[1].value {
             gain
         } else {
