@@ -59,7 +59,9 @@ pub struct TrainSettings {
     /// The scaling is folded into the teacher, which takes raw observations.
     pub normalize_observations: bool,
     /// Multiplies the rewards that the network learns from, never the returns that are reported.
-    pub reward_scale: f64,
+    /// Left out, it is chosen from the same first random steps.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reward_scale: Option<f64>,
     /// Steps between evaluations, of which the best teacher is kept; 0 keeps the last teacher.
     #[serde(deserialize_with = "whole")]
     pub eval_freq: u64,
@@ -96,7 +98,7 @@ impl Default for TrainSettings {
             exploration_final_eps: 0.05,
             exploration_repeat: 1,
             normalize_observations: true,
-            reward_scale: 1.0,
+            reward_scale: None,
             eval_freq: 2000,
             n_eval_episodes: 10,
             early_stop: true,
@@ -133,7 +135,7 @@ impl TrainSettings {
         for (key, value) in [
             ("train.learning_rate", self.learning_rate),
             ("train.max_grad_norm", self.max_grad_norm),
-            ("train.reward_scale", self.reward_scale),
+            ("train.reward_scale", self.reward_scale.unwrap_or(1.0)),
             ("train.tau", self.tau),
         ] {
             require(key, value > 0.0 && value.is_finite(), "a number above 0")?;

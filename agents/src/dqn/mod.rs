@@ -21,7 +21,7 @@ pub use select::CurvePoint;
 use select::Selector;
 use update::Agent;
 
-/// Fewer random steps than this say too little about the features' scales.
+/// Fewer random steps than this say too little about the scales of features and rewards.
 const SCALING_STEPS: u64 = 100;
 
 /// What training brought.
@@ -85,7 +85,7 @@ pub fn train_on<N: QNetwork>(
     let mut replay = Replay::new(spec, settings);
     let mut explorer = Explorer::new(spec, settings);
     let mut selector = Selector::new(world, settings, rng);
-    let warm_up = match settings.normalize_observations {
+    let warm_up = match settings.normalize_observations || settings.reward_scale.is_none() {
         true => settings.learning_starts.max(SCALING_STEPS),
         false => settings.learning_starts,
     };
@@ -104,8 +104,8 @@ pub fn train_on<N: QNetwork>(
         }
         step += 1;
 
-        if step == warm_up && settings.normalize_observations {
-            agent.standardise(replay.observations());
+        if step == warm_up {
+            agent.calibrate(&replay, step, spec);
         }
         if step.is_multiple_of(settings.target_update_interval) {
             agent.update_target(&mut replay);

@@ -31,6 +31,8 @@ pub struct Replay<'a> {
     next_values: Vec<f32>,
     generation: u64,
     cursor: usize,
+    /// The sum and the greatest of all rewards' sizes.
+    pub reward_sizes: (f64, f64),
     /// The episode's latest steps, which do not yet have n rewards, and their observations.
     pending: VecDeque<(Action, f64)>,
     pending_observations: Vec<f32>,
@@ -48,6 +50,7 @@ impl<'a> Replay<'a> {
             next_values: Vec::new(),
             generation: 1,
             cursor: 0,
+            reward_sizes: (0.0, 0.0),
             pending: VecDeque::new(),
             pending_observations: Vec::new(),
         }
@@ -63,6 +66,8 @@ impl<'a> Replay<'a> {
         if !env.observation().iter().all(|value| value.is_finite()) {
             return Err(LearnError::NotFinite("an observation"));
         }
+        let ((sum, greatest), size) = (self.reward_sizes, step.reward.abs());
+        self.reward_sizes = (sum + size, greatest.max(size));
         self.pending.push_back((action, step.reward));
         let over = step.terminated || step.truncated;
         let waiting = if over { 0 } else { self.settings.n_steps - 1 };
@@ -87,7 +92,7 @@ impl<'a> Replay<'a> {
         }
         self.transitions[slot] = Transition {
             action: self.pending[0].0,
-            reward: (total * self.settings.reward_scale) as f32,
+            reward: total as f32,
             discount: if terminated { 0.0 } else { discount as f32 },
             generation: 0,
         };

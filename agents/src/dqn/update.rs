@@ -10,6 +10,9 @@ use crate::rollout::rows;
 use crate::teacher::greedy;
 use crate::{LearnError, Teacher, TrainSettings};
 
+/// The size of discounted return that a fresh network reaches soon, and the Huber loss suits.
+const EASY_RETURN: f64 = 10.0;
+
 pub struct Agent<'a> {
     network: &'a mut dyn QNetwork,
     settings: &'a TrainSettings,
@@ -17,6 +20,7 @@ pub struct Agent<'a> {
     /// The network sees `(observation - mean) * scale`.
     mean: Vec<f32>,
     scale: Vec<f32>,
+    reward_scale: f32,
     // Buffers, kept so that a step allocates nothing.
     inputs: Vec<f32>,
     values: Vec<f32>,
@@ -34,6 +38,7 @@ impl<'a> Agent<'a> {
             action_count: spec.actions.len(),
             mean: vec![0.0; spec.features.len()],
             scale: vec![1.0; spec.features.len()],
+            reward_scale: settings.reward_scale.unwrap_or(1.0) as f32,
             inputs: Vec::new(),
             values: Vec::new(),
             slots: Vec::new(),
@@ -43,8 +48,25 @@ impl<'a> Agent<'a> {
         }
     }
 
+    /// Chooses the scales that the settings leave open, from the first `steps` random steps.
+    pub fn calibrate(&mut self, replay: &Replay, steps: u64, spec: &Spec) {
+        if self.settings.normalize_observations {
+            self.standardise(replay.observations());
+        }
+        let (sum, greatest) = replay.reward_sizes;
+        if self.settings.reward_scale.is_none() && greatest > 0.0 {
+            let horizon = (1.0 - self.settings.gamma)
+                .recip()
+                .min(spec.max_steps as f64);
+            let typical_return = horizon * sum / steps as f64;
+            // Rare rewards make the typical return tiny, so no reward is raised past 1.
+            let most = greatest.recip().max(1.0);
+            self.reward_scale = (EASY_RETURN / typical_return).min(most) as f32;
+        }
+    }
+
     /// From now on, scales features so that `observations` have mean 0 and deviation 1.
-    pub fn standardise(&mut self, observations: ArrayView2<f32>) {
+    fn standardise(&mut self, observations: ArrayView2<f32>) {
         let observations = observations.mapv(f64::from);
         let Some(mean) = observations.mean_axis(Axis(0)) else {
             return;
@@ -101,7 +123,8 @@ impl<'a> Agent<'a> {
             };
             let future = transition.discount * next_values[next_action.index()];
             self.actions.push(transition.action);
-            self.targets.push(transition.reward + future);
+            self.targets
+                .push(self.reward_scale * transition.reward + future);
         }
         self.load(slots.iter().map(|&slot| replay.observation(slot)));
         self.slots = slots;

@@ -45,6 +45,22 @@ fn truncation_bootstraps_and_termination_does_not() {
 }
 
 #[test]
+fn large_returns_are_scaled_down_for_learning_alone() {
+    // Rewards of 1 for 100 steps are learned as rewards of 0.1.
+    let settings = TrainSettings {
+        gamma: 1.0,
+        n_steps: 100,
+        eval_freq: 0,
+        ..quick()
+    };
+    let trained = train(&line(100, Some(true)), &settings, 0, &mut |_| Continue(())).unwrap();
+    let values = reference_values(&trained.teacher.weights(), array![[0.0, 0.0]].view());
+    // Nothing tells the time, so the value is that of half an episode.
+    assert!(values.iter().all(|got| (got - 5.0).abs() < 1.0), "{values}");
+    assert_eq!(trained.mean_return, 100.0);
+}
+
+#[test]
 fn dqn_solves_a_task_and_stops_early() {
     let trained = train(&line(20, None), &quick(), 0, &mut |_| Continue(())).unwrap();
     assert!(
