@@ -1,1 +1,33 @@
 //! Train a policy, distil it into a small decision tree, and prove what the tree does.
+//!
+//! Every command is a plain function from an [`Experiment`] to result data. Only [`cli`] prints.
+//!
+//! ```
+//! use soundwood::{Control, Experiment, Out, Source};
+//!
+//! let source = Source::text("starter", soundwood::experiment::STARTER);
+//! let experiment = Experiment::read(source.with(["train.steps=2000"]))?;
+//! let run = soundwood::distill(&experiment, Out::Nowhere, &Control::default())?;
+//! println!("{}", run.tree.unwrap());
+//! # Ok::<(), soundwood::Error>(())
+//! ```
+
+pub mod cli;
+mod control;
+mod error;
+pub mod experiment;
+pub mod files;
+pub mod model;
+mod pipeline;
+pub mod report;
+pub mod results;
+pub mod sweep;
+mod words;
+
+pub use control::{Control, Event, on_threads};
+pub use error::Error;
+pub use experiment::{Experiment, Source};
+pub use pipeline::{Out, Run, distill, evaluate, run, train, verify, verify_saved};
+
+/// The version of every file that the runner writes.
+pub const FORMAT: u32 = 1;

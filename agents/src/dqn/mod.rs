@@ -40,6 +40,7 @@ pub struct Trained {
 pub struct Progress<'a> {
     /// The steps taken so far.
     pub step: u64,
+    pub gradient_steps: u64,
     /// The evaluations so far.
     pub curve: &'a [CurvePoint],
     snapshot: &'a dyn Fn() -> Result<Teacher, LearnError>,
@@ -124,6 +125,7 @@ pub fn train_on<N: QNetwork>(
         let solved = due && selector.consider(agent.teacher(spec, step)?, step)?;
         let progress = Progress {
             step,
+            gradient_steps,
             curve: selector.curve(),
             snapshot: &|| agent.teacher(spec, step),
         };

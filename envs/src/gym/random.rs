@@ -5,7 +5,7 @@
 use rand::Rng;
 use rand_pcg::Pcg64;
 
-use crate::{Action, Spec};
+use crate::{Action, Range, Spec};
 
 /// The stream of `numpy.random.default_rng(seed)`.
 #[derive(Clone, Debug)]
@@ -29,6 +29,14 @@ impl Random {
     pub fn uniform(&mut self, low: f64, high: f64) -> f64 {
         let unit = (self.generator.next_u64() >> 11) as f64 / (1u64 << 53) as f64;
         low + (high - low) * unit
+    }
+
+    /// A draw from `range`. A point takes no random number.
+    pub fn within(&mut self, range: Range) -> f64 {
+        match range.is_point() {
+            true => range.low.nearest(),
+            false => range.at(self.uniform(0.0, 1.0)),
+        }
     }
 
     /// What `action_space.sample()` gives.

@@ -69,7 +69,7 @@ impl SystemEnv {
     #[inline]
     pub fn advance(&mut self, action: Action) -> Step {
         for (i, &range) in self.disturbances.iter().enumerate() {
-            *self.simulator.input(Input::Disturbance(i)) = draw(&mut self.random, range);
+            *self.simulator.input(Input::Disturbance(i)) = self.random.within(range);
         }
         let (reward, ends) = self.simulator.step(action.0.into());
         self.observe();
@@ -89,7 +89,7 @@ impl SystemEnv {
             *seen = feature as f32;
         }
         for &(i, range) in &self.noise {
-            self.observation[i] = (features[i] + draw(&mut self.random, range)) as f32;
+            self.observation[i] = (features[i] + self.random.within(range)) as f32;
         }
     }
 
@@ -106,13 +106,6 @@ impl SystemEnv {
             self.spec.name,
             self.steps.unwrap_or(0)
         ))
-    }
-}
-
-fn draw(random: &mut Random, range: Range) -> f64 {
-    match range.is_point() {
-        true => range.low.nearest(),
-        false => range.at(random.uniform(0.0, 1.0)),
     }
 }
 
@@ -160,7 +153,7 @@ impl Env for SystemEnv {
             });
         }
         for (i, &range) in self.unknowns.iter().enumerate() {
-            *self.simulator.input(Input::Unknown(i)) = draw(&mut self.random, range);
+            *self.simulator.input(Input::Unknown(i)) = self.random.within(range);
         }
         self.steps = Some(0);
         self.observe();

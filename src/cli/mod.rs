@@ -1,0 +1,238 @@
+//! The command line: it reads arguments, calls the library, and prints.
+
+mod arguments;
+mod catalogue;
+mod simulate;
+mod sweep;
+mod terminal;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::sync::atomic::Ordering;
+
+use clap::Parser;
+use soundwood_trees::Language;
+
+use crate::files::{self, REPORT, TEACHER, TREE};
+use crate::results::{PropertyResult, Standing};
+use crate::{Control, Error, Experiment, Out, Run, Source, on_threads, report};
+use arguments::{Arguments, Command, Common, Controlled, Resumable, Target};
+use terminal::Terminal;
+
+const SUCCESS: u8 = 0;
+const REFUTED: u8 = 1;
+const FAILURE: u8 = 2;
+const UNKNOWN: u8 = 3;
+/// What a shell reports for a program that Ctrl-C ended.
+const INTERRUPTED: u8 = 130;
+
+/// Carries out a command line, whose first word is the program's name, and returns the exit status.
+pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
+    let Arguments { command, common } = match Arguments::try_parse_from(words) {
+        Ok(arguments) => arguments,
+        Err(error) => {
+            _ = error.print();
+            return if error.use_stderr() { FAILURE } else { SUCCESS };
+        }
+    };
+    let terminal = Terminal::new(common.json);
+    let control = Control {
+        observer: &|event| terminal.show(event),
+        ..Control::default()
+    };
+    let interrupt = control.interrupt.clone();
+    // A second Ctrl-C does not wait. Files are renamed into place, so that is safe too.
+    _ = ctrlc::set_handler(move || {
+        if interrupt.swap(true, Ordering::Relaxed) {
+            std::process::exit(INTERRUPTED.into());
+        }
+    });
+
+    let resume = match command {
+        Command::Sweep(_) => "sweep",
+        _ => "run",
+    };
+    let shell = Shell {
+        common: &common,
+        terminal: &terminal,
+        control: &control,
+    };
+    let threads = common.threads.map_or(0, usize::from);
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        on_threads(threads, || shell.carry_out(command))
+    }))
+    .unwrap_or_else(|_| {
+        Err(Error::invalid(
+            "this is a bug in soundwood: please report it, with the lines above",
+        ))
+    });
+    let (message, status) = match (terminal.finish().and(outcome), terminal.folder.get()) {
+        (Ok(status), _) => return status,
+        (Err(Error::Interrupted), Some(folder)) => (
+            format!(
+                "interrupted; `soundwood {resume} --resume {}` goes on",
+                folder.display()
+            ),
+            INTERRUPTED,
+        ),
+        (Err(error @ Error::Interrupted), None) => (error.to_string(), INTERRUPTED),
+        (Err(error), _) => (format!("error: {error}"), FAILURE),
+    };
+    _ = writeln!(std::io::stderr(), "{message}");
+    status
+}
+
+/// What every command has at hand.
+struct Shell<'a> {
+    common: &'a Common,
+    terminal: &'a Terminal,
+    control: &'a Control<'a>,
+}
+
+fn status(properties: &[PropertyResult]) -> u8 {
+    match Standing::of(properties) {
+        None | Some(Standing::Proved) => SUCCESS,
+        Some(Standing::Unknown) => UNKNOWN,
+        Some(Standing::Refuted) => REFUTED,
+    }
+}
+
+impl Shell<'_> {
+    fn carry_out(&self, command: Command) -> Result<u8, Error> {
+        let Self {
+            common,
+            terminal,
+            control,
+        } = *self;
+        let out = common.out_or(Out::New);
+        match command {
+            Command::Run {
+                what:
+                    Resumable {
+                        resume: Some(folder),
+                        ..
+                    },
+                ..
+            } => {
+                let experiment = Experiment::read(Source::saved(&folder)?)?;
+                return Ok(self.conclude(&crate::run(&experiment, Out::Resume(&folder), control)?));
+            }
+            Command::Run {
+                what,
+                policy,
+                teacher,
+            } => {
+                let source = common.source(&what.experiment.unwrap_or_default())?;
+                let experiment = Experiment::read(Source {
+                    policy,
+                    teacher,
+                    ..source
+                })?;
+                return Ok(self.conclude(&crate::run(&experiment, out, control)?));
+            }
+            Command::Train(what) => {
+                let experiment = Experiment::read(common.source(&what.experiment)?)?;
+                self.conclude(&crate::train(&experiment, out, control)?);
+            }
+            Command::Distill { what, teacher } => {
+                let teacher = teacher.or_else(|| saved_file(&what.experiment, TEACHER));
+                let experiment = Experiment::read(Source {
+                    teacher,
+                    ..common.source(&what.experiment)?
+                })?;
+                self.conclude(&crate::distill(&experiment, out, control)?);
+            }
+            Command::Verify(what) => return Ok(self.conclude(&self.verify(what)?)),
+            Command::Eval { what, episodes } => self.evaluate(what, episodes)?,
+            Command::Simulate(arguments) => self.simulate(arguments)?,
+            Command::Sweep(arguments) => self.sweep(arguments)?,
+            Command::Export { tree, to } => {
+                terminal.write(&files::read_any_tree(&tree)?.export(match to {
+                    Target::C => Language::C,
+                    Target::Rust => Language::Rust,
+                    Target::Python => Language::Python,
+                    Target::Dot => Language::Dot,
+                }))
+            }
+            Command::Report { folder, .. } if folder.join(crate::sweep::MANIFEST).exists() => {
+                self.show_sweep(&crate::sweep::merge(&folder, control)?, &folder)?;
+            }
+            Command::Report { folder, axes } => {
+                let run = Run::load(&folder)?;
+                report::of_run(&run, &report::Choices { axes })?.write(&folder)?;
+                run.result
+                    .properties
+                    .iter()
+                    .for_each(|result| terminal.verdict(result));
+                self.conclude(&run);
+            }
+            Command::New { file } => self.write_starter(file.as_deref())?,
+            Command::List => self.list(),
+        }
+        Ok(SUCCESS)
+    }
+
+    fn verify(
+        &self,
+        Controlled {
+            experiment: place,
+            policy,
+        }: Controlled,
+    ) -> Result<Run, Error> {
+        let out = self.common.out_or(Out::Nowhere);
+        let saved = Source::saved_run(&place).filter(|_| policy.is_none());
+        let experiment = Experiment::read(Source {
+            policy,
+            ..self.common.source(&place)?
+        })?;
+        match saved {
+            Some(saved) => crate::verify_saved(&experiment, saved, out, self.control),
+            None => crate::verify(&experiment, out, self.control),
+        }
+    }
+
+    fn evaluate(&self, what: Controlled, episodes: u64) -> Result<(), Error> {
+        let out = self.common.out_or(Out::Nowhere);
+        let run = crate::evaluate(&self.controlled(what)?, episodes, out, self.control)?;
+        let result = run.result.eval.expect("an evaluation has a result");
+        self.terminal.json(&result);
+        self.terminal.say(result.summary());
+        Ok(())
+    }
+
+    /// The experiment with the tree or the teacher that is to act in it.
+    fn controlled(
+        &self,
+        Controlled {
+            experiment: place,
+            policy,
+        }: Controlled,
+    ) -> Result<Experiment, Error> {
+        let mut source = self.common.source(&place)?;
+        match policy
+            .or_else(|| saved_file(&place, TREE))
+            .or_else(|| saved_file(&place, TEACHER))
+        {
+            Some(path) if files::is_teacher(&path) => source.teacher = Some(path),
+            path => source.policy = path,
+        }
+        Experiment::read(source)
+    }
+
+    /// Prints what follows the stages' own lines, and returns the exit status.
+    fn conclude(&self, run: &Run) -> u8 {
+        self.terminal.json(&run.result);
+        if let Some(folder) = &run.folder {
+            self.terminal
+                .say(format!("\nreport: {}", folder.join(REPORT).display()));
+        }
+        status(&run.result.properties)
+    }
+}
+
+/// A file of the run at `place`, if that is a run's folder and has it.
+fn saved_file(place: &Path, name: &str) -> Option<std::path::PathBuf> {
+    Some(Source::saved_run(place)?.join(name)).filter(|path| path.exists())
+}

@@ -1,0 +1,116 @@
+//! `sweep`.
+
+use std::path::Path;
+
+use super::{Shell, arguments};
+use crate::files::REPORT;
+use crate::sweep::{Grid, Shard, Slurm, Sweep, SweepResult, merge};
+use crate::words::counted;
+use crate::{Error, Experiment, Out, Source};
+
+impl Shell<'_> {
+    pub(super) fn sweep(&self, arguments: arguments::Sweep) -> Result<(), Error> {
+        let Self {
+            common,
+            terminal,
+            control,
+        } = *self;
+        let sweep = match (&arguments.what.resume, &arguments.what.experiment) {
+            (Some(folder), _) => Sweep::resume(folder, control)?,
+            (None, _) if arguments.shard.is_some() && common.out.is_none() => {
+                return Err(Error::invalid(
+                    "`--shard` needs `--out`, the folder that all shards share",
+                ));
+            }
+            (None, place) => {
+                let source = common.source(&place.clone().unwrap_or_default())?;
+                let experiment = Experiment::read(Source {
+                    teacher: arguments.teacher,
+                    ..source
+                })?;
+                let axes = arguments
+                    .seeds
+                    .into_iter()
+                    .chain(arguments.vary)
+                    .chain(arguments.depths);
+                Sweep::open(
+                    &experiment,
+                    Grid::new(axes.collect())?,
+                    common.out_or(Out::New),
+                    control,
+                )?
+            }
+        };
+        let folder = &sweep.folder;
+        if !arguments.slurm {
+            return self.show_sweep(
+                &sweep.run(arguments.shard.unwrap_or(Shard::WHOLE), control)?,
+                folder,
+            );
+        }
+
+        let options = [
+            arguments
+                .partition
+                .map(|name| format!("--partition={name}")),
+            arguments.time.map(|limit| format!("--time={limit}")),
+            common
+                .threads
+                .map(|threads| format!("--cpus-per-task={threads}")),
+            arguments.wait.then(|| "--wait".to_owned()),
+        ];
+        let slurm = Slurm {
+            program: std::env::current_exe().map_err(Error::at("soundwood".as_ref()))?,
+            tasks: arguments.tasks,
+            options: options
+                .into_iter()
+                .flatten()
+                .chain(arguments.sbatch)
+                .collect(),
+        };
+        control.begin("waiting for Slurm", None);
+        match sweep.submit(&slurm)? {
+            Some(job) if !arguments.wait => {
+                terminal.say(format!(
+                    "Submitted job {job}. `soundwood report {}` shows what has finished.",
+                    folder.display()
+                ));
+                terminal.json(&serde_json::json!({"format": crate::FORMAT, "job": job, "folder": folder.to_string_lossy()}));
+                Ok(())
+            }
+            _ => {
+                let result = merge(folder, control)?;
+                self.show_sweep(&result, folder)?;
+                match result.missing.is_empty() {
+                    true => Ok(()),
+                    false => Err(Error::invalid(
+                        "some tasks ended early; the same command submits what is left",
+                    )),
+                }
+            }
+        }
+    }
+
+    pub(super) fn show_sweep(&self, result: &SweepResult, folder: &Path) -> Result<(), Error> {
+        let terminal = self.terminal;
+        terminal.json(result);
+        terminal.table(&result.rows(true));
+        if !result.missing.is_empty() {
+            let count = counted(result.missing.len() as u64, "cell");
+            terminal.say(format!(
+                "\n{count} not finished:\n  {}",
+                result.missing.join("\n  ")
+            ));
+        }
+        terminal.say(format!(
+            "\nreport: {}\n{}",
+            folder.join(REPORT).display(),
+            result.summary()
+        ));
+        result
+            .smallest_tree(folder)?
+            .iter()
+            .for_each(|tree| terminal.tree(tree));
+        Ok(())
+    }
+}

@@ -1,0 +1,92 @@
+//! How a caller watches long work, and stops it.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use soundwood_trees::Tree;
+
+use crate::Error;
+use crate::results::{Checkpoint, DistillResult, PropertyResult, TrainResult};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Event<'a> {
+    /// Files go to this folder from now on.
+    Folder(&'a Path),
+    /// A piece of work began, which counts up to `total` if it counts.
+    Began {
+        task: &'a str,
+        total: Option<u64>,
+    },
+    /// The count of the latest piece of work.
+    Reached(u64),
+    Checkpoint(&'a Checkpoint),
+    Trained(&'a TrainResult),
+    /// The tree that will be verified, and how it was distilled unless it was given.
+    Tree(&'a Tree, Option<&'a DistillResult>),
+    Verified(&'a PropertyResult),
+}
+
+#[derive(Clone)]
+pub struct Control<'a> {
+    /// Any thread sets this to end the work with [`Error::Interrupted`].
+    pub interrupt: Arc<AtomicBool>,
+    /// Called from any thread.
+    pub observer: &'a (dyn Fn(Event) + Sync),
+}
+
+impl Default for Control<'_> {
+    fn default() -> Self {
+        Self {
+            interrupt: Arc::default(),
+            observer: &|_| {},
+        }
+    }
+}
+
+impl Control<'_> {
+    pub(crate) fn tell(&self, event: Event) {
+        (self.observer)(event);
+    }
+
+    pub(crate) fn begin(&self, task: &str, total: Option<u64>) {
+        self.tell(Event::Began { task, total });
+    }
+
+    /// The same control for inner work, which no one watches.
+    pub(crate) fn quiet(&self) -> Control<'static> {
+        Control {
+            interrupt: self.interrupt.clone(),
+            ..Control::default()
+        }
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        match self.interrupt.load(Ordering::Relaxed) {
+            true => Err(Error::Interrupted),
+            false => Ok(()),
+        }
+    }
+
+    /// [`Self::check`], as a learner's observer answers.
+    pub(crate) fn flow(&self) -> ControlFlow<()> {
+        self.check()
+            .map_or(ControlFlow::Break(()), ControlFlow::Continue)
+    }
+}
+
+/// Runs `work` with a pool of its own, so that it neither waits for other work's tasks nor holds them up.
+pub fn on_threads<T: Send>(
+    threads: usize,
+    work: impl FnOnce() -> Result<T, Error> + Send,
+) -> Result<T, Error> {
+    /// Trees are walked by recursion, down to their limit of depth.
+    const STACK_BYTES: usize = 16 << 20;
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .stack_size(STACK_BYTES)
+        .build();
+    pool.map_err(|error| Error::Invalid(format!("cannot start {threads} threads: {error}")))?
+        .install(work)
+}

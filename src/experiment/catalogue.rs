@@ -1,0 +1,41 @@
+//! The experiments that the binary carries, so that it needs no checkout.
+
+use super::tables::{find_builtin, same_name};
+
+/// An experiment that can be run by name.
+#[derive(Clone, Copy, Debug)]
+pub struct Packaged {
+    pub name: &'static str,
+    pub text: &'static str,
+}
+
+macro_rules! packaged {
+    ($($name:literal),* $(,)?) => {
+        &[$(Packaged {
+            name: $name,
+            text: include_str!(concat!("../../experiments/", $name, ".toml")),
+        }),*]
+    };
+}
+
+/// An experiment named after a built-in environment also holds that environment's default settings.
+pub const PACKAGED: &[Packaged] = packaged!["cart-pole", "acrobot", "mountain-car", "quadrotor"];
+
+/// What `soundwood new` writes.
+pub const STARTER: &str = include_str!("../../experiments/starter.toml");
+
+impl Packaged {
+    pub fn find(name: &str) -> Option<Self> {
+        let name = find_builtin(name).map_or(name, |builtin| builtin.name());
+        PACKAGED
+            .iter()
+            .copied()
+            .find(|packaged| same_name(packaged.name, name))
+    }
+
+    /// The file's first line, which is a comment.
+    pub fn summary(&self) -> &'static str {
+        let first = self.text.lines().next().unwrap_or_default();
+        first.strip_prefix('#').unwrap_or_default().trim()
+    }
+}

@@ -1,0 +1,258 @@
+//! An experiment: a model, the settings of each stage, and the properties to verify.
+
+mod catalogue;
+mod document;
+mod settings;
+mod source;
+mod tables;
+mod value;
+mod write;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use serde_json::json;
+use soundwood_agents::Teacher;
+use soundwood_envs::{SourceError, Text};
+use soundwood_trees::Tree;
+
+pub use catalogue::{PACKAGED, Packaged, STARTER};
+pub use settings::{CheckpointSettings, Settings, Until, VerifySettings};
+pub use source::Source;
+
+use crate::files::{TEACHER, TREE, read_teacher, read_tree};
+use crate::model::{Model, SystemModel};
+use crate::{Error, FORMAT};
+use document::Document;
+use value::{Entry, Read, Table, Value};
+
+const KEYS: [&str; 11] = [
+    "format", "name", "seed", "policy", "teacher", "env", "system", "train", "distill", "verify",
+    "property",
+];
+
+#[derive(Clone, Debug)]
+pub struct Experiment {
+    pub source: Source,
+    pub name: String,
+    pub seed: u64,
+    pub model: Model,
+    pub settings: Settings,
+    /// A tree to use, in place of training and distilling.
+    pub policy: Option<Tree>,
+    /// A teacher to use, in place of training.
+    pub teacher: Option<Teacher>,
+    /// The tables that describe the model and its properties, with their numbers as written.
+    described: Table,
+}
+
+/// How far a run has got. Each stage depends on more of the experiment than the one before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    Model,
+    Train,
+    Distill,
+    Verify,
+}
+
+impl Experiment {
+    pub fn read(source: Source) -> Result<Self, Error> {
+        let mut document = Document::new(&source.origin, &source.text)?;
+        lower_keys(&mut document.root, 2).map_err(|error| document.explain(&error))?;
+
+        // A built-in's task depends on its constants, and `--set property.task.within=100` on the task.
+        let on_property = |set: &&String| set.trim_start().starts_with("property");
+        for set in source.sets.iter().filter(|set| !on_property(set)) {
+            document.set(set)?;
+        }
+        let mut model = read_model(&mut document.root).map_err(|error| document.explain(&error))?;
+        for set in source.sets.iter().filter(on_property) {
+            document.set(set)?;
+        }
+
+        let packaged = model
+            .builtin
+            .as_ref()
+            .and_then(|(builtin, _)| Packaged::find(builtin.name()));
+        let defaults = packaged
+            .map(|p| document.parse(p.name, p.text))
+            .transpose()?;
+        let root = &document.root;
+        let read = || {
+            tables::properties(root.get("property").map_or(&[], Entry::items), &mut model)?;
+            let settings = Settings::default().overlaid(&defaults.unwrap_or_default())?;
+            let path = |key| {
+                root.read(key, |entry| {
+                    let path = PathBuf::from(entry.name()?.value);
+                    let in_file = entry.span.start <= source.text.len();
+                    Ok(if in_file {
+                        source.folder.join(path)
+                    } else {
+                        path
+                    })
+                })
+            };
+            let files = match (&source.policy, &source.teacher) {
+                (None, None) => (path("policy")?, path("teacher")?),
+                (policy, teacher) => (policy.clone(), teacher.clone()),
+            };
+            let experiment = Self {
+                name: root
+                    .read("name", Entry::name)?
+                    .map_or(source.name.clone(), |name| name.value),
+                seed: root.read("seed", |entry| entry.count(0))?.unwrap_or(0),
+                settings: settings.overlaid(root)?,
+                described: described(root, &model),
+                model: Model::System(model),
+                policy: None,
+                teacher: None,
+                source,
+            };
+            Ok((experiment, files))
+        };
+        let (mut experiment, (policy, teacher)) =
+            read().map_err(|error| document.explain(&error))?;
+        let spec = experiment.model.spec();
+        experiment.policy = policy.map(|path| read_tree(&path, spec)).transpose()?;
+        experiment.teacher = teacher.map(|path| read_teacher(&path, spec)).transpose()?;
+        Ok(experiment)
+    }
+
+    /// The same experiment with this tree and teacher given, and no others.
+    pub fn given(&self, policy: Option<Tree>, teacher: Option<Teacher>) -> Self {
+        Self {
+            policy,
+            teacher,
+            ..self.clone()
+        }
+    }
+
+    /// A file that repeats this experiment from a run's folder, with every setting resolved.
+    pub fn to_toml(&self) -> String {
+        let mut root = Table::default();
+        root.fill("format", FORMAT);
+        root.fill("name", self.name.as_str());
+        if self.policy.is_some() {
+            root.fill("policy", TREE);
+        } else if self.teacher.is_some() {
+            root.fill("teacher", TEACHER);
+        }
+        root.to_toml() + &self.basis(Stage::Verify)
+    }
+
+    /// The part of the experiment that decides what every stage up to `stage` brings, as TOML.
+    pub fn basis(&self, stage: Stage) -> String {
+        let settings = &self.settings;
+        let stage = match stage {
+            Stage::Train | Stage::Distill if settings.checkpoints.verify_every.is_some() => {
+                Stage::Verify
+            }
+            stage => stage,
+        };
+        let mut root = self.described.clone();
+        let learns = self.policy.is_none() && self.model.needs_policy();
+        if stage >= Stage::Train {
+            root.fill("seed", self.seed);
+        }
+        if stage >= Stage::Train && learns && self.teacher.is_none() {
+            let mut train = json!(settings.train);
+            for (key, value) in json!(settings.checkpoints)
+                .as_object()
+                .into_iter()
+                .flatten()
+            {
+                train[key] = value.clone();
+            }
+            root.fill("train", train);
+        }
+        if stage >= Stage::Distill && learns {
+            root.fill("distill", json!(settings.distill));
+        }
+        if stage == Stage::Verify {
+            root.fill("verify", json!(settings.verify));
+        } else {
+            root.entries.retain(|(key, _)| key.value != "property");
+        }
+        root.entries
+            .sort_by_key(|(key, _)| KEYS.iter().position(|known| *known == key.value));
+        root.to_toml()
+    }
+}
+
+/// Our own keys may come in any letter case. They lie in the first `levels` of tables, and users' names below.
+fn lower_keys(table: &mut Table, levels: usize) -> Read<()> {
+    let mut seen = HashSet::new();
+    for (key, entry) in &mut table.entries {
+        key.value = key.value.trim().to_lowercase();
+        if !seen.insert(key.value.clone()) {
+            return Err(SourceError::new(
+                &key.span,
+                format!("`{}` is given twice", key.value),
+            ));
+        }
+        for table in tables_in(entry).filter(|_| levels > 1) {
+            lower_keys(table, levels - 1)?;
+        }
+    }
+    Ok(())
+}
+
+/// The table that `entry` is, or the tables that it lists.
+fn tables_in(entry: &mut Entry) -> impl Iterator<Item = &mut Table> {
+    let items = match entry {
+        Entry {
+            value: Value::List(items),
+            ..
+        } => &mut items[..],
+        entry => std::slice::from_mut(entry),
+    };
+    items.iter_mut().filter_map(|item| match &mut item.value {
+        Value::Table(table) => Some(table),
+        _ => None,
+    })
+}
+
+/// Reads the model, and lists its own properties in a document that has none.
+fn read_model(root: &mut Table) -> Read<SystemModel> {
+    root.check_keys(&KEYS)?;
+    if let Some(format) = root.get("format")
+        && format.count(1)? > u64::from(FORMAT)
+    {
+        return Err(format.error("this format is newer than this release: upgrade soundwood"));
+    }
+    match (root.get("env"), root.get("system")) {
+        (Some(_), Some(system)) => Err(system.error("give `[env]` or `[system]`, not both")),
+        (None, Some(system)) => tables::system(system.table()?),
+        (Some(env), None) => {
+            let (model, task) = tables::env(env.table()?)?;
+            if root
+                .get("property")
+                .is_none_or(|listed| listed.items().is_empty())
+            {
+                let (value, span) = (Value::List(vec![task]), 0..0);
+                root.set(&[Text::alone("property")], Entry { value, span })?;
+            }
+            Ok(model)
+        }
+        (None, None) => Err(SourceError::new(
+            &root.span,
+            "an experiment needs an `[env]` or a `[system]` table; `soundwood new` writes one to start from",
+        )),
+    }
+}
+
+/// The model's and the properties' tables, with their defaults filled in.
+fn described(root: &Table, model: &SystemModel) -> Table {
+    let mut root = root.clone();
+    root.entries
+        .retain(|(key, _)| ["env", "system", "property"].contains(&key.value.as_str()));
+    for system in root.get_mut("system").into_iter().flat_map(tables_in) {
+        system.fill("max_steps", model.system.spec.max_steps);
+    }
+    let tables = root.get_mut("property").into_iter().flat_map(tables_in);
+    for (table, property) in tables.zip(&model.properties) {
+        table.fill("name", property.name.as_str());
+        table.fill("time", json!(property.time));
+    }
+    root
+}

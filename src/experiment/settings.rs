@@ -1,0 +1,139 @@
+//! The settings of the stages: the learners' own, and those that the runner adds.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use soundwood_agents::{DistillSettings, LearnError, TrainSettings};
+use soundwood_envs::SourceError;
+use soundwood_verifier::Budget;
+
+use super::value::{Entry, Read, Table};
+
+/// With `until` but no `verify_every`, training is cut into this many checkpoints.
+const CHECKPOINTS: u64 = 20;
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub train: TrainSettings,
+    pub checkpoints: CheckpointSettings,
+    pub distill: DistillSettings,
+    pub verify: VerifySettings,
+}
+
+/// The keys of `[train]` that never change what is learnt up to a given step.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct CheckpointSettings {
+    /// Steps between teachers that are saved, for `verify DIR` to judge later.
+    pub save_every: Option<u64>,
+    /// Steps between teachers that are saved, distilled and verified while training goes on.
+    pub verify_every: Option<u64>,
+    pub until: Option<Until>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Until {
+    /// The first checkpoint whose tree is proved.
+    Proved,
+}
+
+/// The `[verify]` table. Each limit is for one property.
+#[derive(Clone, Debug, Serialize)]
+pub struct VerifySettings {
+    /// Seconds. Left out, a final verdict has the verifier's default, and a quick one reads no clock.
+    pub timeout: Option<f64>,
+    pub memory_mb: u64,
+    /// The work that a checkpoint or a sweep's cell may take; a unit is about a microsecond.
+    pub quick_work: u64,
+}
+
+impl Default for VerifySettings {
+    fn default() -> Self {
+        Self {
+            timeout: None,
+            memory_mb: Budget::default().memory as u64 >> 20,
+            quick_work: 1_000_000,
+        }
+    }
+}
+
+impl VerifySettings {
+    /// The budget of a final verdict.
+    pub fn full(&self) -> Budget {
+        let quick = self.quick();
+        Budget {
+            time: quick.time.or(Budget::default().time),
+            work: None,
+            ..quick
+        }
+    }
+
+    /// The budget of a checkpoint or a sweep's cell.
+    pub fn quick(&self) -> Budget {
+        let duration = |seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
+        Budget {
+            time: self.timeout.map(duration),
+            memory: usize::try_from(self.memory_mb.saturating_mul(1 << 20)).unwrap_or(usize::MAX),
+            ..Budget::of_work(self.quick_work)
+        }
+    }
+}
+
+impl Settings {
+    /// These settings, with those of the document `root` in their place.
+    pub(super) fn overlaid(mut self, root: &Table) -> Read<Self> {
+        let positive = |entry: &Entry| entry.count(1);
+        if let Some(table) = root.read("train", Entry::table)? {
+            let own = ["save_every", "verify_every", "until", "total_timesteps"];
+            self.train = table.settings(self.train, &own)?;
+            // Stable-Baselines3's name for `steps`.
+            self.train.steps = table
+                .read("total_timesteps", positive)?
+                .unwrap_or(self.train.steps);
+            self.train
+                .validate()
+                .map_err(|error| misset(table, &error))?;
+            let every = |key| Ok(table.read(key, |e| e.count(0))?.filter(|&steps| steps > 0));
+            self.checkpoints = CheckpointSettings {
+                save_every: every("save_every")?,
+                verify_every: every("verify_every")?,
+                until: table.read("until", |e| e.word("end", &[("proved", Until::Proved)]))?,
+            };
+            if self.checkpoints.until.is_some() {
+                self.train.early_stop = false;
+                let default = self.train.steps.div_ceil(CHECKPOINTS);
+                self.checkpoints.verify_every.get_or_insert(default);
+            }
+        }
+        if let Some(table) = root.read("distill", Entry::table)? {
+            self.distill = table.settings(self.distill, &[])?;
+            self.distill
+                .validate()
+                .map_err(|error| misset(table, &error))?;
+        }
+        if let Some(table) = root.read("verify", Entry::table)? {
+            table.check_keys(&["timeout", "memory_mb", "quick_work"])?;
+            let verify = &mut self.verify;
+            verify.timeout = table.read("timeout", |entry| Ok(entry.positive()?.nearest()))?;
+            verify.memory_mb = table
+                .read("memory_mb", positive)?
+                .unwrap_or(verify.memory_mb);
+            verify.quick_work = table
+                .read("quick_work", positive)?
+                .unwrap_or(verify.quick_work);
+        }
+        Ok(self)
+    }
+}
+
+/// Points at the setting that a learner refused.
+fn misset(table: &Table, error: &LearnError) -> SourceError {
+    let entry = match error {
+        LearnError::Setting { key, .. } => key.rsplit('.').next().and_then(|key| table.get(key)),
+        _ => None,
+    };
+    SourceError::new(
+        entry.map_or(&table.span, |entry| &entry.span),
+        error.to_string(),
+    )
+}

@@ -1,0 +1,93 @@
+//! Where an experiment comes from, and what is changed in it.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use soundwood_envs::unknown_name;
+
+use super::catalogue::{PACKAGED, Packaged};
+use crate::Error;
+use crate::files::{EXPERIMENT, read_text};
+
+/// All that [`Experiment::read`](super::Experiment::read) needs.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Source {
+    /// What messages call the text.
+    pub origin: String,
+    /// What results and folders are named after.
+    pub name: String,
+    /// An experiment file's TOML.
+    pub text: String,
+    /// Assignments such as `train.steps=20000`, applied in order.
+    pub sets: Vec<String>,
+    /// The folder that paths in the text start from.
+    #[serde(skip)]
+    pub folder: PathBuf,
+    /// A tree, or failing that a teacher, in place of those that the text names.
+    #[serde(skip)]
+    pub policy: Option<PathBuf>,
+    #[serde(skip)]
+    pub teacher: Option<PathBuf>,
+}
+
+impl Source {
+    /// An experiment file, a run's folder, or the name of a built-in experiment.
+    pub fn find(place: &Path) -> Result<Self, Error> {
+        let typed = place.to_string_lossy();
+        if let Some(saved) = Self::saved_run(place) {
+            return Self::saved(saved);
+        }
+        if let Some(packaged) = Packaged::find(&typed).filter(|_| !place.is_file()) {
+            return Ok(Self::text(packaged.name, packaged.text));
+        }
+        if place.is_dir() {
+            return Err(Error::within(place)(format!(
+                "this folder has no {EXPERIMENT}"
+            )));
+        }
+        if !place.exists() && place.extension().is_none() {
+            let hint = unknown_name("experiment", &typed, PACKAGED.iter().map(|p| p.name));
+            return Err(Error::Invalid(format!("no such file, and {hint}")));
+        }
+        Self::file(place, place)
+    }
+
+    /// `place`, if it is the folder of a run. A built-in's name is one only when written as a path, like `./acrobot`.
+    pub fn saved_run(place: &Path) -> Option<&Path> {
+        let is_name = Packaged::find(&place.to_string_lossy()).is_some();
+        (!is_name && place.join(EXPERIMENT).is_file()).then_some(place)
+    }
+
+    /// The experiment of the run in `folder`.
+    pub fn saved(folder: &Path) -> Result<Self, Error> {
+        Self::file(&folder.join(EXPERIMENT), folder)
+    }
+
+    pub fn text(name: &str, text: &str) -> Self {
+        Self {
+            origin: name.to_owned(),
+            name: name.to_owned(),
+            text: text.to_owned(),
+            ..Self::default()
+        }
+    }
+
+    fn file(path: &Path, namesake: &Path) -> Result<Self, Error> {
+        let name = namesake
+            .file_stem()
+            .unwrap_or("run".as_ref())
+            .to_string_lossy();
+        Ok(Self {
+            origin: path.display().to_string(),
+            folder: path.parent().unwrap_or(path).to_owned(),
+            ..Self::text(&name, &read_text(path)?)
+        })
+    }
+
+    /// The same source with further assignments.
+    pub fn with(&self, sets: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let mut source = self.clone();
+        source.sets.extend(sets.into_iter().map(Into::into));
+        source
+    }
+}

@@ -1,0 +1,215 @@
+//! Reads the tables that describe a system and its properties.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde_json::json;
+use soundwood_envs::describe::{ActionText, Equations, Named, PropertyText, SystemText};
+use soundwood_envs::{Builtin, Decimal, SourceError, Time};
+
+use super::value::{Entry, Read, Table};
+use crate::model::SystemModel;
+
+/// The length of an episode of a system that does not state one.
+const MAX_STEPS: u64 = 200;
+
+/// The built-in that `name` stands for: its own name or Gymnasium's, however capitals and dashes fall.
+pub fn find_builtin(name: &str) -> Option<Builtin> {
+    Builtin::ALL.into_iter().find(|builtin| {
+        let mut names = builtin.gymnasium_id().into_iter().chain([builtin.name()]);
+        names.any(|known| same_name(known, name))
+    })
+}
+
+pub fn same_name(one: &str, other: &str) -> bool {
+    let plain = |name: &str| name.to_lowercase().replace(['-', '_', ' '], "");
+    plain(one) == plain(other)
+}
+
+/// The `[env]` table: a built-in, and its task as a `[[property]]` table.
+pub fn env(table: &Table) -> Read<(SystemModel, Entry)> {
+    table.check_keys(&["name", "constants"])?;
+    let name = table.require("name")?.name()?;
+    let builtin = find_builtin(&name.value).ok_or_else(|| {
+        let ids = Builtin::ALL.into_iter().filter_map(Builtin::gymnasium_id);
+        let known = Builtin::ALL.map(Builtin::name).into_iter().chain(ids);
+        SourceError::unknown(&name.span, "environment", &name.value, known)
+    })?;
+
+    let known: Vec<&str> = builtin.constants().iter().map(|(name, _)| *name).collect();
+    let mut constants = BTreeMap::new();
+    for (key, range) in named(table, "constants", Entry::range)? {
+        let name = key.value.to_lowercase();
+        if !known.contains(&name.as_str()) {
+            return Err(SourceError::unknown(
+                &key.span, "constant", &key.value, known,
+            ));
+        }
+        constants.insert(name, range);
+    }
+    let place = table
+        .get("constants")
+        .map_or(&table.span, |entry| &entry.span);
+    let (mut system, task) =
+        (builtin.build(&constants)).map_err(|e| SourceError::new(place, e.0))?;
+
+    let task = Entry::from(json!({
+        "name": "task",
+        "always": task.always,
+        "eventually": task.eventually,
+        "at_end": task.at_end,
+        "within": task.within,
+        "time": builtin.time(),
+    }));
+    let reset: Vec<_> = system.reset.hull().into_iter().map(Some).collect();
+    let own = property(task.table()?, 0)?.build(&mut system, &reset)?;
+    let model = SystemModel {
+        system,
+        reset,
+        builtin: Some((builtin, own)),
+        has_reward: true,
+        properties: Vec::new(),
+    };
+    Ok((model, task))
+}
+
+/// The `[system]` table.
+pub fn system(table: &Table) -> Read<SystemModel> {
+    table.check_keys(&[
+        "state",
+        "period",
+        "constants",
+        "actions",
+        "define",
+        "flow",
+        "next",
+        "observe",
+        "noise",
+        "disturbances",
+        "reset",
+        "reward",
+        "terminate",
+        "max_steps",
+        "reward_threshold",
+    ])?;
+    let (kind, equations) = match (table.get("flow"), table.get("next"), table.get("period")) {
+        (Some(_), Some(next), _) => return Err(next.error("give `flow` or `next`, not both")),
+        (Some(flow), None, Some(period)) => (
+            Equations::Flow {
+                period: period.positive()?,
+            },
+            flow,
+        ),
+        (Some(flow), None, None) => {
+            return Err(flow.error("a `flow` needs `period`, the time between control instants"));
+        }
+        (None, Some(_), Some(period)) => {
+            return Err(period.error("`period` is only for a `flow`: a `next` map counts steps"));
+        }
+        (None, Some(next), None) => (Equations::Next, next),
+        (None, None, _) => {
+            let message = "a system needs `flow` (an ODE) or `next` (a map)";
+            return Err(SourceError::new(&table.span, message));
+        }
+    };
+    let names = |entry: &Entry| match entry.items() {
+        [] => Err(entry.error("expected at least one name")),
+        items => items.iter().map(Entry::name).collect::<Read<Vec<_>>>(),
+    };
+    let noise = |entry: &Entry| match entry.decimal()? {
+        error if error < Decimal::ZERO => Err(entry.error("a largest error cannot be negative")),
+        error => Ok(error),
+    };
+    let actions = table.get("actions").map_or(&[][..], Entry::items);
+    let text = SystemText {
+        name: "the system".to_owned(),
+        state: names(table.require("state")?)?,
+        constants: named(table, "constants", Entry::range)?,
+        disturbances: named(table, "disturbances", Entry::range)?,
+        actions: actions.iter().map(action).collect::<Read<_>>()?,
+        define: named(table, "define", Entry::text)?,
+        equations: equations.locate(equations.named(Entry::text)?),
+        kind,
+        observe: table.read("observe", names)?,
+        noise: named(table, "noise", noise)?,
+        reset: named(table, "reset", Entry::range)?,
+        reward: table.read("reward", Entry::text)?,
+        terminate: table.read("terminate", Entry::text)?,
+        max_steps: table
+            .read("max_steps", |e| e.count(1))?
+            .unwrap_or(MAX_STEPS),
+        reward_threshold: table
+            .read("reward_threshold", Entry::decimal)?
+            .map(Decimal::nearest),
+    };
+    let (system, reset) = text.build()?;
+    Ok(SystemModel {
+        system,
+        reset,
+        builtin: None,
+        has_reward: text.reward.is_some(),
+        properties: Vec::new(),
+    })
+}
+
+fn named<T>(table: &Table, key: &str, read: impl Fn(&Entry) -> Read<T>) -> Read<Named<T>> {
+    Ok(table
+        .read(key, |entry| entry.named(read))?
+        .unwrap_or_default())
+}
+
+fn action(entry: &Entry) -> Read<ActionText> {
+    let name = entry.table()?.require("name")?.name()?;
+    let mut parameters = entry.named(Entry::text)?;
+    parameters.retain(|(key, _)| key.value != "name");
+    Ok(ActionText { name, parameters })
+}
+
+/// Adds the `[[property]]` tables to `model`.
+pub fn properties(entries: &[Entry], model: &mut SystemModel) -> Read<()> {
+    let mut names = HashSet::new();
+    for (index, entry) in entries.iter().enumerate() {
+        let table = entry.table()?;
+        let text = property(table, index)?;
+        if !names.insert(text.name.clone()) {
+            let message = format!("an earlier property is named `{}` too", text.name);
+            return Err(table.get("name").unwrap_or(entry).error(message));
+        }
+        model
+            .properties
+            .push(text.build(&mut model.system, &model.reset)?);
+    }
+    Ok(())
+}
+
+fn property(table: &Table, index: usize) -> Read<PropertyText> {
+    const TIMES: [(&str, Time); 2] = [("continuous", Time::Continuous), ("stepped", Time::Stepped)];
+    table.check_keys(&[
+        "name",
+        "initial",
+        "always",
+        "eventually",
+        "at_end",
+        "within",
+        "after",
+        "time",
+    ])?;
+    let boxes = |entry: &Entry| match entry.items() {
+        [] => Err(entry.error("expected at least one box of starts")),
+        items => (items
+            .iter()
+            .map(|item| Ok(item.locate(item.named(Entry::range)?))))
+        .collect(),
+    };
+    let name = table.read("name", Entry::name)?;
+    Ok(PropertyText {
+        name: name.map_or_else(|| format!("property-{}", index + 1), |name| name.value),
+        span: table.span.clone(),
+        initial: table.read("initial", boxes)?.unwrap_or_default(),
+        always: table.read("always", Entry::text)?,
+        eventually: table.read("eventually", Entry::text)?,
+        at_end: table.read("at_end", Entry::text)?,
+        within: table.read("within", |entry| entry.count(0))?,
+        after: table.read("after", |entry| Ok(entry.locate(entry.count(0)?)))?,
+        time: table.read("time", |e| Ok(e.locate(e.word("kind of time", &TIMES)?)))?,
+    })
+}

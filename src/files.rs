@@ -1,0 +1,190 @@
+//! Reading users' files, and writing ours whole or not at all.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use soundwood_agents::Teacher;
+use soundwood_envs::Spec;
+use soundwood_trees::Tree;
+
+use crate::{Control, Error, FORMAT};
+
+pub const EXPERIMENT: &str = "experiment.toml";
+pub const TEACHER: &str = "teacher.safetensors";
+pub const TREE: &str = "tree.json";
+pub const RESULT: &str = "result.json";
+/// The reachable sets, kept so that a report can be drawn again.
+pub const PICTURES: &str = "reach.json";
+pub const REPORT: &str = "report.html";
+pub const FIGURES: &str = "figures";
+pub const CHECKPOINTS: &str = "checkpoints";
+
+/// No file that we read is this large, and an endless one must not fill the memory.
+const MAX_BYTES: u64 = 1 << 30;
+
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(Error::at(path))?;
+    match bytes.len() as u64 > MAX_BYTES {
+        true => Err(Error::within(path)(
+            "the file is larger than the limit of 1 GiB",
+        )),
+        false => Ok(bytes),
+    }
+}
+
+pub fn read_text(path: &Path) -> Result<String, Error> {
+    String::from_utf8(read_bytes(path)?)
+        .map_err(|_| Error::within(path)("this is not UTF-8 text; save it as UTF-8"))
+}
+
+/// Whether `path` names a network and not a tree.
+pub fn is_teacher(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("safetensors"))
+}
+
+/// The tree in a file, or in a run's folder, with the names that it was saved with.
+pub fn read_any_tree(path: &Path) -> Result<Tree, Error> {
+    if path.is_dir() {
+        return read_any_tree(&path.join(TREE));
+    }
+    if is_teacher(path) {
+        return Err(Error::within(path)(
+            "this is a teacher, not a tree: `soundwood distill` makes one of it",
+        ));
+    }
+    Tree::from_json(&read_text(path)?).map_err(Error::within(path))
+}
+
+/// The tree in a file, or in a run's folder, with `spec`'s features and actions.
+pub fn read_tree(path: &Path, spec: &Spec) -> Result<Tree, Error> {
+    if spec.actions.is_empty() {
+        return Err(Error::within(path)(
+            "the system has no `actions`, so it takes no policy",
+        ));
+    }
+    read_any_tree(path)?
+        .for_spec(spec)
+        .map_err(Error::within(path))
+}
+
+/// The teacher in a file, or in a run's folder, with `spec`'s features and actions.
+pub fn read_teacher(path: &Path, spec: &Spec) -> Result<Teacher, Error> {
+    if path.is_dir() {
+        return read_teacher(&path.join(TEACHER), spec);
+    }
+    Teacher::from_safetensors(&read_bytes(path)?)
+        .and_then(|teacher| teacher.for_spec(spec))
+        .map_err(Error::within(path))
+}
+
+/// Reads one of our JSON files, all of which carry a `format`.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
+    #[derive(serde::Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    let text = read_text(path)?;
+    let text = text.trim_start_matches('\u{feff}');
+    let Versioned { format } = serde_json::from_str(text).map_err(Error::within(path))?;
+    if format > FORMAT {
+        return Err(Error::within(path)(
+            "this format is newer than this release: upgrade soundwood",
+        ));
+    }
+    serde_json::from_str(text).map_err(Error::within(path))
+}
+
+pub fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("results have text keys") + "\n"
+}
+
+/// Writes a file under another name and renames it, so that no reader and no crash sees half of it.
+pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Error> {
+    let written = staged(path, contents.as_ref()).and_then(|file| Ok(file.persist(path)?));
+    written.map(drop).map_err(Error::at(path))
+}
+
+/// [`write`], unless the file exists. Returns whether it now holds `contents`.
+pub fn write_once(path: &Path, contents: impl AsRef<[u8]>) -> Result<bool, Error> {
+    let contents = contents.as_ref();
+    match staged(path, contents).and_then(|file| Ok(file.persist_noclobber(path)?)) {
+        Ok(_) => Ok(true),
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+            Ok(read_bytes(path)? == contents)
+        }
+        Err(error) => Err(Error::at(path)(error)),
+    }
+}
+
+fn staged(path: &Path, contents: &[u8]) -> io::Result<tempfile::NamedTempFile> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder)?;
+    // `File::create_new` gives the usual permissions, where a temporary file would be private.
+    let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    file.write_all(contents)?;
+    Ok(file)
+}
+
+/// Keeps other processes off a folder until it is dropped, or this process dies. Where the file system has no
+/// locks it does nothing: they save work and catch mistakes, and every file is written whole without them.
+#[derive(Debug)]
+pub struct Lock(#[expect(dead_code, reason = "held for its lock")] Option<File>);
+
+impl Lock {
+    /// Makes the folder and locks it. `None` if another process holds it.
+    pub fn take(folder: &Path) -> Result<Option<Self>, Error> {
+        fs::create_dir_all(folder).map_err(Error::at(folder))?;
+        let handle = File::open(folder).ok();
+        Ok(match handle.as_ref().map(File::try_lock) {
+            Some(Err(TryLockError::WouldBlock)) => None,
+            _ => Some(Self(handle)),
+        })
+    }
+
+    /// Makes the folder, and waits for its lock.
+    pub fn wait(folder: &Path, control: &Control) -> Result<Self, Error> {
+        loop {
+            if let Some(lock) = Self::take(folder)? {
+                return Ok(lock);
+            }
+            control.check()?;
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    }
+}
+
+/// Users' text as part of a file's name.
+pub fn slug(text: &str) -> String {
+    const MAX_LENGTH: usize = 80;
+    let words = text.split(|c: char| !(c.is_ascii_alphanumeric() || c == '_' || c == '.'));
+    let mut slug = words
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join("-");
+    slug.truncate(MAX_LENGTH);
+    slug.trim_matches('.').to_owned()
+}
+
+/// Rows as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe.
+pub fn to_csv<R: IntoIterator<Item = String>>(rows: impl IntoIterator<Item = R>) -> String {
+    let harmless = |field: String| {
+        let formula = field.trim_start().starts_with(['=', '+', '-', '@'])
+            && field.parse::<f64>().is_err()
+            && !field.chars().all(|c| c == '+' || c == '-');
+        if formula { format!("'{field}") } else { field }
+    };
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    for row in rows {
+        (writer.write_record(row.into_iter().map(harmless))).expect("rows are of one length");
+    }
+    let bytes = writer.into_inner().expect("memory takes any text");
+    String::from_utf8(bytes).expect("the fields are text")
+}

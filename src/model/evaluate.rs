@@ -1,0 +1,229 @@
+//! Sampled episodes: their returns, and how many break a property. This is statistics, never a proof.
+
+use std::time::Instant;
+
+use rayon::prelude::*;
+use soundwood_agents::TEST_SEED;
+use soundwood_envs::{
+    Action, Env, Horizon, Policy, Probe, Property, Range, ResetOptions, System, SystemEnv,
+};
+
+use super::SystemModel;
+use crate::control::Event;
+use crate::results::EvalResult;
+use crate::{Control, Error, FORMAT};
+
+/// Episodes in one task of the thread pool. Sums are taken batch by batch, so no thread count changes them.
+const BATCH: u64 = 64;
+/// Batches between two looks at the interrupt, and at most in memory.
+const ROUND: u64 = 256;
+
+/// Judges a property on one run, from the states that it is shown.
+#[derive(Clone)]
+pub struct Monitor<'a> {
+    property: &'a Property,
+    /// `always`, `eventually` and `at_end`, as far as the property has them.
+    conditions: Probe<f64>,
+    states: usize,
+    /// The last period that is watched.
+    pub end: u64,
+    met: bool,
+    /// Whether the run satisfies the property, once that is settled.
+    pub holds: Option<bool>,
+}
+
+impl<'a> Monitor<'a> {
+    /// A claim about forever is watched for the length of an episode, once it binds.
+    pub fn new(system: &System, property: &'a Property) -> Self {
+        let conditions = [&property.always, &property.eventually, &property.at_end];
+        let conditions: Vec<_> = conditions.into_iter().flatten().map(|c| c.truth).collect();
+        Self {
+            property,
+            conditions: Probe::new(system, &conditions),
+            states: system.state.len(),
+            end: match property.horizon {
+                Horizon::Periods(periods) => periods,
+                Horizon::Forever => property.after.saturating_add(system.spec.max_steps),
+            },
+            met: false,
+            holds: None,
+        }
+    }
+
+    pub fn restart(&mut self) {
+        (self.met, self.holds) = (false, None);
+    }
+
+    /// Takes a simulator's `inputs` at an instant of `period`.
+    pub fn see(&mut self, period: u64, inputs: &[f64]) {
+        if self.holds.is_some() {
+            return;
+        }
+        let property = self.property;
+        let mut values = self
+            .conditions
+            .read(inputs)
+            .iter()
+            .map(|&truth| truth != 0.0);
+        let [safe, goal, at_end] = [&property.always, &property.eventually, &property.at_end]
+            .map(|condition| condition.as_ref().and_then(|_| values.next()));
+        let unsafe_now = safe == Some(false) && !self.met && period >= property.after;
+        self.met |= goal == Some(true);
+        if unsafe_now || !inputs[..self.states].iter().all(|x| x.is_finite()) {
+            self.holds = Some(false);
+        } else if period >= self.end {
+            self.holds = Some((self.met || goal.is_none()) && at_end != Some(false));
+        } else if self.met && at_end.is_none() {
+            self.holds = Some(true);
+        }
+    }
+}
+
+/// Runs episodes from one set of starts, with the properties that are about those starts.
+#[derive(Clone)]
+struct Sampler<'a> {
+    env: SystemEnv,
+    /// `None` for the environment's own reset.
+    boxes: Option<&'a [Vec<Range>]>,
+    monitors: Vec<Monitor<'a>>,
+}
+
+impl Sampler<'_> {
+    /// One episode's return, and whether it broke a property. Properties look past the episode's end.
+    fn episode(&mut self, policy: Option<&dyn Policy>, seed: u64) -> Result<(f64, bool), Error> {
+        if let Some(boxes) = self.boxes {
+            self.env
+                .reset
+                .ranges
+                .clone_from(&boxes[(seed % boxes.len() as u64) as usize]);
+        }
+        self.env.reset(Some(seed), &ResetOptions::new())?;
+        self.monitors.iter_mut().for_each(Monitor::restart);
+        let (mut total, mut running) = (0.0, self.boxes.is_none());
+        for period in 0.. {
+            for monitor in &mut self.monitors {
+                monitor.see(period, &self.env.simulator().inputs);
+            }
+            if !running && self.monitors.iter().all(|monitor| monitor.holds.is_some()) {
+                break;
+            }
+            let action = policy.map_or(Action(0), |policy| policy.act(self.env.observation()));
+            let step = self.env.advance(action);
+            if running {
+                total += step.reward;
+                running = !(step.terminated || step.truncated);
+            }
+        }
+        Ok((
+            total,
+            self.monitors
+                .iter()
+                .any(|monitor| monitor.holds == Some(false)),
+        ))
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Tally {
+    total: f64,
+    worst: f64,
+    failures: u64,
+}
+
+impl Tally {
+    const NONE: Self = Self {
+        total: 0.0,
+        worst: f64::INFINITY,
+        failures: 0,
+    };
+
+    fn and(self, other: Self) -> Self {
+        Self {
+            total: self.total + other.total,
+            worst: self.worst.min(other.worst),
+            failures: self.failures + other.failures,
+        }
+    }
+}
+
+impl SystemModel {
+    pub(super) fn evaluate(
+        &self,
+        policy: Option<&dyn Policy>,
+        episodes: u64,
+        seed: u64,
+        control: &Control,
+    ) -> Result<EvalResult, Error> {
+        let start = Instant::now();
+        self.check_reset()?;
+        let samplers = self.samplers();
+        // Learners draw their seeds from 2^62 up.
+        let first_seed = TEST_SEED + ((seed % (1 << 29)) << 32);
+        let batch = |index: u64| {
+            let (mut samplers, mut tally) = (samplers.clone(), Tally::NONE);
+            for episode in index * BATCH..episodes.min((index + 1) * BATCH) {
+                control.check()?;
+                let (mut total, mut failed) = (0.0, false);
+                for sampler in &mut samplers {
+                    let (reward, broke) = sampler.episode(policy, first_seed + episode)?;
+                    (total, failed) = (total + reward, failed || broke);
+                }
+                let (worst, failures) = (total, failed.into());
+                tally = tally.and(Tally {
+                    total,
+                    worst,
+                    failures,
+                });
+            }
+            Ok(tally)
+        };
+
+        control.begin("evaluating", Some(episodes));
+        let (batches, mut tally) = (episodes.div_ceil(BATCH), Tally::NONE);
+        for first in (0..batches).step_by(ROUND as usize) {
+            control.tell(Event::Reached(first * BATCH));
+            let round = (first..batches.min(first + ROUND))
+                .into_par_iter()
+                .map(batch);
+            tally = round
+                .collect::<Result<Vec<_>, Error>>()?
+                .into_iter()
+                .fold(tally, Tally::and);
+        }
+        if !tally.total.is_finite() {
+            return Err(Error::invalid(
+                "an episode's reward is NaN or infinite, so there is no mean return",
+            ));
+        }
+        Ok(EvalResult {
+            format: FORMAT,
+            mean_return: tally.total / episodes as f64,
+            worst_return: tally.worst,
+            episodes,
+            failures: tally.failures,
+            seconds: start.elapsed().as_secs_f64(),
+        })
+    }
+
+    /// The environment's own episodes, which earn the return, then those of each property with other starts.
+    fn samplers(&self) -> Vec<Sampler<'_>> {
+        let sampler = |boxes, monitors| Sampler {
+            env: SystemEnv::new(&self.system),
+            boxes,
+            monitors,
+        };
+        let judged = match &self.builtin {
+            Some((_, task)) => std::slice::from_ref(task),
+            None => &self.properties,
+        };
+        let mut samplers = vec![sampler(None, Vec::new())];
+        for property in judged {
+            let monitor = Monitor::new(&self.system, property);
+            match property.initial == [self.system.reset.hull()] {
+                true => samplers[0].monitors.push(monitor),
+                false => samplers.push(sampler(Some(&property.initial[..]), vec![monitor])),
+            }
+        }
+        samplers
+    }
+}

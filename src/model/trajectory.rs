@@ -1,0 +1,288 @@
+//! One simulated run, from a chosen start or along a counterexample.
+
+use soundwood_envs::{
+    Action, Decimal, Input, Policy, Probe, Random, Range, Simulator, System, Time, runge_kutta,
+    unknown_name,
+};
+
+use super::SystemModel;
+use crate::Error;
+use crate::results::{Counterexample, Values};
+
+/// In continuous time, the instants that are recorded in a period. Each is one Runge-Kutta step from the last.
+const SUBSTEPS: u32 = 16;
+
+/// The most instants in a trajectory, all of which are held in memory.
+const MAX_INSTANTS: u64 = 20_000_000;
+
+/// What decides a run. Whatever it leaves out is drawn with `seed`.
+#[derive(Clone, Debug)]
+pub struct Start {
+    /// State variables and unknown constants.
+    pub values: Values,
+    /// For each period, the sensor errors.
+    pub noise: Vec<Values>,
+    pub disturbances: Vec<Values>,
+    /// The actions to take where there is no policy.
+    pub actions: Vec<String>,
+    pub seed: u64,
+    pub time: Time,
+    /// The period in which the run ends, and the time into it. `None` is the end of the episode.
+    pub end: Option<(u64, f64)>,
+}
+
+impl Start {
+    /// The simulator's episode from `values`.
+    pub fn at(values: Values, seed: u64) -> Self {
+        Self {
+            values,
+            noise: Vec::new(),
+            disturbances: Vec::new(),
+            actions: Vec::new(),
+            seed,
+            time: Time::Stepped,
+            end: None,
+        }
+    }
+
+    /// A counterexample, up to the moment that it fails.
+    pub fn of(run: &Counterexample, time: Time) -> Self {
+        Self {
+            values: run
+                .initial
+                .clone()
+                .into_iter()
+                .chain(run.constants.clone())
+                .collect(),
+            noise: run.noise.clone(),
+            disturbances: run.disturbances.clone(),
+            actions: run.actions.clone(),
+            seed: 0,
+            time,
+            end: Some((run.period, run.elapsed)),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Instant {
+    pub period: u64,
+    pub time: f64,
+    /// The simulator's inputs, which begin with the state.
+    pub inputs: Vec<f64>,
+    /// The action that is taken from here on; none at the end.
+    pub action: Option<Action>,
+    /// At a control instant, the reward of the simulator's step from it.
+    pub reward: Option<f64>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Trajectory {
+    pub instants: Vec<Instant>,
+}
+
+impl Trajectory {
+    /// A header, then a row for each instant.
+    pub fn rows(&self, system: &System) -> impl Iterator<Item = Vec<String>> {
+        let name = |action: Option<Action>| system.spec.actions.get(action?.index()).cloned();
+        let mut header = vec!["period".to_owned(), "time".to_owned()];
+        header.extend(system.state.iter().cloned());
+        header.extend(["action", "reward"].map(String::from));
+        let rows = self.instants.iter().map(move |instant| {
+            // Twelve digits hide the rounding of `period × k`, and no more.
+            let time: f64 = format!("{:.12e}", instant.time)
+                .parse()
+                .unwrap_or(instant.time);
+            let mut row = vec![instant.period.to_string(), time.to_string()];
+            row.extend(
+                instant.inputs[..system.state.len()]
+                    .iter()
+                    .map(|x| format!("{x:?}")),
+            );
+            row.push(name(instant.action).unwrap_or_default());
+            row.push(
+                instant
+                    .reward
+                    .map(|reward| format!("{reward:?}"))
+                    .unwrap_or_default(),
+            );
+            row
+        });
+        [header].into_iter().chain(rows)
+    }
+}
+
+impl SystemModel {
+    /// Simulates one run. It ends early where the state is no longer finite.
+    pub fn simulate(
+        &self,
+        policy: Option<&dyn Policy>,
+        start: &Start,
+    ) -> Result<Trajectory, Error> {
+        self.simulate_while(policy, start, |_| true)
+    }
+
+    /// [`Self::simulate`], up to the first instant at which `go_on` says no.
+    pub fn simulate_while(
+        &self,
+        policy: Option<&dyn Policy>,
+        start: &Start,
+        mut go_on: impl FnMut(&Instant) -> bool,
+    ) -> Result<Trajectory, Error> {
+        let system = &self.system;
+        let mut random = Random::new(start.seed);
+        let mut simulator = self.started(start, &mut random)?;
+        let mut flow = match (start.time, &system.flow) {
+            (Time::Stepped, _) => None,
+            (Time::Continuous, Some(flow)) => Some(Probe::<f64>::new(system, flow)),
+            (Time::Continuous, None) => return Err(Error::invalid("a map has no continuous time")),
+        };
+        let substeps = if flow.is_some() { SUBSTEPS } else { 1 };
+        let (mut last, rest) = start.end.unwrap_or((system.spec.max_steps, 0.0));
+        if start.end.is_some() && last.saturating_mul(substeps.into()) > MAX_INSTANTS {
+            return Err(Error::Invalid(format!(
+                "a trajectory may have {MAX_INSTANTS} rows: ask for fewer `--steps`"
+            )));
+        }
+        let length = system.period.map_or(1.0, Decimal::nearest);
+        let (states, elapsed) = (system.state.len(), system.layout().position(Input::Elapsed));
+
+        let mut instants = Vec::new();
+        let mut record = |period: u64, inputs: &[f64], action, reward| {
+            instants.push(Instant {
+                period,
+                time: period as f64 * length + inputs[elapsed],
+                inputs: inputs.to_vec(),
+                action,
+                reward,
+            });
+            go_on(&instants[instants.len() - 1]) && instants.len() as u64 <= MAX_INSTANTS
+        };
+        'run: for period in 0.. {
+            let finite = simulator.state().iter().all(|x| x.is_finite());
+            if !finite || (period == last && (rest <= 0.0 || flow.is_none())) {
+                record(period, &simulator.inputs, None, None);
+                break;
+            }
+            let action = self.decide(policy, start, period as usize, &mut simulator, &mut random);
+            *simulator.input(Input::Action) = action.0.into();
+            let mut inputs = simulator.inputs.clone();
+            let (reward, ends) = simulator.step(action.0.into());
+            if !record(period, &inputs, Some(action), Some(reward)) {
+                break;
+            }
+            if let Some(flow) = &mut flow {
+                let span = if period == last { rest } else { length };
+                for substep in 1..=substeps {
+                    integrate(
+                        flow,
+                        &mut inputs,
+                        states,
+                        elapsed,
+                        span / f64::from(substeps),
+                    );
+                    let is_next_period = substep == substeps && period < last;
+                    if !is_next_period && !record(period, &inputs, Some(action), None) {
+                        break 'run;
+                    }
+                }
+                simulator.state_mut().copy_from_slice(&inputs[..states]);
+            }
+            if period == last {
+                break;
+            } else if ends != 0.0 && start.end.is_none() {
+                last = period + 1;
+            }
+        }
+        Ok(Trajectory { instants })
+    }
+
+    fn started(&self, start: &Start, random: &mut Random) -> Result<Simulator<f64>, Error> {
+        let system = &self.system;
+        let unknowns = system.unknowns.iter().map(|(name, _)| name);
+        let known: Vec<&String> = system.state.iter().chain(unknowns).collect();
+        if let Some(name) = start.values.keys().find(|name| !known.contains(name)) {
+            return Err(Error::Invalid(unknown_name("variable", name, known)));
+        }
+        let mut simulator = Simulator::new(system);
+        for (i, name) in system.state.iter().enumerate() {
+            simulator.state_mut()[i] = match (start.values.get(name), self.reset[i]) {
+                (Some(&value), _) => value,
+                (None, Some(_)) => system.reset.rounded(random.within(system.reset.ranges[i])),
+                (None, None) => {
+                    return Err(Error::Invalid(format!(
+                        "the start needs a value for `{name}`"
+                    )));
+                }
+            };
+        }
+        for (i, (name, range)) in system.unknowns.iter().enumerate() {
+            *simulator.input(Input::Unknown(i)) = choose(Some(&start.values), name, *range, random);
+        }
+        Ok(simulator)
+    }
+
+    /// The action of `period`, whose disturbances are put into the simulator.
+    fn decide(
+        &self,
+        policy: Option<&dyn Policy>,
+        start: &Start,
+        period: usize,
+        simulator: &mut Simulator<f64>,
+        random: &mut Random,
+    ) -> Action {
+        let System {
+            spec,
+            noise,
+            disturbances,
+            ..
+        } = &self.system;
+        let sensed = |((feature, name), &error): ((&f64, &String), _)| {
+            (feature
+                + choose(
+                    start.noise.get(period),
+                    name,
+                    Range::around_zero(error),
+                    random,
+                )) as f32
+        };
+        let observation: Vec<f32> = simulator
+            .observe()
+            .iter()
+            .zip(&spec.features)
+            .zip(noise)
+            .map(sensed)
+            .collect();
+        for (i, (name, range)) in disturbances.iter().enumerate() {
+            *simulator.input(Input::Disturbance(i)) =
+                choose(start.disturbances.get(period), name, *range, random);
+        }
+        let listed = || {
+            spec.actions
+                .iter()
+                .position(|name| Some(name) == start.actions.get(period))
+        };
+        match policy {
+            Some(policy) => policy.act(&observation),
+            None => Action::at(listed().unwrap_or(0)),
+        }
+    }
+}
+
+/// The given value of `name`, or else a draw.
+fn choose(given: Option<&Values>, name: &str, range: Range, random: &mut Random) -> f64 {
+    let given = given.and_then(|values| values.get(name));
+    given.copied().unwrap_or_else(|| random.within(range))
+}
+
+/// Moves the state in `inputs`, and the time at index `elapsed`, along the flow by `step`.
+fn integrate(flow: &mut Probe<f64>, inputs: &mut [f64], states: usize, elapsed: usize, step: f64) {
+    let began = inputs[elapsed];
+    let next = runge_kutta(&inputs[..states].to_vec(), step, |into, state| {
+        inputs[..states].copy_from_slice(state);
+        inputs[elapsed] = began + into;
+        flow.read(inputs).to_vec()
+    });
+    inputs[..states].copy_from_slice(&next);
+    inputs[elapsed] = began + step;
+}

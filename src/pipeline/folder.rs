@@ -1,0 +1,290 @@
+//! A run's folder. `result.json` is written after the files of each stage, so it says which stages are done.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use soundwood_agents::Teacher;
+use soundwood_trees::Tree;
+use soundwood_verifier::{Bounds, Picture, Reached};
+
+use crate::experiment::Stage;
+use crate::files::{
+    self, CHECKPOINTS, EXPERIMENT, FIGURES, Lock, PICTURES, REPORT, RESULT, TEACHER, TREE,
+};
+use crate::results::RunResult;
+use crate::{Error, Experiment, FORMAT, Source};
+
+/// Where a command's files go.
+#[derive(Clone, Copy, Debug)]
+pub enum Out<'a> {
+    Nowhere,
+    /// A new folder under `results/runs`.
+    New,
+    /// This folder, which may hold the run's earlier stages.
+    At(&'a Path),
+    /// The folder of an unfinished run of the same experiment.
+    Resume(&'a Path),
+}
+
+impl Out<'_> {
+    /// The folder's path. A new one is made here, and named after `name`.
+    pub(crate) fn path(self, name: &str) -> Result<Option<PathBuf>, Error> {
+        let runs = match self {
+            Self::Nowhere => return Ok(None),
+            Self::At(path) | Self::Resume(path) => return Ok(Some(path.to_owned())),
+            Self::New => Path::new("results").join("runs"),
+        };
+        std::fs::create_dir_all(&runs).map_err(Error::at(&runs))?;
+        for number in 1.. {
+            let path = runs.join(format!("{}-{number}", files::slug(name)));
+            match std::fs::create_dir(&path) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                made => return made.map_err(Error::at(&path.clone())).map(|()| Some(path)),
+            }
+        }
+        unreachable!("some number is free")
+    }
+}
+
+/// All that a run has brought so far.
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub experiment: Experiment,
+    pub result: RunResult,
+    pub teacher: Option<Teacher>,
+    pub tree: Option<Tree>,
+    /// For each verified property. They are drawn only for a run that has a folder.
+    pub pictures: Vec<Picture>,
+    pub folder: Option<PathBuf>,
+}
+
+impl Run {
+    pub(crate) fn new(experiment: &Experiment) -> Self {
+        Self {
+            result: RunResult::new(experiment),
+            teacher: experiment.teacher.clone(),
+            tree: experiment.policy.clone(),
+            experiment: experiment.clone(),
+            pictures: Vec::new(),
+            folder: None,
+        }
+    }
+
+    /// The run that is saved in `folder`.
+    pub fn load(folder: &Path) -> Result<Self, Error> {
+        let result = files::read_json(&folder.join(RESULT))?;
+        let experiment = Experiment::read(Source::saved(folder)?)?;
+        let mut run = Self {
+            result,
+            folder: Some(folder.to_owned()),
+            ..Self::new(&experiment)
+        };
+        let spec = experiment.model.spec();
+        if run.result.train.is_some() && folder.join(TEACHER).exists() {
+            run.teacher = Some(files::read_teacher(folder, spec)?);
+        }
+        if run.result.distill.is_some() {
+            run.tree = Some(files::read_tree(folder, spec)?);
+        }
+        if !run.result.properties.is_empty() && folder.join(PICTURES).exists() {
+            run.pictures = files::read_json::<SavedPictures>(&folder.join(PICTURES))?.into();
+        }
+        Ok(run)
+    }
+
+    /// The last stage that has left something in the folder.
+    fn stage(&self) -> Option<Stage> {
+        let began = self
+            .folder
+            .as_ref()
+            .is_some_and(|folder| folder.join(CHECKPOINTS).exists());
+        [
+            (Stage::Verify, !self.result.properties.is_empty()),
+            (Stage::Distill, self.result.distill.is_some()),
+            (Stage::Train, self.result.train.is_some() || began),
+            (Stage::Model, self.result.eval.is_some()),
+        ]
+        .into_iter()
+        .find_map(|(stage, done)| done.then_some(stage))
+    }
+
+    /// Takes the folder that `out` names, with the stages that it holds. A command that begins with `first` must
+    /// not find that stage there.
+    pub(super) fn open(
+        experiment: &Experiment,
+        out: Out,
+        first: Option<Stage>,
+    ) -> Result<(Self, Option<Lock>), Error> {
+        let mut run = Self::new(experiment);
+        let Some(folder) = out.path(&experiment.name)? else {
+            return Ok((run, None));
+        };
+        let refuse =
+            |cause: &str| Error::within(&folder)(format!("{cause}; choose another `--out`"));
+        let lock = Lock::take(&folder)?.ok_or_else(|| refuse("another command is writing here"))?;
+
+        let saved = folder
+            .join(RESULT)
+            .exists()
+            .then(|| Self::load(&folder))
+            .transpose()?;
+        match (saved.map(|saved| (saved.stage(), saved)), out) {
+            (Some((_, saved)), Out::Resume(_)) => {
+                run = saved
+                    .same_as(experiment)
+                    .ok_or_else(|| refuse("this is a run of another experiment"))?;
+            }
+            (Some((Some(done), _)), _) if first.is_some_and(|first| done >= first) => {
+                return Err(refuse(
+                    "an earlier run is here, and is never overwritten (`run --resume` continues it)",
+                ));
+            }
+            (Some((Some(done), saved)), _) => {
+                run = (saved.continued_by(experiment, done)).ok_or_else(|| {
+                    refuse("the run here has another system, seed, teacher or tree")
+                })?;
+            }
+            (Some((None, _)), _) => {}
+            (None, _) => {
+                let ours = [
+                    EXPERIMENT,
+                    TEACHER,
+                    TREE,
+                    PICTURES,
+                    REPORT,
+                    FIGURES,
+                    CHECKPOINTS,
+                ];
+                if let Some(name) = ours.into_iter().find(|name| folder.join(name).exists()) {
+                    return Err(refuse(&format!("the {name} here would be overwritten")));
+                }
+            }
+        }
+        run.folder = Some(folder);
+        run.save_inputs()?;
+        Ok((run, Some(lock)))
+    }
+
+    fn same_as(self, experiment: &Experiment) -> Option<Self> {
+        let adopted = self.adopted(experiment)?;
+        (adopted.to_toml() == self.experiment.to_toml()).then_some(self)
+    }
+
+    /// `experiment`, with a given teacher or tree counted as this run's own. `None` if it is another.
+    fn adopted(&self, experiment: &Experiment) -> Option<Experiment> {
+        let bytes = |teacher: &Option<Teacher>| teacher.as_ref().map(Teacher::to_safetensors);
+        let same_teacher =
+            experiment.teacher.is_none() || bytes(&experiment.teacher) == bytes(&self.teacher);
+        let same_tree = experiment.policy.is_none() || experiment.policy == self.tree;
+        (same_teacher && same_tree).then(|| {
+            experiment.given(
+                self.experiment.policy.clone(),
+                self.experiment.teacher.clone(),
+            )
+        })
+    }
+
+    /// This run, with `experiment`'s settings for the stages after `done`.
+    fn continued_by(mut self, experiment: &Experiment, done: Stage) -> Option<Self> {
+        let (mut next, own) = (self.adopted(experiment)?, &self.experiment);
+        if next.basis(Stage::Model) != own.basis(Stage::Model)
+            || ![0, own.seed].contains(&next.seed)
+        {
+            return None;
+        }
+        next.seed = own.seed;
+        next.settings.train = own.settings.train.clone();
+        next.settings.checkpoints = own.settings.checkpoints.clone();
+        if done >= Stage::Distill {
+            next.settings.distill = own.settings.distill.clone();
+        }
+        if done < Stage::Verify {
+            self.experiment = next;
+        }
+        Some(self)
+    }
+
+    fn save_inputs(&self) -> Result<(), Error> {
+        if let Some(tree) = &self.experiment.policy {
+            self.save(TREE, tree.to_json())?;
+        } else if let Some(teacher) = &self.experiment.teacher {
+            self.save(TEACHER, teacher.to_safetensors())?;
+        }
+        self.save(EXPERIMENT, self.experiment.to_toml())?;
+        self.save_result()
+    }
+
+    pub(super) fn save(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<(), Error> {
+        self.folder
+            .as_ref()
+            .map_or(Ok(()), |folder| files::write(&folder.join(name), contents))
+    }
+
+    pub(super) fn save_result(&self) -> Result<(), Error> {
+        self.save(RESULT, files::to_json(&self.result))
+    }
+
+    pub(super) fn save_pictures(&self) -> Result<(), Error> {
+        self.save(
+            PICTURES,
+            serde_json::json!(SavedPictures::from(&self.pictures[..])).to_string(),
+        )
+    }
+}
+
+/// A range in JSON, where an infinite end is `null`.
+type SavedBox = Vec<[Option<f64>; 2]>;
+
+#[derive(Serialize, Deserialize)]
+struct SavedPictures {
+    format: u32,
+    properties: Vec<SavedPicture>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedPicture {
+    /// The first and last period of each box, and the box.
+    reach: Vec<(u64, u64, SavedBox)>,
+    open_starts: Vec<SavedBox>,
+}
+
+impl From<&[Picture]> for SavedPictures {
+    fn from(pictures: &[Picture]) -> Self {
+        let saved = |ranges: &Vec<Bounds>| ranges.iter().map(|range| range.map(Some)).collect();
+        let picture = |picture: &Picture| SavedPicture {
+            reach: picture
+                .reach
+                .iter()
+                .map(|r| (r.from, r.to, saved(&r.state)))
+                .collect(),
+            open_starts: picture.open_starts.iter().map(saved).collect(),
+        };
+        Self {
+            format: FORMAT,
+            properties: pictures.iter().map(picture).collect(),
+        }
+    }
+}
+
+impl From<SavedPictures> for Vec<Picture> {
+    fn from(saved: SavedPictures) -> Self {
+        let range = |[low, high]: [Option<f64>; 2]| {
+            [
+                low.unwrap_or(f64::NEG_INFINITY),
+                high.unwrap_or(f64::INFINITY),
+            ]
+        };
+        let ranges = |saved: SavedBox| saved.into_iter().map(range).collect();
+        let reached = |(from, to, state)| Reached {
+            from,
+            to,
+            state: ranges(state),
+        };
+        let picture = |saved: SavedPicture| Picture {
+            reach: saved.reach.into_iter().map(reached).collect(),
+            open_starts: saved.open_starts.into_iter().map(ranges).collect(),
+        };
+        saved.properties.into_iter().map(picture).collect()
+    }
+}

@@ -1,0 +1,221 @@
+//! The commands that take an experiment through its stages: teacher, tree, verdicts, report.
+//!
+//! A stage whose product is already there, be it given or found in the folder, is passed over.
+
+pub(crate) mod checkpoints;
+mod folder;
+pub(crate) mod stages;
+
+use std::path::Path;
+
+use soundwood_envs::Policy;
+
+pub use folder::{Out, Run};
+
+use crate::experiment::Stage;
+use crate::files::{RESULT, TEACHER, TREE};
+use crate::{Control, Error, Event, Experiment, report};
+
+/// Trains, distils and verifies.
+pub fn run(experiment: &Experiment, out: Out, control: &Control) -> Result<Run, Error> {
+    if experiment.model.needs_policy() && experiment.policy.is_none() {
+        experiment.model.world()?;
+    } else {
+        check_properties(experiment)?;
+    }
+    session(experiment, out, Some(Stage::Model), control, |run| {
+        run.distill(control)?;
+        run.verify(control)
+    })
+}
+
+/// Trains a teacher, even where the experiment names a policy.
+pub fn train(experiment: &Experiment, out: Out, control: &Control) -> Result<Run, Error> {
+    experiment.model.world()?;
+    let experiment = experiment.given(None, None);
+    session(&experiment, out, Some(Stage::Model), control, |run| {
+        run.train(control)
+    })
+}
+
+/// Distils the experiment's teacher, or the folder's, or else a new one.
+pub fn distill(experiment: &Experiment, out: Out, control: &Control) -> Result<Run, Error> {
+    experiment.model.world()?;
+    let experiment = experiment.given(None, experiment.teacher.clone());
+    session(&experiment, out, Some(Stage::Distill), control, |run| {
+        run.distill(control)
+    })
+}
+
+/// Verifies the experiment's policy, or the folder's.
+pub fn verify(experiment: &Experiment, out: Out, control: &Control) -> Result<Run, Error> {
+    check_properties(experiment)?;
+    check_policy(experiment, out)?;
+    session(experiment, out, Some(Stage::Verify), control, |run| {
+        run.check_learnt()?;
+        run.distill(control)?;
+        run.verify(control)
+    })
+}
+
+/// Verifies the run in `saved`, and each teacher that it kept, against `experiment`'s properties.
+/// With `saved` as the output, what that folder lacks is added to it.
+pub fn verify_saved(
+    experiment: &Experiment,
+    saved: &Path,
+    out: Out,
+    control: &Control,
+) -> Result<Run, Error> {
+    check_properties(experiment)?;
+    let earlier = Run::load(saved)?;
+    earlier.check_learnt()?;
+    let out = match out {
+        Out::At(path) if path.canonicalize().ok() == saved.canonicalize().ok() => Out::Resume(path),
+        out => out,
+    };
+    let spec = experiment.model.spec();
+    let mut given = experiment.clone();
+    match (earlier.tree, earlier.teacher) {
+        (Some(tree), _) => given.policy = Some(tree.for_spec(spec).map_err(Error::within(saved))?),
+        (None, teacher) => {
+            given.teacher = teacher.map(|teacher| teacher.for_spec(spec)).transpose()?
+        }
+    }
+    session(&given, out, Some(Stage::Model), control, |run| {
+        run.result.train = earlier.result.train;
+        run.result.distill = earlier.result.distill;
+        run.result.checkpoints =
+            checkpoints::judge_saved(experiment, saved, run.folder.as_deref(), control)?;
+        run.distill(control)?;
+        run.verify(control)
+    })
+}
+
+/// Samples `episodes` of the experiment's policy or teacher, or the folder's.
+pub fn evaluate(
+    experiment: &Experiment,
+    episodes: u64,
+    out: Out,
+    control: &Control,
+) -> Result<Run, Error> {
+    check_policy(experiment, out)?;
+    session(experiment, out, None, control, |run| {
+        run.check_learnt()?;
+        if let (Some(_), Some(folder)) = (&run.result.eval, &run.folder) {
+            return Err(Error::within(folder)(
+                "an earlier evaluation is here; choose another `--out`",
+            ));
+        }
+        let result =
+            run.experiment
+                .model
+                .evaluate(run.policy(), episodes, run.experiment.seed, control)?;
+        run.result.eval = Some(result);
+        Ok(())
+    })
+}
+
+/// Opens the folder, does `work`, and writes the result and the report.
+fn session(
+    experiment: &Experiment,
+    out: Out,
+    first: Option<Stage>,
+    control: &Control,
+    work: impl FnOnce(&mut Run) -> Result<(), Error>,
+) -> Result<Run, Error> {
+    let (mut run, _lock) = Run::open(experiment, out, first)?;
+    if let Some(folder) = &run.folder {
+        control.tell(Event::Folder(folder));
+    }
+    work(&mut run)?;
+    run.save_result()?;
+    if let Some(folder) = &run.folder {
+        control.begin("drawing the report", None);
+        report::of_run(&run, &report::Choices::default())?.write(folder)?;
+    }
+    Ok(run)
+}
+
+fn check_properties(experiment: &Experiment) -> Result<(), Error> {
+    match experiment.model.property_names().is_empty() {
+        true => Err(Error::Invalid(format!(
+            "{}: there is nothing to verify: add a `[[property]]`",
+            experiment.source.origin
+        ))),
+        false => Ok(()),
+    }
+}
+
+/// Refuses a missing policy before a folder is made, unless the folder may hold one.
+fn check_policy(experiment: &Experiment, out: Out) -> Result<(), Error> {
+    match out {
+        Out::At(folder) | Out::Resume(folder) if folder.join(RESULT).exists() => Ok(()),
+        _ => Run::new(experiment).check_learnt(),
+    }
+}
+
+impl Run {
+    /// The tree, or failing that the teacher.
+    pub fn policy(&self) -> Option<&dyn Policy> {
+        let tree = self.tree.as_ref().map(|tree| tree as &dyn Policy);
+        tree.or(self.teacher.as_ref().map(|teacher| teacher as &dyn Policy))
+    }
+
+    /// Refuses a run that has actions to choose, and nothing that chooses them.
+    pub(crate) fn check_learnt(&self) -> Result<(), Error> {
+        match self.experiment.model.needs_policy() && self.policy().is_none() {
+            true => Err(Error::invalid(
+                "there is no policy: give one with `--policy`, or learn one with `soundwood run`",
+            )),
+            false => Ok(()),
+        }
+    }
+
+    fn train(&mut self, control: &Control) -> Result<(), Error> {
+        if self.teacher.is_none() {
+            let (teacher, result, checkpoints) =
+                checkpoints::train(&self.experiment, self.folder.as_deref(), control)?;
+            self.save(TEACHER, teacher.to_safetensors())?;
+            (self.teacher, self.result.train, self.result.checkpoints) =
+                (Some(teacher), Some(result), checkpoints);
+            self.save_result()?;
+        }
+        self.result
+            .train
+            .iter()
+            .for_each(|result| control.tell(Event::Trained(result)));
+        Ok(())
+    }
+
+    fn distill(&mut self, control: &Control) -> Result<(), Error> {
+        if self.tree.is_none() && self.experiment.model.needs_policy() {
+            self.train(control)?;
+            let teacher = self.teacher.as_ref().expect("training leaves a teacher");
+            let (tree, result) = stages::distill(&self.experiment, teacher, control)?;
+            self.save(TREE, tree.to_json())?;
+            (self.tree, self.result.distill) = (Some(tree), Some(result));
+            self.save_result()?;
+        }
+        self.tree
+            .iter()
+            .for_each(|tree| control.tell(Event::Tree(tree, self.result.distill.as_ref())));
+        Ok(())
+    }
+
+    fn verify(&mut self, control: &Control) -> Result<(), Error> {
+        if !self.result.properties.is_empty() {
+            self.result
+                .properties
+                .iter()
+                .for_each(|result| control.tell(Event::Verified(result)));
+            return Ok(());
+        }
+        let (budget, draw) = (
+            self.experiment.settings.verify.full(),
+            self.folder.is_some(),
+        );
+        (self.result.properties, self.pictures) =
+            stages::verify(&self.experiment, self.tree.as_ref(), budget, draw, control)?;
+        self.save_pictures()
+    }
+}

@@ -1,0 +1,120 @@
+//! The stages themselves, which know nothing of folders. Runs, checkpoints and sweeps are made of them.
+
+use std::ops::ControlFlow;
+use std::time::Instant;
+
+use soundwood_agents::{self as agents, Progress, TEST_EPISODES, TEST_SEED, Teacher};
+use soundwood_trees::Tree;
+use soundwood_verifier::{Budget, Options, Picture};
+
+use crate::results::{DistillResult, PropertyResult, TrainResult};
+use crate::{Control, Error, Event, Experiment};
+
+/// Steps between two reports of progress.
+const REPORT_EVERY: u64 = 256;
+
+/// Trains a teacher. `watch` sees every step, and may end the training there.
+pub fn train(
+    experiment: &Experiment,
+    control: &Control,
+    mut watch: impl FnMut(&Progress) -> Result<ControlFlow<()>, Error>,
+) -> Result<(Teacher, TrainResult), Error> {
+    let start = Instant::now();
+    let (world, settings) = (experiment.model.world()?, &experiment.settings.train);
+    control.begin("training", Some(settings.steps));
+    let mut failure = Ok(());
+    let trained = agents::train(world, settings, experiment.seed, &mut |progress| {
+        if progress.step.is_multiple_of(REPORT_EVERY) {
+            control.tell(Event::Reached(progress.step));
+        }
+        control.flow()?;
+        watch(progress).unwrap_or_else(|error| {
+            failure = Err(error);
+            ControlFlow::Break(())
+        })
+    })?;
+    failure.and(control.check())?;
+    let result = TrainResult {
+        seconds: start.elapsed().as_secs_f64(),
+        steps: trained.steps,
+        gradient_steps: trained.gradient_steps,
+        mean_return: trained.mean_return,
+        curve: trained.curve,
+    };
+    Ok((trained.teacher, result))
+}
+
+/// A teacher's mean return on the episodes whose return is reported.
+pub fn test(experiment: &Experiment, teacher: &Teacher) -> Result<f64, Error> {
+    let seeds = TEST_SEED..TEST_SEED + TEST_EPISODES;
+    Ok(agents::evaluate(experiment.model.world()?, teacher, seeds)?.mean_return())
+}
+
+/// Distils `teacher` by plain VIPER.
+pub fn distill(
+    experiment: &Experiment,
+    teacher: &Teacher,
+    control: &Control,
+) -> Result<(Tree, DistillResult), Error> {
+    let start = Instant::now();
+    let (world, settings) = (experiment.model.world()?, &experiment.settings.distill);
+    control.begin("distilling", Some(settings.rounds as u64));
+    let distilled = agents::distill(world, teacher, settings, experiment.seed, &mut |round| {
+        control.tell(Event::Reached(round.student.round as u64));
+        control.flow()
+    })?;
+    control.check()?;
+    let (tree, given) = (distilled.tree, experiment.teacher.as_ref());
+    let result = DistillResult {
+        depth: tree.depth(),
+        nodes: tree.nodes().len(),
+        leaves: tree.leaves(),
+        mean_return: distilled.mean_return,
+        agreement: distilled.agreement,
+        teacher_return: given.map(|teacher| test(experiment, teacher)).transpose()?,
+        seconds: start.elapsed().as_secs_f64(),
+    };
+    Ok((tree, result))
+}
+
+/// Decides every property, each under `budget`. The pictures are empty unless `draw` is set.
+pub fn verify(
+    experiment: &Experiment,
+    tree: Option<&Tree>,
+    mut budget: Budget,
+    draw: bool,
+    control: &Control,
+) -> Result<(Vec<PropertyResult>, Vec<Picture>), Error> {
+    budget.interrupt = Some(control.interrupt.clone());
+    let options = Options { budget, draw };
+    let decide = |(index, name)| {
+        control.begin(&format!("verifying {name}"), None);
+        let (result, picture) = experiment.model.verify(index, tree, &options);
+        control.check()?;
+        control.tell(Event::Verified(&result));
+        Ok((result, picture))
+    };
+    experiment
+        .model
+        .property_names()
+        .into_iter()
+        .enumerate()
+        .map(decide)
+        .collect()
+}
+
+/// The verdicts under the small budget of a checkpoint or a sweep's cell.
+pub fn verify_quickly(
+    experiment: &Experiment,
+    tree: Option<&Tree>,
+    control: &Control,
+) -> Result<Vec<PropertyResult>, Error> {
+    Ok(verify(
+        experiment,
+        tree,
+        experiment.settings.verify.quick(),
+        false,
+        control,
+    )?
+    .0)
+}

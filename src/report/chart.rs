@@ -1,0 +1,320 @@
+//! A plot as data, and as SVG.
+
+use plotters::coord::Shift;
+use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
+use soundwood_verifier::Bounds;
+
+use super::mask::{Mask, Patch};
+use crate::results::Standing;
+
+/// The report's style sheet knows these two by value, and swaps them in the dark.
+pub const INK: RGBColor = RGBColor(0x22, 0x26, 0x2b);
+pub const GRID: RGBColor = RGBColor(0xd9, 0xdd, 0xe2);
+pub const BLUE: RGBColor = RGBColor(0x1f, 0x85, 0xd0);
+pub const GREEN: RGBColor = RGBColor(0x00, 0x9e, 0x73);
+pub const AMBER: RGBColor = RGBColor(0xe6, 0x9f, 0x00);
+pub const RED: RGBColor = RGBColor(0xd5, 0x40, 0x20);
+pub const GREY: RGBColor = RGBColor(0x88, 0x8e, 0x96);
+const PINK: RGBColor = RGBColor(0xcc, 0x79, 0xa7);
+const SKY: RGBColor = RGBColor(0x56, 0xc4, 0xe9);
+const YELLOW: RGBColor = RGBColor(0xe0, 0xd4, 0x32);
+
+/// The plotting area, whose sides every size of cell divides.
+const AREA: [usize; 2] = [840, 560];
+const LEFT: u32 = 150;
+const BELOW: u32 = 95;
+const MARGIN: u32 = 24;
+/// Regions are drawn with the finest of these cells that keeps their paths within [`PATH_BYTES`].
+const CELLS: [usize; 5] = [2, 4, 8, 14, 28];
+const PATH_BYTES: usize = 40_000;
+/// A longer line is thinned.
+const LINE_POINTS: usize = 600;
+const FONT: i32 = 34;
+const LEGEND_ROW: i32 = 40;
+
+pub type Point = [f64; 2];
+pub type Canvas<'a> = DrawingArea<SVGBackend<'a>, Shift>;
+pub type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
+/// Makes a test of whether a point is in a region.
+pub type Region<'a> = Box<dyn Fn() -> Box<dyn FnMut(Point) -> bool + 'a> + 'a>;
+
+pub fn action_colour(index: usize) -> RGBColor {
+    [PINK, YELLOW, SKY, GREEN, AMBER, BLUE, RED, GREY][index % 8]
+}
+
+pub fn standing_colour(standing: Standing) -> RGBColor {
+    match standing {
+        Standing::Proved => GREEN,
+        Standing::Unknown => AMBER,
+        Standing::Refuted => RED,
+    }
+}
+
+pub enum Shape<'a> {
+    /// Drawn no smaller than they are.
+    Boxes(Vec<Patch>),
+    /// Drawn from samples.
+    Region(Region<'a>),
+    /// Lines, and their width.
+    Lines(Vec<Vec<Point>>, u32),
+    /// Dots, and their radius.
+    Dots(Vec<Point>, i32),
+}
+
+pub struct Layer<'a> {
+    /// Its entry in the legend, if it is not empty.
+    pub label: String,
+    pub colour: RGBAColor,
+    pub shape: Shape<'a>,
+}
+
+/// Boxes and regions lie under the grid, and lines and dots over it, each in the order given.
+pub struct Chart<'a> {
+    /// An axis without a name has no scale.
+    pub axes: [String; 2],
+    pub frame: Patch,
+    /// Whether the horizontal axis marks whole numbers only.
+    pub counts: bool,
+    pub layers: Vec<Layer<'a>>,
+}
+
+/// A range that holds every finite value with a margin, and that is wide enough to have a scale.
+pub fn padded(values: impl IntoIterator<Item = f64>) -> Bounds {
+    let finite = values
+        .into_iter()
+        .filter(|x| x.is_finite())
+        .map(|x| x.clamp(-1e150, 1e150));
+    let ends = finite
+        .map(|x| [x, x])
+        .reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]);
+    let [low, high] = ends.unwrap_or_default();
+    let size = low.abs().max(high.abs());
+    let margin = match high > low {
+        true => ((high - low) * 0.05).max(size * 1e-6).max(1e-12),
+        false => (size * 0.05).max(0.05),
+    };
+    [low - margin, high + margin]
+}
+
+impl<'a> Chart<'a> {
+    pub fn new(axes: [&str; 2], frame: Patch) -> Self {
+        Self {
+            axes: axes.map(printable),
+            frame,
+            counts: false,
+            layers: Vec::new(),
+        }
+    }
+
+    pub fn add(&mut self, label: &str, colour: impl Color, shape: Shape<'a>) {
+        let (label, colour) = (printable(label), colour.to_rgba());
+        self.layers.push(Layer {
+            label,
+            colour,
+            shape,
+        });
+    }
+
+    pub fn svg(&self) -> String {
+        let origin = (LEFT as i32, (MARGIN as usize + AREA[1]) as i32);
+        let regions: Vec<String> = self
+            .layers
+            .iter()
+            .map(|layer| self.region(layer, origin))
+            .collect();
+        let shown = self
+            .layers
+            .iter()
+            .zip(&regions)
+            .filter(|(layer, region)| match &layer.shape {
+                Shape::Lines(lines, _) => !lines.is_empty(),
+                Shape::Dots(dots, _) => !dots.is_empty(),
+                _ => !region.is_empty(),
+            });
+        let legend = legend(shown.map(|(layer, _)| layer));
+        let rows = legend.last().map_or(0, |(_, (_, y))| y + LEGEND_ROW) as u32;
+        let width = LEFT + AREA[0] as u32 + 1 + 2 * MARGIN;
+        let height = MARGIN + AREA[1] as u32 + 1 + BELOW;
+
+        let svg = render((width, height + rows + 8), |canvas| {
+            let (plot, below) = canvas.split_vertically(height);
+            self.draw(&plot)?;
+            legend
+                .iter()
+                .try_for_each(|(layer, at)| layer.draw_key(&below, *at))
+        });
+        let (opening, rest) = svg
+            .split_once('\n')
+            .expect("the root's tag has its own line");
+        format!("{opening}\n{}{rest}", regions.concat())
+    }
+
+    /// One path for a layer of boxes or a region. Separate shapes would be larger, and would show seams.
+    fn region(&self, layer: &Layer, origin: (i32, i32)) -> String {
+        let mut path = String::new();
+        for cell in CELLS {
+            let size = AREA.map(|side| side / cell);
+            path = match &layer.shape {
+                Shape::Boxes(patches) => {
+                    Mask::covering(self.frame, size, patches).path(origin, cell)
+                }
+                Shape::Region(inside) => {
+                    Mask::sampling(self.frame, size, inside()).path(origin, cell)
+                }
+                Shape::Lines(..) | Shape::Dots(..) => break,
+            };
+            if path.len() <= PATH_BYTES {
+                break;
+            }
+        }
+        let RGBAColor(red, green, blue, opacity) = layer.colour;
+        match path.is_empty() {
+            true => path,
+            false => format!(
+                "<path fill=\"#{red:02X}{green:02X}{blue:02X}\" opacity=\"{opacity}\" d=\"{path}\"/>\n"
+            ),
+        }
+    }
+
+    fn draw(&self, canvas: &Canvas) -> Drawn {
+        let [x, y] = self.frame;
+        let mut chart = ChartBuilder::on(canvas)
+            .margin_top(MARGIN)
+            .margin_right(2 * MARGIN)
+            .y_label_area_size(LEFT)
+            .x_label_area_size(BELOW)
+            .build_cartesian_2d(x[0]..x[1], y[0]..y[1])?;
+        let font = ("sans-serif", FONT).into_font().color(&INK);
+        chart
+            .configure_mesh()
+            .max_light_lines(0)
+            .bold_line_style(GRID.mix(0.6))
+            .axis_style(INK)
+            .label_style(font.clone())
+            .axis_desc_style(font)
+            .x_labels(if self.counts {
+                9.min((x[1] - x[0]) as usize + 1)
+            } else {
+                7
+            })
+            .y_labels(if self.axes[1].is_empty() { 0 } else { 7 })
+            .x_label_formatter(&|&x| {
+                if self.counts && x.fract() != 0.0 {
+                    String::new()
+                } else {
+                    tick(x)
+                }
+            })
+            .y_label_formatter(&|&y| tick(y))
+            .x_desc(&self.axes[0])
+            .y_desc(&self.axes[1])
+            .draw()?;
+        let place = |point: &Point| {
+            point
+                .iter()
+                .all(|x| x.is_finite())
+                .then_some((point[0], point[1]))
+        };
+        for Layer { colour, shape, .. } in &self.layers {
+            match shape {
+                Shape::Lines(lines, width) => {
+                    let line = |line: &Vec<Point>| {
+                        // An odd stride does not hide a motion that alternates.
+                        let kept = line
+                            .iter()
+                            .step_by((line.len() / LINE_POINTS) | 1)
+                            .chain(line.last());
+                        PathElement::new(
+                            kept.filter_map(place).collect::<Vec<_>>(),
+                            colour.stroke_width(*width),
+                        )
+                    };
+                    chart.draw_series(lines.iter().map(line))?;
+                }
+                Shape::Dots(dots, radius) => {
+                    let dot = |at| Circle::new(at, *radius, colour.filled());
+                    chart.draw_series(dots.iter().filter_map(place).map(dot))?;
+                }
+                Shape::Boxes(_) | Shape::Region(_) => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Where each labelled layer's key goes, row after row.
+fn legend<'l, 'a>(layers: impl Iterator<Item = &'l Layer<'a>>) -> Vec<(&'l Layer<'a>, (i32, i32))> {
+    let (mut x, mut y) = (MARGIN as i32, 0);
+    let place = |layer: &'l Layer<'a>| {
+        let width = 70 + 15 * layer.label.chars().count() as i32;
+        if x > MARGIN as i32 && x + width > LEFT as i32 + AREA[0] as i32 + 2 * MARGIN as i32 {
+            (x, y) = (MARGIN as i32, y + LEGEND_ROW);
+        }
+        x += width;
+        (layer, (x - width, y))
+    };
+    layers
+        .filter(|layer| !layer.label.is_empty())
+        .map(place)
+        .collect()
+}
+
+impl Layer<'_> {
+    fn draw_key(&self, canvas: &Canvas, (x, top): (i32, i32)) -> Drawn {
+        let (y, colour) = (top + LEGEND_ROW / 2 + 4, self.colour);
+        match self.shape {
+            Shape::Lines(_, width) => canvas.draw(&PathElement::new(
+                [(x, y), (x + 32, y)],
+                colour.stroke_width(width),
+            )),
+            Shape::Dots(_, radius) => {
+                canvas.draw(&Circle::new((x + 16, y), radius, colour.filled()))
+            }
+            _ => canvas.draw(&Rectangle::new(
+                [(x, y - 12), (x + 32, y + 12)],
+                colour.filled(),
+            )),
+        }?;
+        canvas.draw(&text(&self.label, (x + 42, y), "sans-serif", FONT))
+    }
+}
+
+/// Text that starts at `at`, and is centred on it vertically.
+pub fn text(
+    words: &str,
+    at: (i32, i32),
+    family: &'static str,
+    size: i32,
+) -> Text<'static, (i32, i32), String> {
+    let style = (family, size)
+        .into_font()
+        .color(&INK)
+        .pos(Pos::new(HPos::Left, VPos::Center));
+    Text::new(printable(words), at, style)
+}
+
+/// The SVG that `draw` makes, on a transparent ground.
+pub fn render(size: (u32, u32), draw: impl FnOnce(&Canvas) -> Drawn) -> String {
+    let mut svg = String::new();
+    let canvas = SVGBackend::with_string(&mut svg, size).into_drawing_area();
+    draw(&canvas)
+        .and_then(|()| canvas.present())
+        .expect("a string takes any drawing");
+    drop(canvas);
+    svg
+}
+
+/// XML has no way to write most control characters.
+fn printable(words: &str) -> String {
+    words.replace(char::is_control, " ")
+}
+
+fn tick(value: f64) -> String {
+    let short: f64 = format!("{value:.9e}").parse().unwrap_or(value);
+    match short.abs() {
+        ..1e-15 => "0".to_owned(),
+        1e-4..1e6 => short.to_string(),
+        _ => format!("{short:e}"),
+    }
+}

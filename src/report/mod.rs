@@ -1,0 +1,127 @@
+//! Reports: one HTML file that needs nothing else, and each of its figures as SVG.
+
+pub(crate) mod chart;
+mod curves;
+mod mask;
+pub(crate) mod page;
+mod policy;
+mod run;
+pub(crate) mod scene;
+mod sweep;
+
+use std::path::Path;
+
+pub use run::of_run;
+pub use sweep::of_sweep;
+
+use crate::Error;
+use crate::files::{self, FIGURES, REPORT};
+
+/// The figures in a page take no more than this, which leaves it under 2 MB.
+const FIGURE_BYTES: usize = 1_700_000;
+
+#[derive(Clone, Debug, Default)]
+pub struct Choices {
+    /// Pairs of variables, or `time` and a variable, to draw the reachable set over before any other.
+    pub axes: Vec<[String; 2]>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub html: String,
+    pub figures: Vec<Figure>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Figure {
+    /// Its file's name, without the extension.
+    pub name: String,
+    pub title: String,
+    pub svg: String,
+}
+
+/// Views of one thing, of which the page shows one at a time.
+#[derive(Clone, Debug)]
+pub(crate) struct Gallery {
+    caption: String,
+    figures: Vec<Figure>,
+    /// How many of them the page has room for.
+    shown: usize,
+    /// Whether they keep their size, and scroll where the page is too narrow.
+    natural_size: bool,
+}
+
+impl Figure {
+    pub(crate) fn new(name: &str, title: impl Into<String>, svg: String) -> Self {
+        Self {
+            name: files::slug(name),
+            title: title.into(),
+            svg,
+        }
+    }
+}
+
+impl Gallery {
+    pub fn new(caption: impl Into<String>, figures: impl IntoIterator<Item = Figure>) -> Self {
+        let figures: Vec<Figure> = figures.into_iter().collect();
+        Self {
+            caption: caption.into(),
+            shown: figures.len(),
+            figures,
+            natural_size: false,
+        }
+    }
+
+    fn of_tree(caption: &str, tree: &soundwood_trees::Tree) -> Self {
+        Self {
+            natural_size: true,
+            ..Self::new(
+                caption,
+                [Figure::new("tree", "The tree", policy::diagram(tree))],
+            )
+        }
+    }
+}
+
+/// Leaves the last views of the fullest galleries out of the page, until it is small enough.
+fn fit<'a>(galleries: impl IntoIterator<Item = &'a mut Gallery>) {
+    let mut galleries: Vec<&mut Gallery> = galleries.into_iter().collect();
+    let mut bytes: usize = galleries
+        .iter()
+        .flat_map(|gallery| &gallery.figures)
+        .map(|figure| figure.svg.len())
+        .sum();
+    while bytes > FIGURE_BYTES
+        && let Some(fullest) = galleries.iter_mut().max_by_key(|gallery| gallery.shown)
+    {
+        fullest.shown -= 1;
+        bytes -= fullest.figures[fullest.shown].svg.len();
+    }
+}
+
+impl Report {
+    pub(crate) fn new(html: String, galleries: impl IntoIterator<Item = Gallery>) -> Self {
+        let mut figures: Vec<Figure> = galleries
+            .into_iter()
+            .flat_map(|gallery| gallery.figures)
+            .collect();
+        // Names that differ only in case, or in characters that a file's name drops, must not share a file.
+        let mut taken = std::collections::HashSet::new();
+        for (at, figure) in figures.iter_mut().enumerate() {
+            while !taken.insert(figure.name.to_lowercase()) {
+                figure.name += &format!("-{at}");
+            }
+        }
+        Self { html, figures }
+    }
+
+    pub fn write(&self, folder: &Path) -> Result<(), Error> {
+        for figure in &self.figures {
+            files::write(
+                &folder.join(FIGURES).join(format!("{}.svg", figure.name)),
+                &figure.svg,
+            )?;
+        }
+        files::write(&folder.join(REPORT), &self.html)
+    }
+}

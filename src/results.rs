@@ -1,0 +1,234 @@
+//! What a run brings, as plain data. The terminal's text, `result.json` and the report are three views of it.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use soundwood_agents::CurvePoint;
+use soundwood_envs::Time;
+use soundwood_verifier::{Bounds, Clause, Method, Reason};
+
+use crate::FORMAT;
+use crate::experiment::Experiment;
+use crate::words::{counted, duration, percent};
+
+/// Values by name, in the model's order.
+pub type Values = IndexMap<String, f64>;
+
+/// `result.json`. A stage that has not run has no part in it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunResult {
+    pub format: u32,
+    pub experiment: String,
+    pub seed: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub train: Option<TrainResult>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub checkpoints: Vec<Checkpoint>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub distill: Option<DistillResult>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub eval: Option<EvalResult>,
+    pub properties: Vec<PropertyResult>,
+    /// Why a sweep's cell did not get further.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+impl RunResult {
+    pub fn new(experiment: &Experiment) -> Self {
+        Self {
+            format: FORMAT,
+            experiment: experiment.name.clone(),
+            seed: experiment.seed,
+            ..Self::default()
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TrainResult {
+    pub seconds: f64,
+    pub steps: u64,
+    pub gradient_steps: u64,
+    #[serde(rename = "return")]
+    pub mean_return: f64,
+    pub curve: Vec<CurvePoint>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DistillResult {
+    pub seconds: f64,
+    pub depth: usize,
+    pub nodes: usize,
+    pub leaves: usize,
+    #[serde(rename = "return")]
+    pub mean_return: f64,
+    /// The share of the tree's own states in which the teacher acts alike.
+    pub agreement: f64,
+    /// The return of a teacher that was given and not trained.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub teacher_return: Option<f64>,
+}
+
+/// What became of the teacher at one step of training.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Checkpoint {
+    pub format: u32,
+    pub step: u64,
+    pub distill: DistillResult,
+    pub properties: Vec<PropertyResult>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EvalResult {
+    pub format: u32,
+    #[serde(rename = "return")]
+    pub mean_return: f64,
+    pub worst_return: f64,
+    pub episodes: u64,
+    /// The episodes that broke a built-in's own task, or any property of a user's system.
+    pub failures: u64,
+    pub seconds: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PropertyResult {
+    pub name: String,
+    #[serde(flatten)]
+    pub finding: Finding,
+    pub time: Time,
+    pub seconds: f64,
+    pub work: u64,
+    /// What was shown, from which starts, for how long and in which kind of time.
+    pub sentence: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "verdict", rename_all = "lowercase")]
+pub enum Finding {
+    Proved {
+        /// No run needs more periods to meet the goal.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        steps: Option<u64>,
+        bounds: IndexMap<String, Bounds>,
+        method: Method,
+        pieces: u64,
+    },
+    Refuted {
+        counterexample: Counterexample,
+    },
+    Unknown {
+        reason: Reason,
+        proved_share: f64,
+        /// The latest period that the proof reached.
+        period: u64,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Counterexample {
+    pub initial: Values,
+    /// The unknown constants.
+    #[serde(default, skip_serializing_if = "Values::is_empty")]
+    pub constants: Values,
+    pub violated: Clause,
+    /// The run fails at this period's first instant, or `elapsed` later.
+    pub period: u64,
+    pub elapsed: f64,
+    pub actions: Vec<String>,
+    /// For each period, the sensor errors.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub noise: Vec<Values>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub disturbances: Vec<Values>,
+}
+
+impl TrainResult {
+    pub fn summary(&self) -> String {
+        let (steps, time) = (counted(self.steps, "step"), duration(self.seconds));
+        format!(
+            "teacher: return {:.1} after {steps} ({time})",
+            self.mean_return
+        )
+    }
+}
+
+impl DistillResult {
+    pub fn summary(&self) -> String {
+        let given = self
+            .teacher_return
+            .map(|given| format!("teacher: return {given:.1}; "));
+        format!(
+            "{}tree: return {:.1} with {} and depth {}, acting as the teacher in {} of its states ({})",
+            given.unwrap_or_default(),
+            self.mean_return,
+            counted(self.leaves as u64, "leaf"),
+            self.depth,
+            percent(self.agreement),
+            duration(self.seconds)
+        )
+    }
+}
+
+impl EvalResult {
+    pub fn summary(&self) -> String {
+        format!(
+            "return {:.2} (the worst {:.2}) over {}, of which {} failed ({})",
+            self.mean_return,
+            self.worst_return,
+            counted(self.episodes, "episode"),
+            self.failures,
+            duration(self.seconds)
+        )
+    }
+}
+
+/// A verdict without its details. The worse is the greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Standing {
+    Proved,
+    Unknown,
+    Refuted,
+}
+
+impl Standing {
+    /// The worst verdict, if there is any.
+    pub fn of(properties: &[PropertyResult]) -> Option<Self> {
+        properties.iter().map(PropertyResult::standing).max()
+    }
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Proved => "proved",
+            Self::Unknown => "unknown",
+            Self::Refuted => "refuted",
+        }
+    }
+}
+
+impl PropertyResult {
+    pub fn standing(&self) -> Standing {
+        match self.finding {
+            Finding::Proved { .. } => Standing::Proved,
+            Finding::Refuted { .. } => Standing::Refuted,
+            Finding::Unknown { .. } => Standing::Unknown,
+        }
+    }
+
+    /// The share of the starts that is proved. A refutation does not measure it.
+    pub fn proved_share(&self) -> Option<f64> {
+        match self.finding {
+            Finding::Proved { .. } => Some(1.0),
+            Finding::Refuted { .. } => None,
+            Finding::Unknown { proved_share, .. } => Some(proved_share),
+        }
+    }
+
+    pub fn counterexample(&self) -> Option<&Counterexample> {
+        match &self.finding {
+            Finding::Refuted { counterexample } => Some(counterexample),
+            _ => None,
+        }
+    }
+}

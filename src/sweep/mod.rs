@@ -1,0 +1,207 @@
+//! A grid of experiments in one folder, which is all that shards and resumed sweeps share.
+//!
+//! `grid.json` says what the sweep is. `teachers/N` holds each teacher, and `cells/NAME` each cell, laid out as a
+//! run. In both, `result.json` is written last, and marks the folder as finished.
+
+mod grid;
+mod slurm;
+mod table;
+mod work;
+
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
+
+pub use grid::{Axis, DEPTH, Grid, SEED, Shard};
+pub use slurm::Slurm;
+pub use table::{Cell, SweepResult};
+
+use crate::experiment::Stage;
+use crate::files::{self, EXPERIMENT, FIGURES, Lock, REPORT, RESULT, TEACHER, TREE};
+use crate::{Control, Error, Experiment, FORMAT, Out, Source, report};
+
+pub const MANIFEST: &str = "grid.json";
+const CELLS: &str = "cells";
+const TEACHERS: &str = "teachers";
+const CSV: &str = "sweep.csv";
+const JSON: &str = "sweep.json";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Manifest {
+    format: u32,
+    /// The release that began the sweep. Another might learn other trees.
+    release: String,
+    name: String,
+    /// The depth limit, where no axis sets it.
+    depth: usize,
+    grid: Grid,
+    /// The experiment with every setting resolved, which is what two sweeps must agree on.
+    resolved: String,
+    source: Source,
+}
+
+/// A sweep whose folder is ready.
+#[derive(Clone, Debug)]
+pub struct Sweep {
+    pub folder: PathBuf,
+    grid: Grid,
+    source: Source,
+    /// For each cell, the number of its teacher, if one is trained for it.
+    teachers: Vec<Option<usize>>,
+}
+
+impl Sweep {
+    /// Checks every cell's settings, and takes a new folder or one that the same sweep began.
+    pub fn open(
+        experiment: &Experiment,
+        grid: Grid,
+        out: Out,
+        control: &Control,
+    ) -> Result<Self, Error> {
+        let learns = experiment.policy.is_none() && experiment.model.needs_policy();
+        let unused = |key: &str| {
+            key.starts_with("distill.") && !learns
+                || key.starts_with("train.") && !(learns && experiment.teacher.is_none())
+        };
+        if let Some(Axis { key, .. }) = grid.axes().iter().find(|axis| unused(&axis.key)) {
+            return Err(Error::Invalid(format!(
+                "`{key}` would change nothing, as this experiment skips that stage"
+            )));
+        }
+        let mut sweep = Self {
+            folder: PathBuf::new(),
+            source: experiment.source.clone(),
+            teachers: Vec::new(),
+            grid,
+        };
+        let mut bases = IndexSet::new();
+        for cell in 0..sweep.grid.cells() {
+            control.check()?;
+            let experiment = sweep.experiment(cell)?;
+            if learns {
+                experiment.model.world()?;
+            }
+            let trains = learns && experiment.teacher.is_none();
+            sweep
+                .teachers
+                .push(trains.then(|| bases.insert_full(experiment.basis(Stage::Train)).0));
+        }
+        let folder = out.path(&format!("{}-sweep", experiment.name))?;
+        sweep.folder = folder.ok_or_else(|| Error::invalid("a sweep needs a folder"))?;
+        sweep.claim(experiment, control)?;
+        Ok(sweep)
+    }
+
+    /// The sweep that `folder` holds.
+    pub fn resume(folder: &Path, control: &Control) -> Result<Self, Error> {
+        let manifest: Manifest = files::read_json(&folder.join(MANIFEST))?;
+        let copy = |name| Some(folder.join(name)).filter(|path| path.exists());
+        let source = Source {
+            policy: copy(TREE),
+            teacher: copy(TEACHER),
+            ..manifest.source
+        };
+        Self::open(
+            &Experiment::read(source)?,
+            manifest.grid,
+            Out::At(folder),
+            control,
+        )
+    }
+
+    fn claim(&self, experiment: &Experiment, control: &Control) -> Result<(), Error> {
+        let folder = &self.folder;
+        let _lock = Lock::wait(folder, control)?;
+        let refuse = |cause: &str| {
+            Err(Error::within(folder)(format!(
+                "{cause}; choose another `--out`"
+            )))
+        };
+        let ours = Manifest {
+            format: FORMAT,
+            release: env!("CARGO_PKG_VERSION").to_owned(),
+            name: experiment.name.clone(),
+            depth: experiment.settings.distill.depth,
+            grid: self.grid.clone(),
+            resolved: experiment.to_toml(),
+            source: self.source.clone(),
+        };
+        let path = folder.join(MANIFEST);
+        let names = [
+            EXPERIMENT, RESULT, TREE, TEACHER, REPORT, FIGURES, CSV, JSON, CELLS, TEACHERS,
+        ];
+        if let Some(name) = names
+            .into_iter()
+            .find(|name| folder.join(name).exists() && !path.exists())
+        {
+            return refuse(&format!("the {name} here is not from a sweep"));
+        }
+        files::write_once(&path, files::to_json(&ours))?;
+        let theirs: Manifest = files::read_json(&path)?;
+        if theirs.release != ours.release {
+            return refuse(&format!("release {} began the sweep here", theirs.release));
+        }
+        let same = theirs.grid == ours.grid
+            && theirs.resolved == ours.resolved
+            && match (&experiment.policy, &experiment.teacher) {
+                (Some(tree), _) => files::write_once(&folder.join(TREE), tree.to_json())?,
+                (None, Some(teacher)) => {
+                    files::write_once(&folder.join(TEACHER), teacher.to_safetensors())?
+                }
+                (None, None) => true,
+            };
+        match same {
+            true => Ok(()),
+            false => refuse("the sweep here has another experiment or grid"),
+        }
+    }
+
+    fn experiment(&self, cell: usize) -> Result<Experiment, Error> {
+        let sets = self
+            .grid
+            .settings(cell)
+            .into_iter()
+            .map(|(key, value)| format!("{key}={value}"));
+        let mut experiment = Experiment::read(self.source.with(sets))?;
+        let checkpoints = &mut experiment.settings.checkpoints;
+        // Checkpoints matter to a cell only where they choose its teacher.
+        checkpoints.save_every = None;
+        checkpoints.verify_every = checkpoints.until.and(checkpoints.verify_every);
+        Ok(experiment)
+    }
+
+    fn cell_folder(&self, cell: usize) -> PathBuf {
+        self.folder.join(CELLS).join(self.grid.name(cell))
+    }
+
+    /// The cells of `shard` that have not finished.
+    fn unfinished(&self, shard: Shard) -> Result<Vec<usize>, Error> {
+        let mut cells = Vec::new();
+        for cell in shard.cells(&self.grid) {
+            let folder = self.cell_folder(cell);
+            if !folder.join(RESULT).exists() {
+                cells.push(cell);
+            } else if files::read_text(&folder.join(EXPERIMENT))?
+                != self.experiment(cell)?.to_toml()
+            {
+                return Err(Error::within(&folder)(
+                    "this cell is from another experiment; choose another `--out`",
+                ));
+            }
+        }
+        Ok(cells)
+    }
+}
+
+/// Gathers the cells that have finished, and writes the table and the report.
+pub fn merge(folder: &Path, control: &Control) -> Result<SweepResult, Error> {
+    let manifest = files::read_json(&folder.join(MANIFEST))?;
+    // Without the lock, a shard that read early could write last.
+    let _lock = Lock::wait(folder, control)?;
+    let result = SweepResult::gather(folder, &manifest)?;
+    files::write(&folder.join(JSON), files::to_json(&result))?;
+    files::write(&folder.join(CSV), files::to_csv(result.rows(false)))?;
+    report::of_sweep(&result, result.smallest_tree(folder)?.as_ref()).write(folder)?;
+    Ok(result)
+}

@@ -1,0 +1,221 @@
+//! A sweep's results, as data and as rows.
+
+use std::path::Path;
+
+use indexmap::{IndexMap, IndexSet};
+use serde::Serialize;
+use soundwood_trees::Tree;
+
+use super::{CELLS, DEPTH, Manifest, SEED};
+use crate::files::{self, RESULT};
+use crate::results::{PropertyResult, RunResult, Standing};
+use crate::words::{counted, percent};
+use crate::{Error, FORMAT};
+
+/// `sweep.json`.
+#[derive(Clone, Debug, Serialize)]
+pub struct SweepResult {
+    pub format: u32,
+    pub experiment: String,
+    /// The cells that have finished, in the grid's order.
+    pub cells: Vec<Cell>,
+    /// The names of those that have not.
+    pub missing: Vec<String>,
+    /// The name of the cell with the fewest leaves among those whose properties are all proved.
+    pub smallest_proved: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Cell {
+    /// The name of its folder under `cells`.
+    pub name: String,
+    pub seed: u64,
+    /// The limit on the tree's depth.
+    pub depth: usize,
+    /// The values of the other axes.
+    pub settings: IndexMap<String, String>,
+    pub tree_depth: Option<usize>,
+    pub leaves: Option<usize>,
+    pub agreement: Option<f64>,
+    #[serde(rename = "return")]
+    pub mean_return: Option<f64>,
+    pub teacher_return: Option<f64>,
+    pub properties: Vec<PropertyResult>,
+    /// Of the teacher, which other cells may share.
+    pub train_seconds: Option<f64>,
+    pub distill_seconds: Option<f64>,
+    pub verify_seconds: f64,
+    /// Why the cell has no verdicts.
+    pub error: Option<String>,
+}
+
+impl Cell {
+    fn new(manifest: &Manifest, cell: usize, run: RunResult) -> Self {
+        let mut settings = manifest.grid.settings(cell);
+        settings.shift_remove(SEED);
+        let depth = settings
+            .shift_remove(DEPTH)
+            .and_then(|depth| depth.parse::<f64>().ok());
+        let (train, distill) = (run.train.as_ref(), run.distill.as_ref());
+        Self {
+            name: manifest.grid.name(cell),
+            seed: run.seed,
+            depth: depth.map_or(manifest.depth, |depth| depth as usize),
+            settings,
+            tree_depth: distill.map(|d| d.depth),
+            leaves: distill.map(|d| d.leaves),
+            agreement: distill.map(|d| d.agreement),
+            mean_return: distill.map(|d| d.mean_return),
+            teacher_return: train
+                .map(|t| t.mean_return)
+                .or(distill.and_then(|d| d.teacher_return)),
+            train_seconds: train.map(|t| t.seconds),
+            distill_seconds: distill.map(|d| d.seconds),
+            verify_seconds: run.properties.iter().fold(0.0, |sum, p| sum + p.seconds),
+            properties: run.properties,
+            error: run.error,
+        }
+    }
+
+    /// The worst of its verdicts.
+    pub fn standing(&self) -> Option<Standing> {
+        Standing::of(&self.properties)
+    }
+}
+
+impl SweepResult {
+    pub(super) fn gather(folder: &Path, manifest: &Manifest) -> Result<Self, Error> {
+        let (mut cells, mut missing) = (Vec::new(), Vec::new());
+        for cell in 0..manifest.grid.cells() {
+            let name = manifest.grid.name(cell);
+            let path = folder.join(CELLS).join(&name).join(RESULT);
+            match path.exists() {
+                true => cells.push(Cell::new(manifest, cell, files::read_json(&path)?)),
+                false => missing.push(name),
+            }
+        }
+        let proved = cells
+            .iter()
+            .filter(|cell| cell.standing() == Some(Standing::Proved) && cell.leaves.is_some());
+        let smallest = proved.min_by_key(|cell| (cell.leaves, cell.tree_depth, cell.depth));
+        Ok(Self {
+            format: FORMAT,
+            experiment: manifest.name.clone(),
+            smallest_proved: smallest.map(|cell| cell.name.clone()),
+            cells,
+            missing,
+        })
+    }
+
+    pub fn smallest(&self) -> Option<&Cell> {
+        self.cells
+            .iter()
+            .find(|cell| Some(&cell.name) == self.smallest_proved.as_ref())
+    }
+
+    /// The smallest proved tree, from the sweep's `folder`.
+    pub fn smallest_tree(&self, folder: &Path) -> Result<Option<Tree>, Error> {
+        self.smallest()
+            .map(|cell| files::read_any_tree(&folder.join(CELLS).join(&cell.name)))
+            .transpose()
+    }
+
+    /// How many cells are proved, and which has the smallest tree.
+    pub fn summary(&self) -> String {
+        let proved = self
+            .cells
+            .iter()
+            .filter(|cell| cell.standing() == Some(Standing::Proved));
+        let cells = counted(self.cells.len() as u64, "finished cell");
+        let count = format!("Proved in {} of {cells}.", proved.count());
+        match self.smallest() {
+            Some(Cell {
+                name,
+                leaves: Some(leaves),
+                tree_depth: Some(depth),
+                ..
+            }) => format!(
+                "{count} The smallest proved tree has {} and depth {depth}: {CELLS}/{name}/{}",
+                counted(*leaves as u64, "leaf"),
+                files::TREE
+            ),
+            _ => count,
+        }
+    }
+
+    /// A header and a row for each cell. For `people`, numbers are rounded and headings are short.
+    pub fn rows(&self, people: bool) -> Vec<Vec<String>> {
+        let keys: IndexSet<&String> = self
+            .cells
+            .iter()
+            .flat_map(|cell| cell.settings.keys())
+            .collect();
+        let names: IndexSet<&String> = self
+            .cells
+            .iter()
+            .flat_map(|cell| &cell.properties)
+            .map(|p| &p.name)
+            .collect();
+        let mut rows = vec![Vec::new(); self.cells.len() + 1];
+        // A column with no short heading is left out for people.
+        let mut column = |heading: &str, short: &str, value: &dyn Fn(&Cell) -> Option<String>| {
+            if !(people && short.is_empty()) {
+                rows[0].push(if people { short } else { heading }.to_owned());
+                (rows[1..].iter_mut().zip(&self.cells))
+                    .for_each(|(row, cell)| row.push(value(cell).unwrap_or_default()));
+            }
+        };
+        let number = |x: f64, places: usize| {
+            if people {
+                format!("{x:.places$}")
+            } else {
+                x.to_string()
+            }
+        };
+        let share = |x: f64| if people { percent(x) } else { x.to_string() };
+
+        column("seed", "seed", &|cell| Some(cell.seed.to_string()));
+        for key in keys {
+            column(key, key, &|cell| cell.settings.get(key).cloned());
+        }
+        column("depth", "depth", &|cell| Some(cell.depth.to_string()));
+        column("tree_depth", "", &|cell| Some(cell.tree_depth?.to_string()));
+        column("leaves", "leaves", &|cell| Some(cell.leaves?.to_string()));
+        column("agreement", "agreement", &|cell| {
+            Some(share(cell.agreement?))
+        });
+        column("return", "return", &|cell| {
+            Some(number(cell.mean_return?, 1))
+        });
+        column("teacher_return", "teacher", &|cell| {
+            Some(number(cell.teacher_return?, 1))
+        });
+        for name in names {
+            let find = |cell: &Cell| {
+                cell.properties
+                    .iter()
+                    .position(|property| property.name == *name)
+            };
+            let verdict =
+                |cell: &Cell| Some(cell.properties[find(cell)?].standing().word().to_owned());
+            column(&format!("{name}_verdict"), name, &verdict);
+            let proved = |cell: &Cell| Some(share(cell.properties[find(cell)?].proved_share()?));
+            column(&format!("{name}_proved_share"), "proved", &proved);
+        }
+        column("train_seconds", "train s", &|cell| {
+            Some(number(cell.train_seconds?, 2))
+        });
+        column("distill_seconds", "distil s", &|cell| {
+            Some(number(cell.distill_seconds?, 2))
+        });
+        column("verify_seconds", "verify s", &|cell| {
+            Some(number(cell.verify_seconds, 3))
+        });
+        let failed = self.cells.iter().any(|cell| cell.error.is_some());
+        column("error", if failed { "error" } else { "" }, &|cell| {
+            cell.error.clone()
+        });
+        column("cell", "", &|cell| Some(cell.name.clone()));
+        rows
+    }
+}
