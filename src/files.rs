@@ -161,6 +161,28 @@ impl Lock {
     }
 }
 
+/// Refuses a folder that holds any of `names`.
+pub fn check_free(
+    folder: &Path,
+    names: impl IntoIterator<Item = impl AsRef<str>>,
+) -> Result<(), Error> {
+    match names
+        .into_iter()
+        .find(|name| folder.join(name.as_ref()).exists())
+    {
+        Some(name) => Err(taken(
+            folder,
+            &format!("the {} here would be overwritten", name.as_ref()),
+        )),
+        None => Ok(()),
+    }
+}
+
+/// Why `folder` cannot be written into.
+pub fn taken(folder: &Path, cause: &str) -> Error {
+    Error::within(folder)(format!("{cause}; choose another `--out`"))
+}
+
 /// Users' text as part of a file's name.
 pub fn slug(text: &str) -> String {
     const MAX_LENGTH: usize = 80;

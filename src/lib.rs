@@ -20,6 +20,7 @@ pub mod files;
 pub mod model;
 mod pipeline;
 pub mod report;
+pub mod reproduce;
 pub mod results;
 pub mod sweep;
 mod words;

@@ -194,8 +194,8 @@ pub enum Standing {
 
 impl Standing {
     /// The worst verdict, if there is any.
-    pub fn of(properties: &[PropertyResult]) -> Option<Self> {
-        properties.iter().map(PropertyResult::standing).max()
+    pub fn of<'a>(properties: impl IntoIterator<Item = &'a PropertyResult>) -> Option<Self> {
+        properties.into_iter().map(PropertyResult::standing).max()
     }
 
     pub fn word(self) -> &'static str {

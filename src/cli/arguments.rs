@@ -84,6 +84,15 @@ pub enum Command {
     Simulate(Simulate),
     /// Run a grid of depths, seeds and other settings
     Sweep(Sweep),
+    /// Reproduce the table and figures of Schilling et al. (NeurIPS 2023)
+    Reproduce {
+        /// Learn the trees too: DQN, then VIPER with the paper's learner
+        #[arg(long)]
+        train: bool,
+        /// The authors' quadrotor tree, in place of ours
+        #[arg(long, value_name = "FILE")]
+        quadrotor_tree: Option<PathBuf>,
+    },
     /// Print a tree as a program or a picture
     Export {
         /// A tree file, or a run's folder

@@ -16,6 +16,7 @@ use clap::Parser;
 use soundwood_trees::Language;
 
 use crate::files::{self, REPORT, TEACHER, TREE};
+use crate::reproduce::Reproduce;
 use crate::results::{PropertyResult, Standing};
 use crate::{Control, Error, Experiment, Out, Run, Source, on_threads, report};
 use arguments::{Arguments, Command, Common, Controlled, Resumable, Target};
@@ -91,7 +92,7 @@ struct Shell<'a> {
     control: &'a Control<'a>,
 }
 
-fn status(properties: &[PropertyResult]) -> u8 {
+fn status<'a>(properties: impl IntoIterator<Item = &'a PropertyResult>) -> u8 {
     match Standing::of(properties) {
         None | Some(Standing::Proved) => SUCCESS,
         Some(Standing::Unknown) => UNKNOWN,
@@ -148,6 +149,20 @@ impl Shell<'_> {
             Command::Eval { what, episodes } => self.evaluate(what, episodes)?,
             Command::Simulate(arguments) => self.simulate(arguments)?,
             Command::Sweep(arguments) => self.sweep(arguments)?,
+            Command::Reproduce {
+                train,
+                quadrotor_tree,
+            } => {
+                let (quadrotor_tree, sets) = (quadrotor_tree.as_deref(), common.sets().collect());
+                return self.reproduce(
+                    &Reproduce {
+                        train,
+                        quadrotor_tree,
+                        sets,
+                    },
+                    out,
+                );
+            }
             Command::Export { tree, to } => {
                 terminal.write(&files::read_any_tree(&tree)?.export(match to {
                     Target::C => Language::C,
@@ -202,6 +217,19 @@ impl Shell<'_> {
         Ok(())
     }
 
+    fn reproduce(&self, reproduce: &Reproduce, out: Out) -> Result<u8, Error> {
+        let terminal = self.terminal;
+        let reproduction = reproduce.run(out, self.control)?;
+        terminal.json(&reproduction);
+        terminal.say("");
+        terminal.table(&reproduction.rows());
+        terminal.say(format!("\n{}", reproduction.notes().join("\n")));
+        self.point_to(reproduction.folder.as_deref());
+        Ok(status(
+            reproduction.properties.iter().map(|row| &row.result),
+        ))
+    }
+
     /// The experiment with the tree or the teacher that is to act in it.
     fn controlled(
         &self,
@@ -224,11 +252,15 @@ impl Shell<'_> {
     /// Prints what follows the stages' own lines, and returns the exit status.
     fn conclude(&self, run: &Run) -> u8 {
         self.terminal.json(&run.result);
-        if let Some(folder) = &run.folder {
+        self.point_to(run.folder.as_deref());
+        status(&run.result.properties)
+    }
+
+    fn point_to(&self, folder: Option<&Path>) {
+        if let Some(folder) = folder {
             self.terminal
                 .say(format!("\nreport: {}", folder.join(REPORT).display()));
         }
-        status(&run.result.properties)
     }
 }
 

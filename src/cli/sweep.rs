@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Shell, arguments};
-use crate::files::REPORT;
+
 use crate::sweep::{Grid, Shard, Slurm, Sweep, SweepResult, merge};
 use crate::words::counted;
 use crate::{Error, Experiment, Out, Source};
@@ -102,11 +102,8 @@ impl Shell<'_> {
                 result.missing.join("\n  ")
             ));
         }
-        terminal.say(format!(
-            "\nreport: {}\n{}",
-            folder.join(REPORT).display(),
-            result.summary()
-        ));
+        self.point_to(Some(folder));
+        terminal.say(result.summary());
         result
             .smallest_tree(folder)?
             .iter()

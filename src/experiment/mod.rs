@@ -57,6 +57,17 @@ pub enum Stage {
 
 impl Experiment {
     pub fn read(source: Source) -> Result<Self, Error> {
+        let (mut experiment, [policy, teacher]) = Self::read_without_files(source)?;
+        let spec = experiment.model.spec();
+        experiment.policy = policy.map(|path| read_tree(&path, spec)).transpose()?;
+        experiment.teacher = teacher.map(|path| read_teacher(&path, spec)).transpose()?;
+        Ok(experiment)
+    }
+
+    /// The experiment with no policy and no teacher, and the paths that it gives for them.
+    pub(crate) fn read_without_files(
+        source: Source,
+    ) -> Result<(Self, [Option<PathBuf>; 2]), Error> {
         let mut document = Document::new(&source.origin, &source.text)?;
         lower_keys(&mut document.root, 2).map_err(|error| document.explain(&error))?;
 
@@ -93,8 +104,8 @@ impl Experiment {
                 })
             };
             let files = match (&source.policy, &source.teacher) {
-                (None, None) => (path("policy")?, path("teacher")?),
-                (policy, teacher) => (policy.clone(), teacher.clone()),
+                (None, None) => [path("policy")?, path("teacher")?],
+                (policy, teacher) => [policy.clone(), teacher.clone()],
             };
             let experiment = Self {
                 name: root
@@ -110,12 +121,7 @@ impl Experiment {
             };
             Ok((experiment, files))
         };
-        let (mut experiment, (policy, teacher)) =
-            read().map_err(|error| document.explain(&error))?;
-        let spec = experiment.model.spec();
-        experiment.policy = policy.map(|path| read_tree(&path, spec)).transpose()?;
-        experiment.teacher = teacher.map(|path| read_teacher(&path, spec)).transpose()?;
-        Ok(experiment)
+        read().map_err(|error| document.explain(&error))
     }
 
     /// The same experiment with this tree and teacher given, and no others.

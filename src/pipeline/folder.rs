@@ -120,8 +120,7 @@ impl Run {
         let Some(folder) = out.path(&experiment.name)? else {
             return Ok((run, None));
         };
-        let refuse =
-            |cause: &str| Error::within(&folder)(format!("{cause}; choose another `--out`"));
+        let refuse = |cause: &str| files::taken(&folder, cause);
         let lock = Lock::take(&folder)?.ok_or_else(|| refuse("another command is writing here"))?;
 
         let saved = folder
@@ -156,9 +155,7 @@ impl Run {
                     FIGURES,
                     CHECKPOINTS,
                 ];
-                if let Some(name) = ours.into_iter().find(|name| folder.join(name).exists()) {
-                    return Err(refuse(&format!("the {name} here would be overwritten")));
-                }
+                files::check_free(&folder, ours)?;
             }
         }
         run.folder = Some(folder);

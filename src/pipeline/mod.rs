@@ -13,7 +13,7 @@ use soundwood_envs::Policy;
 pub use folder::{Out, Run};
 
 use crate::experiment::Stage;
-use crate::files::{RESULT, TEACHER, TREE};
+use crate::files::{self, RESULT, TEACHER, TREE};
 use crate::{Control, Error, Event, Experiment, report};
 
 /// Trains, distils and verifies.
@@ -102,9 +102,7 @@ pub fn evaluate(
     session(experiment, out, None, control, |run| {
         run.check_learnt()?;
         if let (Some(_), Some(folder)) = (&run.result.eval, &run.folder) {
-            return Err(Error::within(folder)(
-                "an earlier evaluation is here; choose another `--out`",
-            ));
+            return Err(files::taken(folder, "an earlier evaluation is here"));
         }
         let result =
             run.experiment

@@ -1,12 +1,13 @@
 //! Reports: one HTML file that needs nothing else, and each of its figures as SVG.
 
-pub(crate) mod chart;
+mod chart;
 mod curves;
 mod mask;
-pub(crate) mod page;
+mod page;
+pub(crate) mod paper;
 mod policy;
 mod run;
-pub(crate) mod scene;
+mod scene;
 mod sweep;
 
 use std::path::Path;

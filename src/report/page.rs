@@ -34,16 +34,21 @@ pub fn page(title: &str, lead: &str, body: Markup) -> String {
     page.into_string()
 }
 
+/// Text with `code` between backticks.
+pub fn prose(text: &str) -> Markup {
+    html! {
+        @for (at, part) in text.split('`').enumerate() {
+            @if at % 2 == 1 { code { (part) } } @else { (part) }
+        }
+    }
+}
+
 pub fn verdict(result: &PropertyResult) -> Markup {
     let word = result.standing().word();
     html! {
         section.verdict.(word) {
             h3 { span.badge.(word) { (word) } " " (result.name) " " small { (duration(result.seconds)) } }
-            p {
-                @for (at, part) in result.sentence.split('`').enumerate() {
-                    @if at % 2 == 1 { code { (part) } } @else { (part) }
-                }
-            }
+            p { (prose(&result.sentence)) }
         }
     }
 }

@@ -34,13 +34,13 @@ pub enum Axis {
 
 pub struct Scene<'a> {
     model: &'a SystemModel,
-    property: &'a Property,
+    pub property: &'a Property,
     tree: Option<&'a Tree>,
     standing: Standing,
     pub picture: &'a Picture,
     pub runs: Vec<Vec<Instant>>,
     /// Up to the moment that it fails.
-    counterexample: Option<Vec<Instant>>,
+    pub counterexample: Option<Vec<Instant>>,
 }
 
 impl<'a> Scene<'a> {
@@ -150,7 +150,14 @@ impl<'a> Scene<'a> {
         })
     }
 
-    fn initial(&self, axes: [Axis; 2]) -> Vec<Patch> {
+    pub fn reach_label(&self) -> &'static str {
+        match self.standing {
+            Standing::Proved => "reachable",
+            _ => "explored",
+        }
+    }
+
+    pub fn initial(&self, axes: [Axis; 2]) -> Vec<Patch> {
         let side = |ranges: &[Range], axis| match axis {
             Axis::Time => [0.0; 2],
             Axis::State(i) => [ranges[i].low.nearest(), ranges[i].high.nearest()],
@@ -231,11 +238,7 @@ impl<'a> Scene<'a> {
             zone.into_iter()
                 .for_each(|zone| chart.add(label, colour.mix(0.3), Shape::Region(zone)));
         }
-        chart.add(
-            if proved { "reachable" } else { "explored" },
-            BLUE.mix(0.55),
-            Shape::Boxes(reach),
-        );
+        chart.add(self.reach_label(), BLUE.mix(0.55), Shape::Boxes(reach));
         chart.add("starts", AMBER, Shape::Boxes(initial));
         chart.add("sample runs", INK.mix(0.7), Shape::Lines(runs, 2));
         let failure = failing.iter().flat_map(|run| run.last()).copied().collect();
@@ -286,7 +289,7 @@ impl<'a> Scene<'a> {
 
     /// Where a condition `holds`, or does not, during some periods. Of its parts that are joined by `and`, only
     /// those count that these axes show.
-    fn zone(
+    pub fn zone(
         &self,
         condition: &Option<Condition>,
         holds: bool,

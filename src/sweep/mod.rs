@@ -113,11 +113,7 @@ impl Sweep {
     fn claim(&self, experiment: &Experiment, control: &Control) -> Result<(), Error> {
         let folder = &self.folder;
         let _lock = Lock::wait(folder, control)?;
-        let refuse = |cause: &str| {
-            Err(Error::within(folder)(format!(
-                "{cause}; choose another `--out`"
-            )))
-        };
+        let refuse = |cause: &str| Err(files::taken(folder, cause));
         let ours = Manifest {
             format: FORMAT,
             release: env!("CARGO_PKG_VERSION").to_owned(),
@@ -131,11 +127,8 @@ impl Sweep {
         let names = [
             EXPERIMENT, RESULT, TREE, TEACHER, REPORT, FIGURES, CSV, JSON, CELLS, TEACHERS,
         ];
-        if let Some(name) = names
-            .into_iter()
-            .find(|name| folder.join(name).exists() && !path.exists())
-        {
-            return refuse(&format!("the {name} here is not from a sweep"));
+        if !path.exists() {
+            files::check_free(folder, names)?;
         }
         files::write_once(&path, files::to_json(&ours))?;
         let theirs: Manifest = files::read_json(&path)?;
@@ -185,8 +178,9 @@ impl Sweep {
             } else if files::read_text(&folder.join(EXPERIMENT))?
                 != self.experiment(cell)?.to_toml()
             {
-                return Err(Error::within(&folder)(
-                    "this cell is from another experiment; choose another `--out`",
+                return Err(files::taken(
+                    &folder,
+                    "this cell is from another experiment",
                 ));
             }
         }
