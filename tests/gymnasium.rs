@@ -5,9 +5,7 @@ use std::path::Path;
 use serde_json::{Value, from_value};
 use soundwood_envs::{Action, Builtin, Env, Random, ResetOptions, System, SystemEnv, VectorEnv};
 
-fn list(value: &Value) -> &[Value] {
-    value.as_array().unwrap()
-}
+use crate::support::{list, root};
 
 fn numbers(value: &Value) -> Vec<f64> {
     let number = |x: &Value| {
@@ -139,7 +137,7 @@ pub fn replay_all(folder: &Path) {
 
 #[test]
 fn short_gymnasium_traces_replay() {
-    replay_all(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/gymnasium"));
+    replay_all(&root().join("tests/data/gymnasium"));
 }
 
 #[test]

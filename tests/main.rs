@@ -1,4 +1,13 @@
-//! End-to-end tests, in one binary.
+//! End-to-end tests, in one binary. Those in `conformance` and `tools` are ignored unless asked for.
 
+mod checkpoints;
 mod conformance;
+mod experiments;
+mod export;
 mod gymnasium;
+mod pipeline;
+mod reports;
+mod simulate;
+mod support;
+mod sweeps;
+mod tools;

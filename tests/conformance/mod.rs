@@ -1,12 +1,23 @@
 //! Checks against reference data that is not in the repository. They read `../shared`, and run with
 //! `cargo test --test end_to_end -- --ignored conformance`.
 
+mod foreign_trees;
 mod gymnasium;
+mod table_1;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 fn shared(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("../shared")
-        .join(path)
+    crate::support::root().join("../shared").join(path)
+}
+
+fn read(path: &str) -> serde_json::Value {
+    serde_json::from_str(&std::fs::read_to_string(shared(path)).unwrap()).unwrap()
+}
+
+/// A reference file's path, quoted for a command line.
+fn quoted(path: &str) -> String {
+    shlex::try_quote(shared(path).to_str().unwrap())
+        .unwrap()
+        .into_owned()
 }

@@ -1,0 +1,5 @@
+//! Tests that need other programs. `.ci/run` installs those, and runs them with `--ignored`.
+
+mod browser;
+mod export;
+mod slurm;
