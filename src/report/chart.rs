@@ -247,7 +247,7 @@ impl<'a> Chart<'a> {
 fn legend<'l, 'a>(layers: impl Iterator<Item = &'l Layer<'a>>) -> Vec<(&'l Layer<'a>, (i32, i32))> {
     let (mut x, mut y) = (MARGIN as i32, 0);
     let place = |layer: &'l Layer<'a>| {
-        let width = 70 + 15 * layer.label.chars().count() as i32;
+        let width = 78 + 15 * layer.label.chars().count() as i32;
         if x > MARGIN as i32 && x + width > LEFT as i32 + AREA[0] as i32 + 2 * MARGIN as i32 {
             (x, y) = (MARGIN as i32, y + LEGEND_ROW);
         }
