@@ -92,9 +92,10 @@ impl Tape {
                 .map(Symbol::input)
                 .collect();
             runge_kutta(&state, Symbol::literal(period), |elapsed, state| {
+                let elapsed = (Symbol::input(Input::Elapsed) + elapsed).0;
                 Symbol::substitute(flow, |input| match input {
                     Input::State(i) => Some(state[i].0),
-                    Input::Elapsed => Some(elapsed.0),
+                    Input::Elapsed => Some(elapsed),
                     _ => None,
                 })
             })

@@ -138,6 +138,9 @@ fn advice(reason: Reason) -> &'static str {
         Reason::Unconfirmed => {
             "A simulated run fails, but no enclosure could confirm it: the property is probably false"
         }
+        Reason::NoInvariant => {
+            "No grid was fine enough to show that the runs stay in a bounded, safe set. Try a horizon (`within`), or looser limits"
+        }
         Reason::TooManyVariables => {
             "There are too many variables to prove it forever: bound it with `within`"
         }

@@ -2,6 +2,7 @@
 
 mod export;
 mod json;
+mod lanes;
 mod names;
 mod print;
 mod simplify;
@@ -9,6 +10,7 @@ mod threshold;
 mod tree;
 
 pub use export::Language;
+pub use lanes::LaneTree;
 pub use names::positions;
 pub use threshold::{largest_f32_at_most, short_threshold};
 pub use tree::{MAX_DEPTH, MAX_NODES, Node, Tree, TreeError};

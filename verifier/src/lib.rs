@@ -1,9 +1,34 @@
-//! The proofs of soundwood.
+//! The proofs of soundwood. `docs/soundness.md` says what a verdict means and what it trusts.
+//!
+//! [`verify`] turns a property into a `problem`, and the `schedule` runs these on it in turn:
+//!
+//! | Folder | Shows |
+//! |---|---|
+//! | `pieces` | bounded claims, by following Taylor models over polytopes of starts |
+//! | `cells` | unbounded and chattering ones, by a set of grid cells to which every run returns |
+//! | `boxes` | invariants of maps that leave no room for rounding |
+//! | `exact` | claims about constant rates, on rational polyhedra |
+//! | `refute` | that a claim is false, by one confirmed run |
 
+// Numeric loops read best with their indices, and pieces are boxed because they move between lists so often.
+#![allow(clippy::needless_range_loop, clippy::vec_box)]
+
+mod arithmetic;
+mod boxes;
 mod budget;
+mod cells;
+mod exact;
+mod matrix;
 mod outcome;
+mod picture;
+mod pieces;
+mod problem;
+mod program;
+mod refute;
+mod schedule;
+mod step;
 
-use soundwood_envs::{Property, System};
+use soundwood_envs::{Condition, Property, System};
 use soundwood_trees::Tree;
 
 pub use budget::{Budget, Meter};
@@ -11,6 +36,8 @@ pub use outcome::{
     Bounds, Clause, Counterexample, Method, Outcome, Picture, Proof, Reached, Reason, Unknown,
     Verdict,
 };
+
+use problem::{Conditions, Problem};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -21,20 +48,66 @@ pub struct Options {
 
 /// Decides `property` for `system` under `policy`, on the threads of the current rayon pool.
 ///
-/// The policy's features and actions must be the system's, in its order. A system with actions needs one.
+/// # Panics
+///
+/// If the system has actions and the policy is missing, or its features and actions are not the system's in its order
+/// (see [`Tree::for_spec`]); or if the property has `eventually` or `at_end` and no horizon, or no box of starts.
 pub fn verify(
-    _system: &System,
-    _policy: Option<&Tree>,
-    _property: &Property,
-    _options: &Options,
+    system: &System,
+    policy: Option<&Tree>,
+    property: &Property,
+    options: &Options,
 ) -> Outcome {
+    let spec = &system.spec;
+    let fits = |tree: &Tree| tree.features() == spec.features && tree.actions() == spec.actions;
+    assert!(
+        policy.map_or(spec.actions.len() <= 1, fits),
+        "the policy is not one for this system"
+    );
+    let truth = |condition: &Option<Condition>| condition.as_ref().map(|condition| condition.truth);
+    let (always, goal, at_end) = (
+        truth(&property.always),
+        truth(&property.eventually),
+        truth(&property.at_end),
+    );
+    let is_bounded = property.horizon != soundwood_envs::Horizon::Forever;
+    assert!(
+        !property.initial.is_empty() && (is_bounded || goal.or(at_end).is_none()),
+        "the property is not well formed"
+    );
+
+    let mut meter = Meter::start(&options.budget);
+    let mut decide = |conditions| {
+        schedule::decide(
+            &Problem::new(system, policy, property, conditions),
+            &mut meter,
+            options.draw,
+        )
+    };
+    // A run is followed no further than its goal, so `at_end` beside one is a claim of its own.
+    let (mut verdict, mut picture) = decide(Conditions {
+        always,
+        goal,
+        at_end: at_end.filter(|_| goal.is_none()),
+    });
+    if goal.is_some() && at_end.is_some() && !matches!(verdict, Verdict::Refuted(_)) {
+        let (second, second_picture) = decide(Conditions {
+            always: None,
+            goal: None,
+            at_end,
+        });
+        match (&mut verdict, second) {
+            (_, Verdict::Proved(_)) => {}
+            (Verdict::Unknown(first), Verdict::Unknown(second)) => {
+                first.proved_share = (first.proved_share + second.proved_share - 1.0).max(0.0);
+                picture.open_starts.extend(second_picture.open_starts);
+            }
+            (_, second) => (verdict, picture) = (second, second_picture),
+        }
+    }
     Outcome {
-        verdict: Verdict::Unknown(Unknown {
-            reason: Reason::WorkLimit,
-            proved_share: 0.0,
-            period: 0,
-        }),
-        work: 0,
-        picture: Picture::default(),
+        verdict,
+        work: meter.work(),
+        picture,
     }
 }

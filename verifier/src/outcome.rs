@@ -95,6 +95,8 @@ pub enum Reason {
     Undefined,
     /// A simulated run fails, but no enclosure could confirm it.
     Unconfirmed,
+    /// The finest grid did not show that the runs stay in a bounded, safe set.
+    NoInvariant,
     /// No method applies: the horizon is unbounded, and the system has too many variables for a grid.
     TooManyVariables,
 }

@@ -1,0 +1,112 @@
+//! The coordinates of the grid, which decide whether a proof closes.
+//!
+//! In the controller-canonical form of the linearised dynamics, switching the action moves only the last coordinate,
+//! so chattering does not smear a cell across the others.
+
+use soundwood_envs::Action;
+
+use crate::arithmetic::{Interval, dot};
+use crate::matrix;
+use crate::problem::Problem;
+use crate::refute::Survey;
+use crate::step::Tiles;
+
+/// A row for each coordinate, if the dynamics near where the runs end up are controllable.
+pub fn canonical(problem: &Problem, survey: &Survey) -> Option<Vec<f64>> {
+    let (all, late) = (
+        problem.carried,
+        &survey.samples[survey.samples.len() * 2 / 3..],
+    );
+    let median = |variable: usize| {
+        let mut values: Vec<f64> = late.iter().map(|sample| sample[variable]).collect();
+        values.sort_by(f64::total_cmp);
+        values
+            .get(values.len() / 2)
+            .map(|&value| Interval::point(value))
+    };
+    let point: Vec<Interval> = (0..all).map(median).collect::<Option<_>>()?;
+    let mut tiles = Tiles::new(problem, &survey.scales, 1)?;
+    tiles.floors = survey.scales.iter().map(|scale| 1e-6 * scale).collect();
+    let stage = problem.stage(Interval::point(problem.property.after as f64));
+    let last = Action::at(problem.system.spec.actions.len().checked_sub(1)?);
+    let first = tiles
+        .tile(problem, &stage, Some(Action(0)), &point)
+        .ok()?
+        .clone();
+    let last = tiles.tile(problem, &stage, Some(last), &point).ok()?;
+
+    // The variables that move, in units of their scales.
+    let moving: Vec<usize> = (0..all)
+        .filter(|&variable| !problem.is_frozen(variable))
+        .collect();
+    let (size, scales) = (moving.len(), &survey.scales);
+    let change = |i: usize, j: usize| {
+        0.5 * (first.slopes[i * all + j] + last.slopes[i * all + j]) - f64::from(i == j)
+    };
+    let change: Vec<Vec<f64>> = moving
+        .iter()
+        .map(|&i| {
+            moving
+                .iter()
+                .map(|&j| change(i, j) * scales[j] / scales[i])
+                .collect()
+        })
+        .collect();
+    let unit = |vector: Vec<f64>| -> Vec<f64> {
+        vector
+            .iter()
+            .map(|entry| entry / dot(&vector, &vector).sqrt())
+            .collect()
+    };
+    let input = unit(
+        moving
+            .iter()
+            .map(|&i| (last.values[i] - first.values[i]) / scales[i])
+            .collect(),
+    );
+    let reached = std::iter::successors(Some(input), |vector| {
+        Some(unit(change.iter().map(|row| dot(row, vector)).collect()))
+    });
+    let inverse = matrix::inverse(&reached.take(size).flatten().collect::<Vec<_>>(), size)?;
+    // The output that the input takes longest to reach, and its differences.
+    let flat = unit((0..size).map(|i| inverse[i * size + size - 1]).collect());
+    let differences = std::iter::successors(Some(flat), |row| {
+        Some(unit(
+            (0..size)
+                .map(|j| (0..size).map(|i| row[i] * change[i][j]).sum())
+                .collect(),
+        ))
+    });
+    let rows: Vec<f64> = differences.take(size).flatten().collect();
+    // Nearly parallel axes make needles of the cells.
+    let is_sound = |inverse: &[f64], limit: f64| inverse.iter().all(|entry| entry.abs() < limit);
+    (size > 1 && is_sound(&inverse, 1e6) && is_sound(&matrix::inverse(&rows, size)?, 100.0))
+        .then_some(())?;
+
+    let mut axes = matrix::identity(all);
+    for (row, &i) in rows.chunks_exact(size).zip(&moving) {
+        row.iter()
+            .zip(&moving)
+            .for_each(|(entry, &j)| axes[i * all + j] = entry / scales[j]);
+    }
+    Some(axes)
+}
+
+/// The range of the surveyed runs along each of these axes.
+pub fn extents(axes: &[f64], problem: &Problem, survey: &Survey) -> Vec<Interval> {
+    let extent = |axis: &[f64]| {
+        let along = survey
+            .samples
+            .iter()
+            .map(|sample| Interval::point(dot(axis, sample)));
+        let of_box = |start: &Vec<Interval>| {
+            axis.iter()
+                .zip(start)
+                .fold(Interval::ZERO, |sum, (&a, &x)| sum + Interval::point(a) * x)
+        };
+        along
+            .chain(problem.starts.iter().map(of_box))
+            .fold(Interval::EMPTY, Interval::hull)
+    };
+    axes.chunks_exact(problem.carried).map(extent).collect()
+}

@@ -1,0 +1,466 @@
+//! Rates that depend on the action alone (Schilling et al., 2023, section 3.3), decided exactly.
+//!
+//! A period then only shifts the state, so a set of runs is a rational polyhedron of starts and one shift. Nothing is
+//! rounded, and a run may land right on a threshold or on the property's boundary.
+
+mod cases;
+mod polyhedron;
+
+use std::collections::VecDeque;
+
+use dashu_ratio::RBig;
+use rustc_hash::FxHashSet;
+use soundwood_envs::{Action, Decimal, Id, Input};
+
+use polyhedron::{Face, Form, Polyhedron};
+
+use crate::arithmetic::{Interval, ratio};
+use crate::picture::Canvas;
+use crate::problem::{Decision, Problem};
+use crate::program::Side;
+use crate::schedule::{Context, Finding, Strategy, Suspect};
+use crate::{Clause, Meter, Method, Reason, refute};
+
+/// Elimination can take exponential time in the number of variables.
+const MAX_VARIABLES: usize = 12;
+
+/// A set is compared with this many of the first ones for containment, and with all for equality.
+const COMPARED: usize = 8;
+
+#[derive(Clone)]
+struct Runs {
+    /// Which box they start in.
+    start: usize,
+    /// The variables are the carried ones at time 0, the share of the period that has passed, and a spare one.
+    starts: Polyhedron,
+    shift: Vec<RBig>,
+    period: u64,
+    /// The last entry of their actions in the log.
+    last: Option<usize>,
+}
+
+enum Stop {
+    /// Something is undefined, or not piecewise affine.
+    Inexact,
+    /// These runs fail; within the period if the polyhedron bounds its time.
+    Fails(Clause, Runs),
+}
+
+pub struct Exact<'a> {
+    problem: &'a Problem<'a>,
+    waiting: VecDeque<Runs>,
+    /// Each action that runs took, and the entry of the one before.
+    log: Vec<(Action, Option<usize>)>,
+    first: Vec<Polyhedron>,
+    seen: FxHashSet<Polyhedron>,
+    count: u64,
+    steps: u64,
+    bounds: Vec<Interval>,
+    canvas: Canvas,
+}
+
+impl<'a> Exact<'a> {
+    pub fn new(context: &Context<'a>) -> Option<Self> {
+        let problem = context.problem;
+        let is_plain = |input: &Input| matches!(input, Input::Action | Input::Period);
+        let applies = problem.is_continuous()
+            && problem.carried <= MAX_VARIABLES
+            && problem.tape.inputs(&problem.dynamics).iter().all(is_plain)
+            && (!problem.rules.has_tests()
+                || problem
+                    .system
+                    .noise
+                    .iter()
+                    .all(|&noise| noise == Decimal::ZERO));
+        applies.then_some(())?;
+        let dimension = problem.carried + 2;
+        let runs = |(start, ranges): (usize, &Vec<_>)| {
+            let faces = (0..problem.carried).flat_map(|variable| {
+                let (range, x) = (
+                    problem.range(ranges, variable),
+                    Form::variable(dimension, variable),
+                );
+                let [low, high] =
+                    [range.low, range.high].map(|end| Form::constant(dimension, ratio(end)));
+                [
+                    low.minus(&x).below_zero(false),
+                    x.minus(&high).below_zero(false),
+                ]
+            });
+            let starts = Polyhedron::default().and(faces)?;
+            Some(Runs {
+                start,
+                starts,
+                shift: vec![RBig::ZERO; problem.carried],
+                period: 0,
+                last: None,
+            })
+        };
+        Some(Self {
+            problem,
+            waiting: problem
+                .property
+                .initial
+                .iter()
+                .enumerate()
+                .map(runs)
+                .collect::<Option<_>>()?,
+            log: Vec::new(),
+            first: Vec::new(),
+            seen: FxHashSet::default(),
+            count: 0,
+            steps: 0,
+            bounds: vec![Interval::EMPTY; problem.carried],
+            canvas: context.canvas.blank(),
+        })
+    }
+
+    fn time(&self) -> Form {
+        Form::variable(self.problem.carried + 2, self.problem.carried)
+    }
+
+    fn number(&self, value: RBig) -> Form {
+        Form::constant(self.problem.carried + 2, value)
+    }
+
+    /// An expression's cases over `domain`: at the control instant or, given the `rates`, within the period.
+    fn cases(
+        &self,
+        output: Id,
+        runs: &Runs,
+        domain: &Polyhedron,
+        action: Action,
+        rates: Option<&[RBig]>,
+    ) -> Result<Vec<(Polyhedron, Form)>, Stop> {
+        let (problem, dimension) = (self.problem, self.problem.carried + 2);
+        let input = |input: Input| match input {
+            Input::Action => Some(self.number(action.0.into())),
+            Input::Period => Some(self.number(runs.period.into())),
+            Input::Elapsed => Some(
+                self.time()
+                    .scaled(&rates.and(problem.system.period).map_or(RBig::ZERO, ratio)),
+            ),
+            _ => {
+                let variable = problem.variables[..problem.carried]
+                    .iter()
+                    .position(|&variable| variable == input)?;
+                let moved = self
+                    .time()
+                    .scaled(rates.map_or(&RBig::ZERO, |rates| &rates[variable]));
+                Some(
+                    Form::variable(dimension, variable)
+                        .plus(&self.number(runs.shift[variable].clone()))
+                        .plus(&moved),
+                )
+            }
+        };
+        cases::cases(&problem.tape, output, domain, dimension, input).ok_or(Stop::Inexact)
+    }
+
+    /// The parts of `domain` in which a condition, if there is one, has the truth value `wanted`.
+    fn parts(
+        &self,
+        condition: Option<Id>,
+        wanted: bool,
+        runs: &Runs,
+        domain: &Polyhedron,
+        rates: Option<&[RBig]>,
+    ) -> Result<Vec<Polyhedron>, Stop> {
+        let cases = condition.map_or(Ok(Vec::new()), |condition| {
+            self.cases(condition, runs, domain, Action(0), rates)
+        })?;
+        Ok(cases
+            .into_iter()
+            .filter(|case| case.1.constant.is_zero() != wanted)
+            .map(|case| case.0)
+            .collect())
+    }
+
+    fn always(&self, runs: &Runs) -> Option<Id> {
+        self.problem
+            .conditions
+            .always
+            .filter(|_| runs.period >= self.problem.property.after)
+    }
+
+    /// Whether the runs are where others were before. Sets come in the order of time, so those had as long to go.
+    fn repeats(&mut self, runs: &Runs) -> bool {
+        let problem = self.problem;
+        if self.always(runs).is_none()
+            || problem.conditions.iter().count() > 1
+            || problem.is_time_varying()
+        {
+            return false;
+        }
+        let states = runs.starts.mapped(|form| {
+            form.constant -= form
+                .slopes
+                .iter()
+                .zip(&runs.shift)
+                .fold(RBig::ZERO, |sum, (a, b)| sum + a * b)
+        });
+        let repeats =
+            states.clone().outside(&self.first).is_empty() || !self.seen.insert(states.clone());
+        self.first
+            .extend((!repeats && self.first.len() < COMPARED).then_some(states));
+        repeats
+    }
+
+    /// Notes where the runs are, from the instant until they have moved by `rates`.
+    fn visit(&mut self, runs: &Runs, rates: Option<&[RBig]>) {
+        let range = |variable: usize| {
+            let ends = runs
+                .starts
+                .range(variable)
+                .into_iter()
+                .flatten()
+                .map(|end| end.0 + &runs.shift[variable]);
+            let ends = ends
+                .flat_map(|end| [rates.map(|rates| &end + &rates[variable]), Some(end)])
+                .flatten();
+            ends.fold(Interval::EMPTY, |range, end| {
+                range.hull(Interval::of_ratio(&end))
+            })
+        };
+        let tube: Vec<Interval> = (0..self.problem.carried).map(range).collect();
+        if runs.period >= self.problem.property.after {
+            self.bounds
+                .iter_mut()
+                .zip(&tube)
+                .for_each(|(bounds, range)| *bounds = bounds.hull(*range));
+        }
+        let until = if self.seen.is_empty() {
+            runs.period + u64::from(rates.is_some())
+        } else {
+            self.problem.end()
+        };
+        self.canvas.add(runs.period, until, &tube);
+    }
+
+    /// Checks the control instant, parts the runs by their action, and takes each part through the period.
+    fn follow(&mut self, runs: &Runs) -> Result<(), Stop> {
+        let (conditions, last) = (self.problem.conditions, runs.period == self.problem.end());
+        if self.repeats(runs) {
+            return Ok(());
+        }
+        self.visit(runs, None);
+        let at_end = |condition: Option<Id>| condition.filter(|_| last);
+        for (clause, condition) in [
+            (Clause::Always, self.always(runs)),
+            (Clause::Eventually, at_end(conditions.goal)),
+            (Clause::AtEnd, at_end(conditions.at_end)),
+        ] {
+            if let Some(starts) = self
+                .parts(condition, false, runs, &runs.starts, None)?
+                .pop()
+            {
+                return Err(Stop::Fails(
+                    clause,
+                    Runs {
+                        starts,
+                        ..runs.clone()
+                    },
+                ));
+            }
+        }
+        let arrived = self.parts(conditions.goal, true, runs, &runs.starts, None)?;
+        self.steps = if arrived.is_empty() {
+            self.steps
+        } else {
+            self.steps.max(runs.period)
+        };
+        let going = runs
+            .starts
+            .clone()
+            .outside(&arrived)
+            .into_iter()
+            .filter(|_| !last);
+        for &feature in self.problem.features.iter().filter(|_| !last) {
+            self.cases(feature, runs, &runs.starts, Action(0), None)?;
+        }
+        let mut open: Vec<(usize, Polyhedron)> = going.map(|starts| (0, starts)).collect();
+        while let Some((node, starts)) = open.pop() {
+            match self.problem.rules.first_open(node, &|_| None) {
+                Decision::Act(action) => self.flow(
+                    Runs {
+                        starts,
+                        ..runs.clone()
+                    },
+                    action,
+                )?,
+                Decision::Open(test) => {
+                    let cut = self.number(RBig::try_from(test.cut).map_err(|_| Stop::Inexact)?);
+                    for (part, feature) in self.cases(
+                        self.problem.features[test.feature],
+                        runs,
+                        &starts,
+                        Action(0),
+                        None,
+                    )? {
+                        let low = feature.minus(&cut).below_zero(test.tie == Side::High);
+                        open.extend(
+                            part.and([low.complement()])
+                                .map(|part| (test.child(Side::High), part)),
+                        );
+                        open.extend(part.and([low]).map(|part| (test.child(Side::Low), part)));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks the times strictly between two control instants.
+    fn flow(&mut self, mut runs: Runs, action: Action) -> Result<(), Stop> {
+        let (time, spare) = (self.problem.carried, self.problem.carried + 1);
+        let rate = |&rate: &Id| {
+            Ok(self
+                .cases(rate, &runs, &Polyhedron::default(), action, None)?
+                .remove(0)
+                .1
+                .constant)
+        };
+        let rates: Vec<RBig> = self.problem.dynamics[..time]
+            .iter()
+            .map(rate)
+            .collect::<Result<_, Stop>>()?;
+        self.log.push((action, runs.last));
+        runs.last = Some(self.log.len() - 1);
+        self.visit(&runs, Some(&rates));
+
+        let between = [
+            self.time().negated().below_zero(true),
+            self.time().minus(&self.number(RBig::ONE)).below_zero(true),
+        ];
+        let during = runs.starts.and(between).ok_or(Stop::Inexact)?;
+        let unsafe_parts = self.parts(self.always(&runs), false, &runs, &during, Some(&rates))?;
+        // The times at or after an unsafe one.
+        let too_late = |part: &Polyhedron| {
+            let not_later: Face = Form::variable(spare + 1, spare)
+                .minus(&self.time())
+                .below_zero(false);
+            part.mapped(|form| form.slopes.swap(time, spare))
+                .and([not_later])
+                .map(|both| both.without(spare))
+        };
+        let too_late: Vec<Polyhedron> = unsafe_parts.iter().filter_map(too_late).collect();
+        let at_goal = self.parts(
+            self.problem.conditions.goal,
+            true,
+            &runs,
+            &during,
+            Some(&rates),
+        )?;
+        let arrived: Vec<Polyhedron> = at_goal
+            .into_iter()
+            .flat_map(|part| part.outside(&too_late))
+            .map(|part| part.without(time))
+            .collect();
+        if let Some(starts) = unsafe_parts
+            .into_iter()
+            .flat_map(|part| part.outside(&arrived))
+            .next()
+        {
+            return Err(Stop::Fails(Clause::Always, Runs { starts, ..runs }));
+        }
+        self.steps = if arrived.is_empty() {
+            self.steps
+        } else {
+            self.steps.max(runs.period + 1)
+        };
+        runs.shift
+            .iter_mut()
+            .zip(rates)
+            .for_each(|(shift, rate)| *shift += rate);
+        runs.period += 1;
+        let going = runs.starts.clone().outside(&arrived);
+        self.waiting.extend(going.into_iter().map(|starts| Runs {
+            starts,
+            ..runs.clone()
+        }));
+        Ok(())
+    }
+
+    /// One of the failing runs whose start can be written down as doubles.
+    fn witness(&self, clause: Clause, runs: &Runs) -> Option<Finding> {
+        let (problem, mut rest) = (self.problem, runs.starts.clone());
+        let mut values = Vec::new();
+        for variable in 0..problem.carried {
+            let [low, high] = rest.range(variable);
+            let near = ((low?.0 + high?.0) / RBig::from(2)).to_f64().value();
+            // The double itself, or the decimal that it prints as.
+            let meanings = [
+                RBig::try_from(near).ok()?,
+                ratio(Decimal::shortest(near).ok()?),
+            ];
+            rest = meanings.into_iter().find_map(|value| {
+                let gap = Form::variable(problem.carried + 2, variable).minus(&self.number(value));
+                rest.and([gap.negated().below_zero(false), gap.below_zero(false)])
+            })?;
+            values.push(near);
+        }
+        let share = rest
+            .range(problem.carried)
+            .into_iter()
+            .flatten()
+            .map(|end| end.0.to_f64().value() / 2.0)
+            .sum::<f64>();
+        let mut actions: Vec<Action> = std::iter::successors(runs.last, |&entry| self.log[entry].1)
+            .map(|entry| self.log[entry].0)
+            .collect();
+        actions.reverse();
+        let failing = (
+            clause,
+            runs.period,
+            share * problem.system.period?.nearest(),
+        );
+        refute::describe(
+            problem,
+            &Suspect {
+                start: runs.start,
+                values,
+                period: runs.period,
+            },
+            failing,
+            actions,
+        )
+        .map(Finding::Refuted)
+    }
+}
+
+impl Strategy for Exact<'_> {
+    fn advance(&mut self, work: u64, meter: &mut Meter) -> Result<Finding, Reason> {
+        let until = meter.work() + work;
+        while meter.work() < until {
+            let Some(runs) = self.waiting.pop_front() else {
+                let (pieces, steps, bounds, canvas) = (
+                    self.count,
+                    self.steps,
+                    self.bounds.clone(),
+                    self.canvas.clone(),
+                );
+                return Ok(Finding::Proved {
+                    method: Method::Exact,
+                    pieces,
+                    steps,
+                    bounds,
+                    canvas,
+                });
+            };
+            let before = self.waiting.len();
+            match self.follow(&runs) {
+                Ok(()) => self.count += u64::from(self.waiting.len() == before),
+                Err(Stop::Inexact) => return Ok(Finding::GaveUp(Reason::NoInvariant)),
+                Err(Stop::Fails(clause, runs)) => {
+                    return Ok(self
+                        .witness(clause, &runs)
+                        .unwrap_or(Finding::GaveUp(Reason::Unconfirmed)));
+                }
+            }
+            let faces = runs.starts.faces().len();
+            meter.spend((20 + 5 * faces * faces) as u64)?;
+            meter.hold(faces * (faces + 4) * 32 * (self.waiting.len() + self.seen.len()))?;
+        }
+        Ok(Finding::Pending)
+    }
+}

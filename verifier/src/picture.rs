@@ -1,0 +1,122 @@
+//! Collects the boxes that a proof visits, and merges neighbours so that there are never many.
+
+use std::hash::Hasher;
+
+use rustc_hash::{FxHashMap, FxHasher};
+use smallvec::SmallVec;
+
+use crate::arithmetic::Interval;
+use crate::problem::Problem;
+use crate::{Bounds, Reached};
+
+/// Enough for a smooth picture, and few enough for a small report.
+const MAX_BOXES: usize = 3000;
+
+/// Boxes merge if their centres share a cell that is at first this share of each variable's scale.
+const FIRST_CELL: f64 = 1.0 / 64.0;
+
+#[derive(Clone, Debug)]
+struct Patch {
+    from: u64,
+    to: u64,
+    ranges: SmallVec<[Interval; 4]>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Canvas {
+    /// One over a cell's width in each variable; `None` if nothing is to be drawn.
+    densities: Option<Vec<f64>>,
+    /// How often the cells have grown.
+    coarseness: u32,
+    /// Each box is the hull of those that were added with its key.
+    patches: FxHashMap<u64, Patch>,
+}
+
+impl Canvas {
+    pub fn new(scales: Option<Vec<f64>>) -> Self {
+        let densities = scales.map(|scales| {
+            scales
+                .iter()
+                .map(|scale| 1.0 / (FIRST_CELL * scale))
+                .collect()
+        });
+        Self {
+            densities,
+            coarseness: 0,
+            patches: FxHashMap::default(),
+        }
+    }
+
+    /// An empty canvas that merges as this one does.
+    pub fn blank(&self) -> Self {
+        Self {
+            densities: self.densities.clone(),
+            coarseness: self.coarseness,
+            patches: FxHashMap::default(),
+        }
+    }
+
+    #[inline]
+    pub fn add(&mut self, from: u64, to: u64, ranges: &[Interval]) {
+        if self.densities.is_some() {
+            self.insert(from, to, ranges);
+        }
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        other
+            .patches
+            .into_values()
+            .for_each(|patch| self.insert(patch.from, patch.to, &patch.ranges));
+    }
+
+    fn insert(&mut self, from: u64, to: u64, ranges: &[Interval]) {
+        let Some(densities) = &mut self.densities else {
+            return;
+        };
+        let mut key = FxHasher::default();
+        // Cells grow in space first; periods merge only once there are too many for that to help.
+        key.write_u64(
+            from.checked_shr(self.coarseness.saturating_sub(6) / 2)
+                .unwrap_or(0),
+        );
+        ranges
+            .iter()
+            .zip(&*densities)
+            .for_each(|(range, density)| key.write_i64((range.middle() * density + 1e9) as i64));
+        let patch = self.patches.entry(key.finish()).or_insert_with(|| Patch {
+            from,
+            to,
+            ranges: ranges.into(),
+        });
+        (patch.from, patch.to) = (patch.from.min(from), patch.to.max(to));
+        patch
+            .ranges
+            .iter_mut()
+            .zip(ranges)
+            .for_each(|(merged, range)| *merged = merged.hull(*range));
+        if self.patches.len() > MAX_BOXES {
+            self.coarseness += 1;
+            densities.iter_mut().for_each(|density| *density /= 1.5);
+            let finer = std::mem::replace(self, self.blank());
+            self.absorb(finer);
+        }
+    }
+
+    /// The boxes over the system's state, in the order of time.
+    pub fn boxes(&self, problem: &Problem) -> Vec<Reached> {
+        let mut patches: Vec<_> = self.patches.iter().collect();
+        patches.sort_by_key(|(key, patch)| (patch.from, *key));
+        let ends = |range: Interval| -> Bounds { [range.lo, range.hi] };
+        let reached = |(_, patch): (_, &Patch)| Reached {
+            from: patch.from,
+            to: patch.to,
+            state: problem
+                .state_box(&patch.ranges)
+                .into_iter()
+                .map(ends)
+                .collect(),
+        };
+        patches.into_iter().map(reached).collect()
+    }
+}

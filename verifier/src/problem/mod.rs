@@ -1,0 +1,273 @@
+//! A question as the methods see it: only the variables that matter, and programs in place of the tape.
+
+mod rules;
+mod slice;
+mod stage;
+
+use std::sync::{Arc, Mutex};
+
+use rustc_hash::FxHashMap;
+use soundwood_envs::{
+    Action, Horizon, Id, Input, Op, Operator, Property, Range, System, Tape, Time,
+};
+use soundwood_trees::Tree;
+
+pub use rules::{Decision, Rules, Test};
+pub use stage::{Stage, Stages};
+
+use crate::arithmetic::{Enclosure, Interval};
+use crate::program::{Arithmetic, Binding, Program};
+
+/// The conditions of a claim, as nodes or as programs.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Conditions<T> {
+    pub always: Option<T>,
+    /// Never beside `at_end`: a run that has met its goal is followed no further.
+    pub goal: Option<T>,
+    pub at_end: Option<T>,
+}
+
+impl<T> Conditions<T> {
+    pub fn map<U>(&self, mut new: impl FnMut(&T) -> U) -> Conditions<U> {
+        Conditions {
+            always: self.always.as_ref().map(&mut new),
+            goal: self.goal.as_ref().map(&mut new),
+            at_end: self.at_end.as_ref().map(&mut new),
+        }
+    }
+
+    pub fn as_ref(&self) -> Conditions<&T> {
+        Conditions {
+            always: self.always.as_ref(),
+            goal: self.goal.as_ref(),
+            at_end: self.at_end.as_ref(),
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        [&self.always, &self.goal, &self.at_end]
+            .into_iter()
+            .flatten()
+    }
+}
+
+pub struct Problem<'a> {
+    pub system: &'a System,
+    pub property: &'a Property,
+    /// The whole policy, simplified.
+    pub tree: Option<Tree>,
+    /// The system's tape, and what was added for this problem.
+    pub tape: Tape,
+    pub conditions: Conditions<Id>,
+    /// State variables, unknown constants, and then those that start afresh each period: disturbances and the clock.
+    pub variables: Vec<Input>,
+    /// How many variables carry their value from one period to the next.
+    pub carried: usize,
+    /// Each variable's next value or, in continuous time, its rate with the period as the unit of time.
+    pub dynamics: Vec<Id>,
+    /// The features that `rules` read, and then any others that might be undefined.
+    pub features: Vec<Id>,
+    pub rules: Rules,
+    /// The range in which each variable after the carried ones starts a period.
+    pub fresh: Vec<Interval>,
+    /// The boxes of starts, over the carried variables.
+    pub starts: Vec<Vec<Interval>>,
+    /// For each box of starts, the doubles in it: a range for each of the system's state variables and unknown constants.
+    pub limits: Vec<Vec<Interval>>,
+    /// The largest nodes that depend on the period's index alone, and their program.
+    timed: (Vec<Id>, Program),
+    stages: Mutex<FxHashMap<Vec<[u64; 2]>, Arc<Stage>>>,
+}
+
+impl<'a> Problem<'a> {
+    pub fn new(
+        system: &'a System,
+        policy: Option<&Tree>,
+        property: &'a Property,
+        conditions: Conditions<Id>,
+    ) -> Self {
+        let tree = policy.map(Tree::simplified);
+        let mut tape = system.tape.clone();
+        let zero = tape.literal(0);
+        let flow = system
+            .flow
+            .as_ref()
+            .zip(system.period)
+            .filter(|_| property.time == Time::Continuous);
+        let equations = flow.map_or(&system.next, |flow| flow.0);
+        let wanted: Vec<Id> = conditions.iter().copied().collect();
+        let slice = slice::Slice::new(system, tree.as_ref(), equations, &wanted, property.time);
+
+        let mut variables = slice.inputs;
+        variables.retain(|&input| flow.is_some() || input != Input::Elapsed);
+        let dynamics: Vec<Id> = variables
+            .iter()
+            .map(
+                |&input| match (input, flow.map(|flow| tape.literal(flow.1))) {
+                    (Input::State(i), Some(period)) => {
+                        tape.combine(Operator::Mul, period, equations[i])
+                    }
+                    (Input::State(i), None) => equations[i],
+                    (Input::Elapsed, Some(period)) => period,
+                    (_, Some(_)) => zero,
+                    (_, None) => tape.input(input),
+                },
+            )
+            .collect();
+        let carried =
+            variables.partition_point(|input| matches!(input, Input::State(_) | Input::Unknown(_)));
+        let roots = [&dynamics[..], &slice.features, &wanted].concat();
+        let mut problem = Self {
+            system,
+            property,
+            rules: Rules::new(
+                tree.as_ref().filter(|_| slice.needs_policy),
+                system,
+                &slice.features,
+            ),
+            tree,
+            timed: stage::timed_nodes(&tape, &roots),
+            tape,
+            conditions,
+            variables,
+            carried,
+            dynamics,
+            features: slice.features,
+            fresh: Vec::new(),
+            starts: Vec::new(),
+            limits: property
+                .initial
+                .iter()
+                .map(|start| {
+                    let unknowns = system.unknowns.iter().map(|unknown| &unknown.1);
+                    start
+                        .iter()
+                        .chain(unknowns)
+                        .copied()
+                        .map(Interval::inside)
+                        .collect()
+                })
+                .collect(),
+            stages: Mutex::default(),
+        };
+        let enclosed = |start: &[Range], variables: std::ops::Range<usize>| -> Vec<Interval> {
+            variables
+                .map(|variable| Interval::of_range(problem.range(start, variable)))
+                .collect()
+        };
+        let fresh = enclosed(&[], carried..problem.variables.len());
+        let starts = property
+            .initial
+            .iter()
+            .map(|start| enclosed(start, 0..carried))
+            .collect();
+        (problem.fresh, problem.starts) = (fresh, starts);
+        problem
+    }
+
+    /// The exact range in which a variable starts, given a box of starts.
+    pub fn range(&self, start: &[Range], variable: usize) -> Range {
+        match self.variables[variable] {
+            Input::State(i) => start[i],
+            Input::Unknown(i) => self.system.unknowns[i].1,
+            Input::Disturbance(i) => self.system.disturbances[i].1,
+            _ => Range::point(0.into()),
+        }
+    }
+
+    pub fn is_continuous(&self) -> bool {
+        self.property.time == Time::Continuous && self.system.flow.is_some()
+    }
+
+    pub fn is_forever(&self) -> bool {
+        self.property.horizon == Horizon::Forever
+    }
+
+    /// The last control instant that the claim is about.
+    pub fn end(&self) -> u64 {
+        self.property.horizon.end()
+    }
+
+    pub fn is_time_varying(&self) -> bool {
+        !self.timed.0.is_empty()
+    }
+
+    pub fn has_disturbances(&self) -> bool {
+        self.variables
+            .iter()
+            .any(|input| matches!(input, Input::Disturbance(_)))
+    }
+
+    /// Whether a variable keeps its first value for good.
+    pub fn is_frozen(&self, variable: usize) -> bool {
+        let is_zero = |id: Id| matches!(self.tape[id], Op::Literal(value) if value.digits() == 0);
+        match (self.variables[variable], self.tape[self.dynamics[variable]]) {
+            (Input::Unknown(_), _) => true,
+            (Input::State(_), Op::Combine(Operator::Mul, _, rate)) if self.is_continuous() => {
+                is_zero(rate)
+            }
+            (input @ Input::State(_), op) => !self.is_continuous() && op == Op::Input(input),
+            _ => false,
+        }
+    }
+
+    /// The program for `outputs` under `action`. `fixed` gives a range for the period's index, or for nodes above it.
+    pub fn lower<S: Enclosure>(
+        &self,
+        outputs: &[Id],
+        action: Option<Action>,
+        fixed: impl Fn(Id) -> Option<Interval>,
+    ) -> Program<S> {
+        let bind = |id: Id| match (fixed(id), self.tape[id]) {
+            (Some(range), _) => Some(Binding::Fixed(range)),
+            (_, Op::Input(Input::Action)) => {
+                action.map(|action| Binding::Fixed(Interval::point(action.0.into())))
+            }
+            (_, Op::Input(input)) => match self
+                .variables
+                .iter()
+                .position(|&variable| variable == input)
+            {
+                Some(variable) => Some(Binding::Variable(variable)),
+                None => (input == Input::Elapsed).then_some(Binding::Fixed(Interval::ZERO)),
+            },
+            _ => None,
+        };
+        let arithmetic = match (self.is_continuous(), action) {
+            (false, _) => Arithmetic::Simulated,
+            (true, None) => Arithmetic::Real,
+            (true, Some(_)) => Arithmetic::Flow,
+        };
+        Program::lower(&self.tape, outputs, self.variables.len(), bind, arithmetic)
+    }
+
+    /// A box over the carried variables, and then the range of each other variable throughout a period.
+    pub fn during_period<'b>(
+        &'b self,
+        carried: &'b [Interval],
+    ) -> impl Iterator<Item = Interval> + 'b {
+        let others =
+            self.variables[self.carried..]
+                .iter()
+                .zip(&self.fresh)
+                .map(|(&input, &range)| match input {
+                    Input::Elapsed => self
+                        .system
+                        .period
+                        .map_or(range, |period| range.hull(Interval::decimal(period))),
+                    _ => range,
+                });
+        carried[..self.carried].iter().copied().chain(others)
+    }
+
+    /// A box over the carried variables as a range for each state variable, which is unbounded for a dropped one.
+    pub fn state_box(&self, variables: &[Interval]) -> Vec<Interval> {
+        let mut state = vec![Interval::ENTIRE; self.system.state.len()];
+        for (&input, &range) in self.variables.iter().zip(variables) {
+            if let Input::State(i) = input {
+                state[i] = range;
+            }
+        }
+        state
+    }
+}

@@ -1,0 +1,114 @@
+//! The programs of one period. Periods in which the equations are the same share them.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use soundwood_envs::{Action, Id, Input, Op, Tape};
+
+use super::{Conditions, Problem};
+use crate::arithmetic::Interval;
+use crate::program::{Arithmetic, Binding, Program};
+
+/// Equations that differ in every period would otherwise fill the memory with stages.
+const MAX_KEPT: usize = 4096;
+
+pub struct Stage {
+    /// No two stages have the same.
+    pub id: u64,
+    pub features: Program,
+    pub conditions: Conditions<Program>,
+    /// The value of each node that depends on the period's index alone.
+    timed: Vec<Interval>,
+    dynamics: Vec<OnceLock<Program>>,
+}
+
+impl Stage {
+    pub fn dynamics(&self, problem: &Problem, action: Action) -> &Program {
+        self.dynamics[action.index()]
+            .get_or_init(|| problem.staged(&problem.dynamics, Some(action), &self.timed))
+    }
+
+    /// Whether the equations are known about as well as in a single period.
+    pub fn is_sharp(&self) -> bool {
+        self.timed
+            .iter()
+            .all(|range| range.is_bounded() && range.width() <= 1e-9 * range.magnitude().max(1.0))
+    }
+}
+
+/// The nodes under `roots` that depend on the period's index alone and feed one that does not, with a program
+/// that encloses them given the index.
+pub(super) fn timed_nodes(tape: &Tape, roots: &[Id]) -> (Vec<Id>, Program) {
+    let (mut on_period, mut on_other) = (vec![false; tape.len()], vec![false; tape.len()]);
+    let mut timed = roots.to_vec();
+    for id in tape.needed(roots) {
+        let any = |depends: &[bool]| tape[id].operands().any(|operand| depends[operand.index()]);
+        (on_period[id.index()], on_other[id.index()]) = match tape[id] {
+            Op::Input(input) => (input == Input::Period, input != Input::Period),
+            _ => (any(&on_period), any(&on_other)),
+        };
+        timed.extend(tape[id].operands().filter(|_| on_other[id.index()]));
+    }
+    timed.retain(|id| on_period[id.index()] && !on_other[id.index()]);
+    timed.sort_unstable();
+    timed.dedup();
+    let index = |id| (tape[id] == Op::Input(Input::Period)).then_some(Binding::Variable(0));
+    let program = Program::lower(tape, &timed, 1, index, Arithmetic::Simulated);
+    (timed, program)
+}
+
+impl Problem<'_> {
+    /// Programs that serve every period whose index is in `periods`.
+    pub fn stage(&self, periods: Interval) -> Arc<Stage> {
+        static STAGES: AtomicU64 = AtomicU64::new(0);
+        let timed = self.timed.1.image(&[periods]);
+        let key = timed
+            .iter()
+            .map(|range| [range.lo.to_bits(), range.hi.to_bits()])
+            .collect();
+        let mut stages = self
+            .stages
+            .lock()
+            .expect("no thread panics while it holds the stages");
+        if stages.len() >= MAX_KEPT {
+            stages.clear();
+        }
+        let stage = stages.entry(key).or_insert_with(|| {
+            Arc::new(Stage {
+                id: STAGES.fetch_add(1, Ordering::Relaxed),
+                features: self.staged(&self.features, None, &timed),
+                conditions: self
+                    .conditions
+                    .map(|&truth| self.staged(&[truth], None, &timed)),
+                dynamics: vec![OnceLock::new(); self.system.spec.actions.len().max(1)],
+                timed,
+            })
+        });
+        stage.clone()
+    }
+
+    fn staged(&self, outputs: &[Id], action: Option<Action>, timed: &[Interval]) -> Program {
+        self.lower(outputs, action, |id| {
+            self.timed.0.binary_search(&id).ok().map(|node| timed[node])
+        })
+    }
+}
+
+/// One thread's memory of which stage serves which period.
+#[derive(Default)]
+pub struct Stages(Vec<Option<(u64, Arc<Stage>)>>);
+
+impl Stages {
+    #[inline]
+    pub fn at(&mut self, problem: &Problem, period: u64) -> Arc<Stage> {
+        let period = if problem.is_time_varying() { period } else { 0 };
+        let place = period as usize % MAX_KEPT;
+        if self.0.len() <= place {
+            self.0.resize(place + 1, None);
+        }
+        self.0[place].take_if(|known| known.0 != period);
+        let known = self.0[place]
+            .get_or_insert_with(|| (period, problem.stage(Interval::point(period as f64))));
+        known.1.clone()
+    }
+}

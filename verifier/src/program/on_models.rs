@@ -1,0 +1,232 @@
+//! Running a program on Taylor models. Slot s is row s, and also keeps an interval, which alone tells whether
+//! the value is defined.
+
+use super::{Instruction, MAX_TURNS, Program, Slot};
+use crate::arithmetic::{Ball, Convolution, Interval, Models};
+
+/// A side of a guard or a threshold. Runs exactly on it are on the side that the guard's own test puts them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Low,
+    High,
+}
+
+impl Side {
+    /// The numbers on this side of `level`, with `level` itself.
+    pub fn of(self, level: Interval) -> Interval {
+        match self {
+            Self::Low => Interval::new(f64::NEG_INFINITY, level.hi),
+            Self::High => Interval::new(level.lo, f64::INFINITY),
+        }
+    }
+}
+
+/// Settles the guards that a program's own enclosures leave open.
+pub trait Judge {
+    /// The side of `level` on which the runs that go on have the quantity in `row`; the judge looks after the others.
+    /// With `None`, both branches are enclosed. `guard` tells the program's guards apart.
+    fn side(&mut self, guard: usize, models: &Models, row: usize, level: Interval) -> Option<Side>;
+}
+
+/// The judge who settles nothing.
+pub struct Hull;
+
+impl Judge for Hull {
+    fn side(&mut self, _: usize, _: &Models, _: usize, _: Interval) -> Option<Side> {
+        None
+    }
+}
+
+struct Run<'a> {
+    program: &'a Program,
+    models: &'a mut Models,
+    ranges: &'a mut Vec<Interval>,
+    judge: &'a mut dyn Judge,
+}
+
+impl Program {
+    /// Computes every slot's row and range from the variables', which must be in place.
+    /// If the program is a `condition`, the judge is asked until its truth value is settled.
+    pub fn run(
+        &self,
+        models: &mut Models,
+        ranges: &mut Vec<Interval>,
+        judge: &mut dyn Judge,
+        condition: bool,
+    ) {
+        models.reserve(self.slots());
+        models.effort += 12 * self.slots() as u64;
+        ranges.truncate(self.variables);
+        let mut run = Run {
+            program: self,
+            models,
+            ranges,
+            judge,
+        };
+        for slot in self.variables..self.slots() {
+            run.compute(slot);
+        }
+        if condition {
+            run.settle(self.outputs[0], 0);
+        }
+    }
+}
+
+impl Run<'_> {
+    #[inline(always)]
+    fn compute(&mut self, slot: Slot) {
+        let instruction = &self.program.instructions[slot];
+        match *instruction {
+            Instruction::Select(truth, ..) => self.settle(truth, 0),
+            Instruction::Max { gap, .. }
+                if self.ranges[gap].lo < 0.0 && self.ranges[gap].hi > 0.0 =>
+            {
+                self.ask(slot, 0, gap, Interval::ZERO);
+            }
+            _ => {}
+        }
+        let mut range = instruction.value(self.ranges);
+        if let Instruction::Max { a, b, floor, .. } = *instruction {
+            // Whichever branch is taken, the result is at least each of these.
+            range = range.narrowed(
+                self.ranges[a]
+                    .max(self.ranges[b])
+                    .max(Interval::point(floor)),
+            );
+        }
+        self.ranges.push(range);
+
+        match *instruction {
+            Instruction::Linear(ref constant, ref terms) => {
+                let terms = terms.iter().map(|(factor, slot)| (factor.ball, *slot));
+                self.models.linear(slot, constant.ball, terms);
+            }
+            Instruction::Product(a, b) => self.models.convolve(slot, Convolution::product(a, b)),
+            Instruction::Smooth {
+                function, argument, ..
+            } => {
+                self.models
+                    .compose(slot, function, argument, self.ranges[argument]);
+            }
+            Instruction::Wrap(angle) => self.wrap(slot, angle),
+            _ => match (instruction.branch(self.ranges), instruction) {
+                (Some(taken), _) => self.models.copy(slot, taken),
+                (None, &Instruction::Max { b, gap, .. }) => self.relax(slot, b, gap),
+                (None, &Instruction::Select(_, a, b)) => self.either(slot, a, b),
+                (None, _) => return self.models.set_constant(slot, range.into()),
+            },
+        }
+        let range = self.ranges[slot];
+        // A model whose remainder is far wider than the plain interval is worth less than that interval.
+        match self.models.remainder(slot)
+            <= 4.0 * range.width() + 1e-12 * range.magnitude() + 1e-100
+        {
+            true => self.ranges[slot] = range.narrowed(self.models.ball(slot).bounds()),
+            false => self.models.set_constant(slot, range.into()),
+        }
+    }
+
+    /// Asks the judge about the `turn`-th guard of the instruction in `slot`, and narrows the range to the answer.
+    fn ask(&mut self, slot: Slot, turn: usize, row: usize, level: Interval) -> Option<Side> {
+        let side = self
+            .judge
+            .side(slot * 2 * MAX_TURNS + turn, self.models, row, level)?;
+        self.ranges[row] = self.ranges[row].narrowed(side.of(level));
+        Some(side)
+    }
+
+    /// Asks about the comparisons under an open truth value, until it is settled or none is left.
+    fn settle(&mut self, slot: Slot, depth: usize) {
+        /// Deeper comparisons stay open, which keeps the stack small.
+        const MAX_DEPTH: usize = 200;
+        if self.ranges[slot] != Interval::EITHER || depth > MAX_DEPTH {
+            return;
+        }
+        let instruction = &self.program.instructions[slot];
+        match *instruction {
+            Instruction::Below { gap, .. } => {
+                let Some(side) = self.ask(slot, 0, gap, Interval::ZERO) else {
+                    return;
+                };
+                self.ranges[slot] = Interval::point(f64::from(side == Side::Low));
+                self.narrow_operand(gap);
+            }
+            Instruction::And(a, b) | Instruction::Or(a, b) => {
+                for operand in [a, b] {
+                    if instruction.value(self.ranges) == Interval::EITHER {
+                        self.settle(operand, depth + 1);
+                    }
+                }
+                self.ranges[slot] = instruction.value(self.ranges);
+            }
+            _ => {}
+        }
+    }
+
+    /// Where `gap` is one slot plus a constant, passes its narrowed range on to that slot.
+    /// So `if(x >= 0, sqrt(x), 0)` is seen to be defined.
+    fn narrow_operand(&mut self, gap: Slot) {
+        if let Instruction::Linear(constant, terms) = &self.program.instructions[gap]
+            && let [(factor, slot)] = &terms[..]
+        {
+            let implied = (self.ranges[gap] - constant.value) * factor.value.recip();
+            self.ranges[*slot] = self.ranges[*slot].narrowed(implied);
+        }
+    }
+
+    /// Encloses `b + max(gap, 0)` between the chord over the gap's range and a parallel through 0.
+    fn relax(&mut self, slot: Slot, b: Slot, gap: Slot) {
+        let Interval { lo, hi } = self.ranges[gap];
+        let slope = Interval::point((hi / (hi - lo)).clamp(0.0, 1.0));
+        let excess = |gap: f64| Interval::point(gap.max(0.0)) - slope * Interval::point(gap);
+        // max(gap, 0) - slope · gap is convex and not negative.
+        let excess = Interval::ZERO.hull(excess(lo)).hull(excess(hi));
+        self.models.linear(
+            slot,
+            excess.into(),
+            [(Ball::ONE, b), (slope.into(), gap)].into_iter(),
+        );
+    }
+
+    /// Encloses both branches: their mean, and half of their difference.
+    fn either(&mut self, slot: Slot, a: Slot, b: Slot) {
+        let half = Ball::exact(0.5);
+        self.models.linear(
+            slot,
+            Ball::default(),
+            [(half, a), (Ball::exact(-0.5), b)].into_iter(),
+        );
+        let difference = Ball::new(0.0, self.models.ball(slot).bounds().magnitude());
+        self.models
+            .linear(slot, difference, [(half, a), (half, b)].into_iter());
+    }
+
+    fn wrap(&mut self, slot: Slot, angle: Slot) {
+        let anywhere = self.ranges[slot];
+        self.ranges[slot] = self.ranges[angle];
+        self.models.copy(slot, angle);
+        for turn in (0..MAX_TURNS).filter(|_| anywhere.is_defined()) {
+            let mut beyond = |guard: usize, level: Interval, outer: Side| match self.ranges[slot] {
+                range if range.hi < level.lo => Some(outer == Side::Low),
+                range if range.lo > level.hi => Some(outer == Side::High),
+                _ => self
+                    .ask(slot, 2 * turn + guard, slot, level)
+                    .map(|side| side == outer),
+            };
+            let shift = match beyond(0, Interval::PI, Side::High) {
+                Some(true) => -(Interval::PI + Interval::PI),
+                Some(false) => match beyond(1, -Interval::PI, Side::Low) {
+                    Some(true) => Interval::PI + Interval::PI,
+                    Some(false) => return,
+                    None => break,
+                },
+                None => break,
+            };
+            self.models
+                .linear(slot, shift.into(), [(Ball::ONE, slot)].into_iter());
+            self.ranges[slot] = self.ranges[slot] + shift;
+        }
+        self.ranges[slot] = anywhere;
+        self.models.set_constant(slot, anywhere.into());
+    }
+}

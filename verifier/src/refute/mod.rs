@@ -1,0 +1,223 @@
+//! Counterexamples: search with the simulator on the claim's margin, then confirm one run in enclosing arithmetic.
+
+mod anchor;
+mod confirm;
+mod simulate;
+mod trial;
+
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+use soundwood_envs::{Action, LANES};
+
+pub use simulate::Survey;
+
+use confirm::{Failing, Miss};
+use simulate::{Bench, Score};
+use trial::Trial;
+
+use crate::problem::Problem;
+use crate::schedule::{Finding, Pool, Strategy, Suspect};
+use crate::{Counterexample, Meter, Reason};
+
+/// The runs with the smallest margins, which new ones vary.
+const ELITE: usize = 16;
+
+/// Batches of runs are handed out this many at a time, whatever the number of threads.
+const BATCHES: usize = 8;
+
+/// Most runs last this long after `after`, if the horizon allows; some last ever longer.
+const USUAL_LENGTH: u64 = 2_000;
+
+/// The first look at a system follows its runs for this long after `after`.
+const SURVEY_LENGTH: u64 = 500;
+
+pub struct Search<'a> {
+    problem: &'a Problem<'a>,
+    scales: Vec<f64>,
+    random: Pcg64Mcg,
+    bench: Bench,
+    benches: Pool<Bench>,
+    elite: Vec<(Score, Trial)>,
+    /// Runs that failed in simulation and wait to be confirmed, the earliest failure last.
+    failed: Vec<(Score, Trial)>,
+    suspects: Vec<Suspect>,
+    /// The length of the next long runs.
+    long: u64,
+    /// The work spent on usual runs, on long ones, and on confirming.
+    spent: [u64; 3],
+    /// How many runs that failed in simulation could not be confirmed.
+    unconfirmed: u64,
+}
+
+impl<'a> Search<'a> {
+    /// Runs a first batch, which also tells how large the variables get.
+    pub fn new(problem: &'a Problem<'a>) -> (Self, Survey) {
+        let mut random = Pcg64Mcg::seed_from_u64(0);
+        let mut bench = Bench::new(problem);
+        let trials: Vec<Trial> = (0..LANES)
+            .map(|lane| Trial::drawn(problem, lane % 2 == 0, &mut random))
+            .collect();
+        let mut survey = Survey::default();
+        let (scores, _) = bench.run(problem, &trials, SURVEY_LENGTH, Some(&mut survey));
+        let mut search = Self {
+            problem,
+            scales: survey.scales.clone(),
+            random,
+            bench,
+            benches: Pool::default(),
+            elite: Vec::new(),
+            failed: Vec::new(),
+            suspects: Vec::new(),
+            long: 4 * USUAL_LENGTH,
+            spent: [0; 3],
+            unconfirmed: 0,
+        };
+        search.file(scores.into_iter().zip(trials));
+        (search, survey)
+    }
+
+    pub fn suspect(&mut self, suspects: Vec<Suspect>) {
+        if !suspects.is_empty() {
+            self.suspects = suspects;
+        }
+    }
+
+    /// Whether a run has failed in simulation, and confirming one has not yet proved hard.
+    pub fn has_lead(&self) -> bool {
+        !self.failed.is_empty() && self.unconfirmed < 20
+    }
+
+    pub fn saw_failure(&self) -> bool {
+        self.unconfirmed > 0
+    }
+
+    fn file(&mut self, runs: impl Iterator<Item = (Score, Trial)>) {
+        for run in runs {
+            if run.0.failure.is_some() {
+                self.failed.push(run.clone());
+            }
+            self.elite.push(run);
+        }
+        self.elite
+            .sort_by(|a, b| b.0.badness.total_cmp(&a.0.badness));
+        self.elite.truncate(ELITE);
+        self.failed.sort_by_key(|run| run.0.failure);
+        self.failed.truncate(ELITE);
+        self.failed.reverse();
+    }
+
+    /// Simulates some batches: suspects, fresh runs, and variations of the elite. Returns the work.
+    fn explore(&mut self, batches: usize, length: u64, meter: &Meter) -> u64 {
+        let (problem, random) = (self.problem, &mut self.random);
+        let mut suspects = self
+            .suspects
+            .iter()
+            .map(|suspect| Trial::suspected(problem, suspect));
+        let mut trial = || match (suspects.next(), random.random_range(0..8)) {
+            (Some(suspect), _) => suspect,
+            (None, kind @ 0..5) => Trial::drawn(problem, kind == 0, random),
+            (None, _) => self.elite[random.random_range(0..self.elite.len())]
+                .1
+                .varied(problem, random),
+        };
+        let batches: Vec<Vec<Trial>> = (0..batches)
+            .map(|_| (0..LANES).map(|_| trial()).collect())
+            .collect();
+        let run = |bench: &mut Bench, trials: Vec<Trial>| {
+            (bench.run(problem, &trials, length, None), trials)
+        };
+        let results = self.benches.map(batches, meter, || self.bench.clone(), run);
+        let work = results.iter().map(|((_, work), _)| work).sum();
+        self.file(
+            results
+                .into_iter()
+                .flat_map(|((scores, _), trials)| scores.into_iter().zip(trials)),
+        );
+        work
+    }
+}
+
+/// The counterexample for a run that is known to fail in continuous time, having taken these actions.
+pub fn describe(
+    problem: &Problem,
+    run: &Suspect,
+    failing: Failing,
+    actions: Vec<Action>,
+) -> Option<Counterexample> {
+    let mut trial = Trial::suspected(problem, run);
+    trial.set(problem, run);
+    Bench::new(problem).describe(problem, &trial, failing, actions)
+}
+
+impl Strategy for Search<'_> {
+    fn advance(&mut self, work: u64, meter: &mut Meter) -> Result<Finding, Reason> {
+        let (problem, until) = (self.problem, meter.work() + work);
+        while meter.work() < until {
+            let before = meter.work();
+            // Confirming gets half of the work, so that runs which resist it do not end the search.
+            let may_confirm =
+                self.spent[2] <= self.spent[0] + self.spent[1] || self.unconfirmed == 0;
+            if may_confirm && let Some((score, trial)) = self.failed.pop() {
+                // A late failure of the true run is as good, but each period costs.
+                let latest = score
+                    .failure
+                    .map_or(0, |period| period.saturating_add(period / 4 + 2));
+                match confirm::confirm(
+                    problem,
+                    &self.bench,
+                    &trial,
+                    &self.scales,
+                    latest,
+                    true,
+                    meter,
+                ) {
+                    Ok(counterexample) => return Ok(Finding::Refuted(counterexample)),
+                    Err(Miss::Limit(reason)) => return Err(reason),
+                    Err(_) => self.unconfirmed += 1,
+                }
+                self.spent[2] += meter.work() - before;
+                continue;
+            }
+            let remaining = problem.end().saturating_sub(problem.property.after);
+            let is_long = remaining > USUAL_LENGTH && self.spent[1] <= self.spent[0];
+            let (batches, length) = match is_long {
+                true => (1, self.long),
+                false => (
+                    (self.spent[0] as usize / 5_000).clamp(1, BATCHES),
+                    USUAL_LENGTH,
+                ),
+            };
+            let work = self.explore(batches, length, meter);
+            self.spent[usize::from(is_long)] += work;
+            // Longer runs would keep the clock from being read.
+            if is_long && work < 100_000 {
+                self.long = self.long.saturating_mul(4);
+            }
+            meter.spend(work)?;
+
+            // The simulator sees an ODE only at a few instants, and may miss what made a proof fail.
+            let suspects = std::mem::take(&mut self.suspects);
+            for suspect in suspects
+                .iter()
+                .rev()
+                .take(if problem.is_continuous() { 2 } else { 0 })
+            {
+                let trial = Trial::suspected(problem, suspect);
+                match confirm::confirm(
+                    problem,
+                    &self.bench,
+                    &trial,
+                    &self.scales,
+                    suspect.period + 1,
+                    false,
+                    meter,
+                ) {
+                    Ok(counterexample) => return Ok(Finding::Refuted(counterexample)),
+                    Err(Miss::Limit(reason)) => return Err(reason),
+                    Err(_) => {}
+                }
+            }
+        }
+        Ok(Finding::Pending)
+    }
+}

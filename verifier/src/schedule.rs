@@ -1,0 +1,254 @@
+//! Runs the methods in turn, each for its share of the work, until one of them settles the claim.
+//!
+//! Turns are measured in work and never in time, so the verdict is the same at any thread count.
+
+use std::sync::Mutex;
+
+use rayon::prelude::*;
+
+use crate::arithmetic::Interval;
+use crate::boxes::Boxes;
+use crate::cells::Cells;
+use crate::exact::Exact;
+use crate::picture::Canvas;
+use crate::pieces::Pieces;
+use crate::problem::Problem;
+use crate::refute::{Search, Survey};
+use crate::{Counterexample, Meter, Method, Picture, Proof, Reason, Unknown, Verdict};
+
+/// The likeliest method runs alone for this long, so that nothing delays an easy proof.
+const HEAD_START: f64 = 30_000.0;
+
+/// The search goes on for at least this long after the last method has given up.
+const LAST_SEARCH: u64 = 300_000;
+
+/// Waking threads costs more than they save until this much work has been done.
+const ALONE: u64 = 2_000;
+
+pub struct Context<'a> {
+    pub problem: &'a Problem<'a>,
+    pub survey: &'a Survey,
+    /// Stays blank.
+    pub canvas: Canvas,
+}
+
+pub enum Finding {
+    Pending,
+    Proved {
+        method: Method,
+        pieces: u64,
+        steps: u64,
+        bounds: Vec<Interval>,
+        canvas: Canvas,
+    },
+    Refuted(Counterexample),
+    GaveUp(Reason),
+}
+
+/// A method that can stop and go on.
+pub trait Strategy {
+    /// Does about `work`. Fails if the budget ends.
+    fn advance(&mut self, work: u64, meter: &mut Meter) -> Result<Finding, Reason>;
+}
+
+/// A start from which a proof has failed.
+pub struct Suspect {
+    /// Its box.
+    pub start: usize,
+    /// Its carried variables.
+    pub values: Vec<f64>,
+    /// The period in which the proof failed.
+    pub period: u64,
+}
+
+/// Working memory that threads borrow, and leave for the next.
+pub struct Pool<T>(Mutex<Vec<T>>);
+
+impl<T> Default for Pool<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<T: Send> Pool<T> {
+    /// Runs `job` on each task, on all threads, and returns the results in order.
+    pub fn map<I: Send, O: Send>(
+        &self,
+        tasks: Vec<I>,
+        meter: &Meter,
+        new: impl Fn() -> T + Sync,
+        job: impl Fn(&mut T, I) -> O + Sync,
+    ) -> Vec<O> {
+        let idle = || {
+            self.0
+                .lock()
+                .expect("no thread panics while it holds the pool")
+        };
+        let run = |task: I| {
+            let spare = idle().pop();
+            let mut memory = spare.unwrap_or_else(&new);
+            let result = job(&mut memory, task);
+            idle().push(memory);
+            result
+        };
+        match tasks.len() > 1 && meter.work() >= ALONE {
+            true => tasks.into_par_iter().with_max_len(1).map(run).collect(),
+            false => tasks.into_iter().map(run).collect(),
+        }
+    }
+}
+
+/// Decides one problem.
+pub fn decide(problem: &Problem, meter: &mut Meter, draw: bool) -> (Verdict, Picture) {
+    let (mut search, survey) = Search::new(problem);
+    let context = Context {
+        problem,
+        survey: &survey,
+        canvas: Canvas::new(draw.then(|| survey.scales.clone())),
+    };
+    let mut pieces = Pieces::new(&context);
+    let (mut cells, mut boxes, mut exact) = (
+        Cells::new(&context),
+        Boxes::new(&context),
+        Exact::new(&context),
+    );
+    let mut open = [
+        exact.is_some(),
+        boxes.is_some(),
+        pieces.is_some(),
+        cells.is_some(),
+        true,
+    ];
+    let mut spent = [0; 5];
+    let (mut reason, mut search_until) = (Reason::TooManyVariables, None);
+    let finding = loop {
+        if !open[..4].contains(&true)
+            && meter.work() >= *search_until.get_or_insert(meter.work() + LAST_SEARCH)
+        {
+            break Finding::GaveUp(reason);
+        }
+        let swamped = pieces.as_ref().is_none_or(Pieces::is_swamped);
+        let (pieces_share, cells_share) = match (
+            problem.is_forever(),
+            swamped,
+            problem.conditions.goal.is_some(),
+        ) {
+            (true, ..) => (0.03, 1.0),
+            (false, false, _) => (1.0, 0.03),
+            (false, true, false) => (0.1, 1.0),
+            (false, true, true) => (1.0, 0.2),
+        };
+        let search_share = if search.has_lead() { 1.0 } else { 0.1 };
+        let shares = [1.0, 0.2, pieces_share, cells_share, search_share];
+        // Boxes and polyhedra settle what they can very quickly, so they need not wait.
+        let due = |i: usize| {
+            spent[i] as f64 / shares[i]
+                + if i > 1 && shares[i] < 1.0 {
+                    HEAD_START
+                } else {
+                    0.0
+                }
+        };
+        let turn = (0..5)
+            .rev()
+            .filter(|&i| open[i])
+            .min_by(|&a, &b| due(a).total_cmp(&due(b)).then(a.cmp(&b)));
+        let turn = turn.expect("the search never gives up");
+        let strategy: Option<&mut dyn Strategy> = match turn {
+            0 => exact.as_mut().map(|exact| exact as _),
+            1 => boxes.as_mut().map(|boxes| boxes as _),
+            2 => pieces.as_mut().map(|pieces| pieces as _),
+            3 => cells.as_mut().map(|cells| cells as _),
+            _ => Some(&mut search),
+        };
+        let before = meter.work();
+        let finding = strategy
+            .expect("it is open")
+            .advance((spent[turn] / 4).clamp(200, 200_000), meter);
+        spent[turn] += (meter.work() - before).max(1);
+        match finding.unwrap_or_else(|limit| {
+            open = [false; 5];
+            Finding::GaveUp(limit)
+        }) {
+            Finding::Pending => {}
+            Finding::GaveUp(why) if !open[4] => break Finding::GaveUp(why),
+            // The pieces know best why a proof fails.
+            Finding::GaveUp(why) => {
+                (open[turn], reason) = (false, if turn == 2 || open[2] { why } else { reason })
+            }
+            settled => break settled,
+        }
+        search.suspect(pieces.as_mut().map_or(Vec::new(), Pieces::take_suspects));
+        // With no horizon, pieces only serve the search.
+        open[2] &= !problem.is_forever() || open[..2].contains(&true) || open[3];
+    };
+
+    let explored = pieces
+        .as_ref()
+        .map_or(Vec::new(), |pieces| pieces.canvas().boxes(problem));
+    let remains = || match &pieces {
+        Some(pieces) => pieces.remains(),
+        None => (0.0, context.canvas.blank()),
+    };
+    let picture = |open: Canvas| Picture {
+        reach: explored,
+        open_starts: open
+            .boxes(problem)
+            .into_iter()
+            .map(|open| open.state)
+            .collect(),
+    };
+    match finding {
+        Finding::Proved {
+            method,
+            pieces,
+            steps,
+            bounds,
+            canvas,
+        } => {
+            let ends = |range: Interval| {
+                (range.is_bounded() && range.is_defined()).then_some([range.lo, range.hi])
+            };
+            let proof = Proof {
+                method,
+                pieces,
+                steps: problem.conditions.goal.map(|_| steps),
+                bounds: problem.state_box(&bounds).into_iter().map(ends).collect(),
+            };
+            (
+                Verdict::Proved(proof),
+                Picture {
+                    reach: canvas.boxes(problem),
+                    open_starts: Vec::new(),
+                },
+            )
+        }
+        Finding::Refuted(counterexample) => {
+            let picture = if draw {
+                picture(remains().1)
+            } else {
+                Picture::default()
+            };
+            (Verdict::Refuted(counterexample), picture)
+        }
+        Finding::GaveUp(why) => {
+            let limited = matches!(why, Reason::Interrupted | Reason::Undefined);
+            let reason = if search.saw_failure() && !limited {
+                Reason::Unconfirmed
+            } else {
+                why
+            };
+            let (proved_share, open) = remains();
+            let period = pieces.as_ref().map_or(0, Pieces::latest_period);
+            (
+                Verdict::Unknown(Unknown {
+                    reason,
+                    proved_share,
+                    period,
+                }),
+                picture(open),
+            )
+        }
+        Finding::Pending => unreachable!("the loop goes on while a finding is pending"),
+    }
+}
