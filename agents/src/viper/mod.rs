@@ -11,7 +11,7 @@ use rand::SeedableRng;
 use rand::seq::index;
 use rand_pcg::Pcg64;
 use soundwood_envs::{Action, World};
-use soundwood_trees::Tree;
+use soundwood_trees::{Node, Tree};
 
 use crate::rollout::{acting, check_spaces, fresh_seeds, roll_out, rows, test_seeds};
 use crate::teacher::greedy;
@@ -21,6 +21,10 @@ use data::Dataset;
 /// How many students are scored on the final episodes too. Past the least, one enters only while
 /// it might still win, as when the leaders turn out to have been lucky.
 const FINALISTS: RangeInclusive<usize> = 4..=12;
+
+/// Up to this depth the last cuts decide how a tree drives, and neither way to rate them is
+/// always the better one. Both are tried.
+const SHALLOW: usize = 3;
 
 /// One round's tree, simplified, with its record on the common episodes.
 #[derive(Clone, Debug)]
@@ -156,24 +160,34 @@ impl<'a> Distiller<'a> {
     }
 
     fn fit_within(&mut self, depth: usize) -> Result<&Student, LearnError> {
-        let (spec, settings) = (self.world.spec(), self.settings);
-        let leaves = settings.leaves.unwrap_or(usize::MAX);
-        let nodes = match settings.learner {
-            Learner::Regret => regret::fit(&self.data, depth, leaves),
-            Learner::Cart => cart::fit(&self.data, depth, leaves)?,
+        let (data, leaves) = (&self.data, self.settings.leaves.unwrap_or(usize::MAX));
+        let fits = match self.settings.learner {
+            Learner::Cart => vec![cart::fit(data, depth, leaves)?],
+            Learner::Regret if depth > SHALLOW => vec![regret::fit(data, depth, leaves, false)],
+            Learner::Regret => [false, true]
+                .map(|soft| regret::fit(data, depth, leaves, soft))
+                .into(),
         };
-        let tree = Tree::new(spec.features.clone(), spec.actions.clone(), &nodes)?.simplified();
+        let students = fits.iter().map(|nodes| self.examine(nodes));
+        let mut students = students.collect::<Result<Vec<_>, _>>()?;
+        rank(&mut students);
+        self.students.push(students.swap_remove(0));
+        Ok(&self.students[self.students.len() - 1])
+    }
+
+    fn examine(&self, nodes: &[Node]) -> Result<Student, LearnError> {
+        let spec = self.world.spec();
+        let tree = Tree::new(spec.features.clone(), spec.actions.clone(), nodes)?.simplified();
         let evaluation = match self.students.iter().find(|other| other.tree == tree) {
             Some(twin) => twin.evaluation.clone(),
             None => evaluate(self.world, &tree, self.selection_seeds.clone())?,
         };
-        self.students.push(Student {
+        Ok(Student {
             tree,
             round: self.students.len() + 1,
-            score: score(&evaluation, settings),
+            score: score(&evaluation, self.settings),
             evaluation,
-        });
-        Ok(&self.students[self.students.len() - 1])
+        })
     }
 
     /// The students so far, in the order of their rounds.

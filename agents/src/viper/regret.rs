@@ -39,6 +39,7 @@ struct Grower<'a> {
     /// The dataset's columns, in which each leaf's samples are kept together and in order.
     columns: Vec<Vec<Entry>>,
     max_depth: usize,
+    soft: bool,
     negligible: f64,
     nodes: Vec<Node>,
     candidates: Vec<Option<Candidate>>,
@@ -46,11 +47,13 @@ struct Grower<'a> {
     queue: BinaryHeap<(u64, Reverse<usize>)>,
 }
 
-pub fn fit(data: &Dataset, max_depth: usize, max_leaves: usize) -> Vec<Node> {
+/// With `soft`, even the cuts at the depth limit are rated by the soft minimum.
+pub fn fit(data: &Dataset, max_depth: usize, max_leaves: usize, soft: bool) -> Vec<Node> {
     let mut grower = Grower {
         data,
         columns: data.columns().to_vec(),
         max_depth,
+        soft,
         negligible: NEGLIGIBLE * least(&totals(data, &data.columns()[0])).1,
         nodes: Vec::new(),
         candidates: Vec::new(),
@@ -75,7 +78,7 @@ impl Grower<'_> {
         self.nodes.push(Node::Leaf(Action::at(action)));
         self.candidates.push(None);
         if depth < self.max_depth && regret > self.negligible {
-            let cut = match depth + 1 == self.max_depth {
+            let cut = match depth + 1 == self.max_depth && !self.soft {
                 true => self.best_cut(&span, &totals, Hard),
                 false => self.best_cut(&span, &totals, Soft),
             };
