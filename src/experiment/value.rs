@@ -98,7 +98,10 @@ impl Entry {
     /// A name without the spaces around it.
     pub fn name(&self) -> Read<Text> {
         let text = self.text()?;
-        Ok(self.locate(text.value.trim().to_owned()))
+        match text.value.trim() {
+            "" => Err(self.error("this is empty")),
+            name => Ok(self.locate(name.to_owned())),
+        }
     }
 
     /// One of a few words, in any letter case.

@@ -146,7 +146,7 @@ impl<'a> Chart<'a> {
         });
         let (opening, rest) = svg
             .split_once('\n')
-            .expect("the root's tag has its own line");
+            .expect("the root's tag and the ground are one line");
         format!("{opening}\n{}{rest}", regions.concat())
     }
 
@@ -294,7 +294,7 @@ pub fn text(
     Text::new(printable(words), at, style)
 }
 
-/// The SVG that `draw` makes, on a transparent ground.
+/// The SVG that `draw` makes, on a white ground that the report's style sheet hides.
 pub fn render(size: (u32, u32), draw: impl FnOnce(&Canvas) -> Drawn) -> String {
     let mut svg = String::new();
     let canvas = SVGBackend::with_string(&mut svg, size).into_drawing_area();
@@ -302,7 +302,11 @@ pub fn render(size: (u32, u32), draw: impl FnOnce(&Canvas) -> Drawn) -> String {
         .and_then(|()| canvas.present())
         .expect("a string takes any drawing");
     drop(canvas);
-    svg
+    svg.replacen(
+        ">\n",
+        "><rect class=\"ground\" width=\"100%\" height=\"100%\" fill=\"white\"/>\n",
+        1,
+    )
 }
 
 /// XML has no way to write most control characters.

@@ -18,9 +18,10 @@ use crate::results::{PropertyResult, Standing};
 const SAMPLE_RUNS: u64 = 4;
 /// No run is drawn for longer than this, and a counterexample for no longer than its hundredfold.
 const MAX_PERIODS: u64 = 10_000;
-/// The starts that are tried in simulation, as far as [`TRIAL_PERIODS`] in all allow.
+/// The starts that are tried in simulation, as far as [`WORK`] allows.
 const TRIED_STARTS: u64 = 300;
-const TRIAL_PERIODS: u64 = 60_000;
+/// The operations that one sample run may take, and that all the tried starts may: some tens of milliseconds.
+const WORK: usize = 20_000_000;
 /// A frame grows by up to this many times its width to take in a goal or a limit.
 const REACH_FOR_LIMITS: usize = 3;
 
@@ -89,9 +90,11 @@ impl<'a> Scene<'a> {
             end: Some((monitor.end.min(MAX_PERIODS), 0.0)),
             ..Start::at(values.collect(), seed)
         };
+        let mut spent = 0;
         let unsettled = |instant: &Instant| {
             monitor.see(instant.period, &instant.inputs);
-            monitor.holds.is_none()
+            spent += system.tape.len();
+            monitor.holds.is_none() && spent < WORK
         };
         let run =
             self.model
@@ -378,8 +381,8 @@ impl<'a> Scene<'a> {
                     .filter(|_| fails)
                     .map(|start| self.point(axes, start)),
             );
-            spent += run.last().map_or(0, |last| last.period);
-            if spent > TRIAL_PERIODS {
+            spent += run.len() * self.system().tape.len();
+            if spent > WORK {
                 break;
             }
         }
