@@ -170,9 +170,23 @@ fn decide(experiment: &Experiment, draw: bool, control: &Control) -> Result<Run,
         Some(_) => Run::new(experiment),
         None => crate::distill(experiment, Out::Nowhere, control)?,
     };
-    let budget = experiment.settings.verify.full();
-    (run.result.properties, run.pictures) =
-        stages::verify(experiment, run.tree.as_ref(), budget, draw, control)?;
+    let verify = |draw, control| {
+        stages::verify(
+            experiment,
+            run.tree.as_ref(),
+            experiment.settings.verify.full(),
+            draw,
+            control,
+        )
+    };
+    (run.result.properties, run.pictures) = verify(false, control)?;
+    // The table times the proof alone, so the figure takes a second pass, unless that would run into a limit again.
+    if draw && run.result.properties[0].standing() != Standing::Unknown {
+        let (again, pictures) = verify(true, &control.quiet())?;
+        if again[0].standing() != Standing::Unknown {
+            run.pictures = pictures;
+        }
+    }
     Ok(run)
 }
 

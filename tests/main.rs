@@ -11,3 +11,4 @@ mod simulate;
 mod support;
 mod sweeps;
 mod tools;
+mod verdicts;

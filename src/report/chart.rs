@@ -29,7 +29,7 @@ const MARGIN: u32 = 24;
 const CELLS: [usize; 5] = [2, 4, 8, 14, 28];
 const PATH_BYTES: usize = 40_000;
 /// A longer line is thinned.
-const LINE_POINTS: usize = 600;
+const LINE_POINTS: usize = 1000;
 const FONT: i32 = 34;
 const LEGEND_ROW: i32 = 40;
 

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{quoted, read};
-use crate::support::Lab;
+use crate::support::{Lab, csv_rows};
 
 /// Each tree's facts, and the arguments that name it and its environment.
 fn trees() -> Vec<(String, Value)> {
@@ -44,5 +44,50 @@ fn failure_rates_match_numpys() {
             (found - EPISODES * share).abs() <= 4.0 * deviation + 2.0,
             "{tree}: {found}"
         );
+    }
+}
+
+#[test]
+#[ignore = "reads ../shared"]
+fn every_mountain_car_tree_is_proved() {
+    for (tree, _) in trees()
+        .into_iter()
+        .filter(|(_, facts)| facts["env"] == "MountainCar-v0")
+    {
+        assert_eq!(
+            Lab::new().run(&format!("verify {tree}")).status,
+            0,
+            "{tree}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "reads ../shared"]
+fn every_tree_with_a_failing_start_is_refuted_by_a_start_that_fails_in_the_simulator() {
+    for (tree, facts) in trees()
+        .into_iter()
+        .filter(|(_, facts)| !facts["failing_start"].is_null())
+    {
+        let lab = Lab::new();
+        assert_eq!(
+            lab.run(&format!("verify {tree} --out false")).status,
+            1,
+            "{tree}"
+        );
+        let rows = csv_rows(&lab.run(&format!("simulate {tree} --from false")).out);
+        let state = |row: &Vec<String>| [2, 3, 4].map(|at| row[at].parse::<f64>().unwrap());
+        if facts["env"] == "CartPole-v1" {
+            let [x, _, theta] = state(rows.last().unwrap());
+            assert!(x.abs() > 2.4 || theta.abs() > 12f64.to_radians(), "{tree}");
+        } else {
+            assert_eq!(rows.len(), 501);
+            assert!(
+                rows.iter()
+                    .map(state)
+                    .all(|[a, b, _]| -a.cos() - (a + b).cos() <= 1.0),
+                "{tree}"
+            );
+        }
     }
 }

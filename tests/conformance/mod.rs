@@ -1,8 +1,10 @@
 //! Checks against reference data that is not in the repository. They read `../shared`, and run with
 //! `cargo test --test end_to_end -- --ignored conformance`.
 
+mod cases;
 mod foreign_trees;
 mod gymnasium;
+mod provable_trees;
 mod table_1;
 
 use std::path::PathBuf;

@@ -1,0 +1,263 @@
+//! The pictures of one property of a system: its reachable set, sample runs, goal, limits and starts.
+
+mod starts;
+mod zones;
+
+use plotters::style::Color;
+use soundwood_envs::{Decimal, Horizon, Id, Input, Policy, Property, Random, Range, System, Time};
+use soundwood_trees::{Node, Tree};
+use soundwood_verifier::Picture;
+
+use super::chart::{AMBER, BLUE, Chart, GREEN, INK, Point, RED, Shape, padded};
+use super::mask::Patch;
+use crate::model::{Instant, Monitor, Start, SystemModel};
+use crate::results::{PropertyResult, Standing};
+use zones::widened;
+
+const SAMPLE_RUNS: u64 = 4;
+/// Of a claim about forever, runs are drawn for this many periods: more would hide the set.
+const GLIMPSE: u64 = 100;
+/// No run is drawn for longer than this, and a counterexample for no longer than its hundredfold.
+const MAX_PERIODS: u64 = 10_000;
+/// The operations that one sample run may take, and that all the tried starts may: some tens of milliseconds.
+const WORK: usize = 20_000_000;
+
+/// What an axis shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Axis {
+    /// Counted in periods.
+    Time,
+    State(usize),
+}
+
+pub struct Scene<'a> {
+    model: &'a SystemModel,
+    pub property: &'a Property,
+    tree: Option<&'a Tree>,
+    standing: Standing,
+    pub picture: &'a Picture,
+    pub runs: Vec<Vec<Instant>>,
+    /// Up to the moment that it fails.
+    pub counterexample: Option<Vec<Instant>>,
+}
+
+impl<'a> Scene<'a> {
+    pub fn new(
+        model: &'a SystemModel,
+        property: &'a Property,
+        tree: Option<&'a Tree>,
+        result: &PropertyResult,
+        picture: &'a Picture,
+    ) -> Self {
+        let failing = result
+            .counterexample()
+            .filter(|run| run.period <= 100 * MAX_PERIODS);
+        let replayed =
+            failing.and_then(|run| model.simulate(None, &Start::of(run, property.time)).ok());
+        let mut scene = Self {
+            model,
+            property,
+            tree,
+            standing: result.standing(),
+            picture,
+            runs: Vec::new(),
+            counterexample: replayed.map(|trajectory| trajectory.instants),
+        };
+        let periods = match property.horizon {
+            Horizon::Periods(periods) => periods,
+            Horizon::Forever => property.after.saturating_add(GLIMPSE),
+        };
+        scene.runs = (0..SAMPLE_RUNS)
+            .map(|seed| scene.sample(seed, periods).0)
+            .collect();
+        scene
+    }
+
+    fn system(&self) -> &'a System {
+        &self.model.system
+    }
+
+    /// A run from a random start, until the property is settled or `periods` are over, and whether it fails.
+    fn sample(&self, seed: u64, periods: u64) -> (Vec<Instant>, bool) {
+        let (system, property) = (self.system(), self.property);
+        let mut monitor = Monitor::new(system, property);
+        let mut random = Random::new(seed);
+        let ranges = &property.initial[seed as usize % property.initial.len()];
+        let values = system
+            .state
+            .iter()
+            .cloned()
+            .zip(ranges.iter().map(|&range| random.within(range)));
+        let start = Start {
+            time: property.time,
+            end: Some((periods.min(MAX_PERIODS), 0.0)),
+            ..Start::at(values.collect(), seed)
+        };
+        let mut spent = 0;
+        let unsettled = |instant: &Instant| {
+            monitor.see(instant.period, &instant.inputs);
+            spent += system.tape.len();
+            monitor.holds.is_none() && spent < WORK
+        };
+        let run =
+            self.model
+                .simulate_while(self.tree.map(|tree| tree as &dyn Policy), &start, unsettled);
+        (
+            run.map(|run| run.instants).unwrap_or_default(),
+            monitor.holds == Some(false),
+        )
+    }
+
+    /// The state variables: first those that the property reads, then those that the tree does.
+    pub fn variables(&self) -> Vec<usize> {
+        let Property {
+            always,
+            eventually,
+            at_end,
+            ..
+        } = self.property;
+        let conditions: Vec<Id> = [always, eventually, at_end]
+            .into_iter()
+            .flatten()
+            .map(|c| c.truth)
+            .collect();
+        let tape = &self.system().tape;
+        let (claimed, sensed) = (tape.inputs(&conditions), tape.inputs(&self.sensed()));
+        let mut variables: Vec<usize> = (0..self.system().state.len()).collect();
+        variables
+            .sort_by_key(|&i| [&claimed, &sensed].map(|inputs| !inputs.contains(&Input::State(i))));
+        variables
+    }
+
+    /// The features that the tree reads.
+    fn sensed(&self) -> Vec<Id> {
+        let feature = |node: &Node| match node {
+            Node::Split { feature, .. } => Some(self.system().observe[*feature]),
+            Node::Leaf(_) => None,
+        };
+        self.tree
+            .iter()
+            .flat_map(|tree| tree.nodes())
+            .filter_map(feature)
+            .collect()
+    }
+
+    pub fn name(&self, axis: Axis) -> &'a str {
+        match axis {
+            Axis::Time => "period",
+            Axis::State(i) => &self.system().state[i],
+        }
+    }
+
+    fn point(&self, axes: [Axis; 2], instant: &Instant) -> Point {
+        axes.map(|axis| match axis {
+            Axis::Time => instant.time / self.system().period.map_or(1.0, Decimal::nearest),
+            Axis::State(i) => instant.inputs[i],
+        })
+    }
+
+    pub fn reach_label(&self) -> &'static str {
+        match self.standing {
+            Standing::Proved => "reachable",
+            _ => "explored",
+        }
+    }
+
+    pub fn initial(&self, axes: [Axis; 2]) -> Vec<Patch> {
+        let side = |ranges: &[Range], axis| match axis {
+            Axis::Time => [0.0; 2],
+            Axis::State(i) => [ranges[i].low.nearest(), ranges[i].high.nearest()],
+        };
+        self.property
+            .initial
+            .iter()
+            .map(|ranges| axes.map(|axis| side(ranges, axis)))
+            .collect()
+    }
+
+    /// The reachable set and the runs, over two axes.
+    pub fn view(&self, axes: [Axis; 2]) -> Chart<'a> {
+        let line = |run: &Vec<Instant>| {
+            run.iter()
+                .map(|instant| self.point(axes, instant))
+                .collect()
+        };
+        let runs: Vec<Vec<Point>> = self.runs.iter().map(line).collect();
+        let failing: Vec<Vec<Point>> = self.counterexample.iter().map(line).collect();
+        // In stepped time an instant is drawn a period wide, so that the set is a band and not a comb.
+        let slack = if self.property.time == Time::Stepped {
+            0.5
+        } else {
+            0.0
+        };
+        let reach = self.picture.reach.iter().map(|reached| {
+            axes.map(|axis| match axis {
+                Axis::Time if reached.to == u64::MAX => {
+                    [reached.from as f64 - slack, f64::INFINITY]
+                }
+                Axis::Time => [reached.from as f64 - slack, reached.to as f64 + slack],
+                Axis::State(i) => reached.state[i],
+            })
+        });
+        let (reach, initial): (Vec<Patch>, _) = (reach.collect(), self.initial(axes));
+
+        let proved = self.standing == Standing::Proved;
+        let mut frame = [0, 1].map(|side| {
+            let points = runs
+                .iter()
+                .chain(&failing)
+                .flatten()
+                .map(|point| point[side]);
+            let seen = points.chain(initial.iter().flat_map(|patch| patch[side]));
+            let [low, high] = padded(seen.clone());
+            // A proof that failed may have explored a vast set, beside which the runs would vanish.
+            let near = |end: &f64| proved || (2.0 * low - high..2.0 * high - low).contains(end);
+            padded(seen.chain(reach.iter().flat_map(|patch| patch[side]).filter(near)))
+        });
+        let Property {
+            always,
+            eventually,
+            at_end,
+            after,
+            horizon,
+            ..
+        } = self.property;
+        // The last instant is drawn as a narrow band.
+        let (end, margin) = (
+            horizon.end() as f64,
+            (horizon.end() as f64 / 100.0).max(0.02),
+        );
+        let zones = [
+            (
+                "outside the limits",
+                RED,
+                self.zone(always, false, axes, [*after as f64, end]),
+            ),
+            ("goal", GREEN, self.zone(eventually, true, axes, [0.0, end])),
+            (
+                "goal at the end",
+                GREEN,
+                self.zone(at_end, true, axes, [end - margin, end + margin]),
+            ),
+        ];
+        for zone in zones.iter().flat_map(|(.., zone)| zone) {
+            for side in (0..2).filter(|&side| axes[side] != Axis::Time) {
+                frame[side] = widened(frame, side, &mut zone());
+            }
+        }
+
+        let mut chart = Chart::new(axes.map(|axis| self.name(axis)), frame);
+        self.add_decisions(&mut chart, axes);
+        for (label, colour, zone) in zones {
+            zone.into_iter()
+                .for_each(|zone| chart.add(label, colour.mix(0.3), Shape::Region(zone)));
+        }
+        chart.add(self.reach_label(), BLUE.mix(0.55), Shape::Boxes(reach));
+        chart.add("starts", AMBER, Shape::Boxes(initial));
+        chart.add("sample runs", INK.mix(0.7), Shape::Lines(runs, 2));
+        let failure = failing.iter().flat_map(|run| run.last()).copied().collect();
+        chart.add("counterexample", RED, Shape::Lines(failing, 4));
+        chart.add("it fails here", RED, Shape::Dots(failure, 12));
+        chart
+    }
+}
