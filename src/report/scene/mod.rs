@@ -4,7 +4,9 @@ mod starts;
 mod zones;
 
 use plotters::style::Color;
-use soundwood_envs::{Decimal, Horizon, Id, Input, Policy, Property, Random, Range, System, Time};
+use soundwood_envs::{
+    Decimal, Horizon, Id, Input, Policy, Probe, Property, Random, Range, System, Time,
+};
 use soundwood_trees::{Node, Tree};
 use soundwood_verifier::Picture;
 
@@ -108,24 +110,33 @@ impl<'a> Scene<'a> {
         )
     }
 
-    /// The state variables: first those that the property reads, then those that the tree does.
+    /// The state variables: first those in which the counterexample fails, then those that the property reads, then
+    /// those that the tree does.
     pub fn variables(&self) -> Vec<usize> {
-        let Property {
-            always,
-            eventually,
-            at_end,
-            ..
-        } = self.property;
-        let conditions: Vec<Id> = [always, eventually, at_end]
+        let (system, property) = (self.system(), self.property);
+        let conditions = [&property.always, &property.eventually, &property.at_end];
+        let claimed: Vec<Id> = conditions
             .into_iter()
             .flatten()
-            .map(|c| c.truth)
+            .flat_map(|c| self.parts(c))
             .collect();
-        let tape = &self.system().tape;
-        let (claimed, sensed) = (tape.inputs(&conditions), tape.inputs(&self.sensed()));
-        let mut variables: Vec<usize> = (0..self.system().state.len()).collect();
-        variables
-            .sort_by_key(|&i| [&claimed, &sensed].map(|inputs| !inputs.contains(&Input::State(i))));
+        let mut broken = Vec::new();
+        if let Some(last) = self.counterexample.as_ref().and_then(|run| run.last()) {
+            let mut probe = Probe::<f64>::new(system, &claimed);
+            let truths = claimed.iter().zip(probe.read(&last.inputs));
+            broken.extend(
+                truths
+                    .filter(|(_, truth)| **truth == 0.0)
+                    .map(|(&id, _)| id),
+            );
+        }
+        let ranks = [broken, claimed, self.sensed()].map(|outputs| system.tape.inputs(&outputs));
+        let mut variables: Vec<usize> = (0..system.state.len()).collect();
+        variables.sort_by_cached_key(|&i| {
+            ranks
+                .each_ref()
+                .map(|inputs| !inputs.contains(&Input::State(i)))
+        });
         variables
     }
 

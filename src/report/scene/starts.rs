@@ -61,7 +61,13 @@ impl<'a> Scene<'a> {
             [self.name(axes[0]), y.map_or("", |_| self.name(axes[1]))],
             frame,
         );
-        if open != initial {
+        let holds = |outer: &Patch, inner: &Patch| {
+            (0..2).all(|i| outer[i][0] <= inner[i][0] && inner[i][1] <= outer[i][1])
+        };
+        if !initial
+            .iter()
+            .all(|starts| open.iter().any(|open| holds(open, starts)))
+        {
             chart.add("proved", GREEN, Shape::Boxes(initial));
         }
         chart.add("not proved", AMBER, Shape::Boxes(open));

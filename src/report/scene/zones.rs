@@ -1,5 +1,7 @@
 //! The regions behind a reachable set: goals, limits, and the tree's decisions.
 
+use std::collections::HashSet;
+
 use plotters::style::Color;
 use soundwood_envs::{Condition, Decimal, Id, Input, Op, Operator, Policy, Probe};
 use soundwood_verifier::Bounds;
@@ -53,6 +55,20 @@ impl<'a> Scene<'a> {
         })
     }
 
+    /// The parts of a condition that are joined by `and`.
+    pub(super) fn parts(&self, condition: &Condition) -> Vec<Id> {
+        let (mut pending, mut parts, mut seen) =
+            (vec![condition.truth], Vec::new(), HashSet::new());
+        while let Some(id) = pending.pop() {
+            match self.system().tape[id] {
+                _ if !seen.insert(id) => {}
+                Op::Combine(Operator::And, a, b) => pending.extend([a, b]),
+                _ => parts.push(id),
+            }
+        }
+        parts
+    }
+
     /// Where a condition `holds`, or does not, during some periods. Of its parts that are joined by `and`, only
     /// those count that these axes show.
     pub fn zone(
@@ -62,19 +78,8 @@ impl<'a> Scene<'a> {
         axes: [Axis; 2],
         during: Bounds,
     ) -> Option<Region<'a>> {
-        let (mut pending, mut parts) = (vec![condition.as_ref()?.truth], indexmap::IndexSet::new());
-        while let Some(id) = pending.pop() {
-            if let (true, Op::Combine(Operator::And, a, b)) =
-                (parts.insert(id), self.system().tape[id])
-            {
-                pending.extend([a, b]);
-            }
-        }
-        let is_whole = |id: Id| !matches!(self.system().tape[id], Op::Combine(Operator::And, ..));
-        let parts: Vec<Id> = parts
-            .into_iter()
-            .filter(|&id| is_whole(id) && self.shows(&[id], axes))
-            .collect();
+        let mut parts = self.parts(condition.as_ref()?);
+        parts.retain(|&id| self.shows(&[id], axes));
         let time = axes.iter().position(|&axis| axis == Axis::Time);
         let judge = move |point: Point, truths: &[f64]| {
             time.is_none_or(|side| (during[0]..=during[1]).contains(&point[side]))
