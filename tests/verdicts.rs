@@ -63,7 +63,9 @@ fn a_time_limit_ends_in_unknown() {
 #[test]
 fn training_until_proved_stops_at_the_first_proved_checkpoint() {
     let lab = Lab::new();
-    let run = format!("run tank.toml {QUICK} --set train.steps=8000 --set train.verify_every=400");
+    let run = format!(
+        "run tank.toml {QUICK} --set train.steps=8000 --set train.verify_every=400 --set train.checkpoint_effort=1"
+    );
     let all = timeless(lab.result(&run));
     let is_proved = |at: &serde_json::Value| {
         list(&at["properties"])

@@ -12,6 +12,10 @@ use super::value::{Entry, Read, Table};
 /// With `until` but no `verify_every`, training is cut into this many checkpoints.
 const CHECKPOINTS: u64 = 20;
 
+/// At this effort a checkpoint costs about a sixth of a full distillation, and the mountain car's trees are proved
+/// nearly as often.
+const CHECKPOINT_EFFORT: f64 = 0.25;
+
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     pub train: TrainSettings,
@@ -28,6 +32,8 @@ pub struct CheckpointSettings {
     /// Steps between teachers that are saved, distilled and verified while training goes on.
     pub verify_every: Option<u64>,
     pub until: Option<Until>,
+    /// The share of `distill.rounds` and `distill.final_episodes` that a checkpoint gets.
+    pub checkpoint_effort: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -80,11 +86,30 @@ impl VerifySettings {
 }
 
 impl Settings {
+    /// The settings of a checkpoint's distillation, which has to keep up with training.
+    pub fn of_checkpoint(&self) -> DistillSettings {
+        let effort = self
+            .checkpoints
+            .checkpoint_effort
+            .unwrap_or(CHECKPOINT_EFFORT);
+        let share = |count: usize| (count as f64 * effort).ceil() as usize;
+        let mut distill = self.distill.clone();
+        (distill.rounds, distill.final_episodes) =
+            (share(distill.rounds), share(distill.final_episodes));
+        distill
+    }
+
     /// These settings, with those of the document `root` in their place.
     pub(super) fn overlaid(mut self, root: &Table) -> Read<Self> {
         let positive = |entry: &Entry| entry.count(1);
         if let Some(table) = root.read("train", Entry::table)? {
-            let own = ["save_every", "verify_every", "until", "total_timesteps"];
+            let own = [
+                "save_every",
+                "verify_every",
+                "until",
+                "checkpoint_effort",
+                "total_timesteps",
+            ];
             self.train = table.settings(self.train, &own)?;
             // Stable-Baselines3's name for `steps`.
             self.train.steps = table
@@ -98,9 +123,17 @@ impl Settings {
                 save_every: every("save_every")?,
                 verify_every: every("verify_every")?,
                 until: table.read("until", |e| e.word("end", &[("proved", Until::Proved)]))?,
+                checkpoint_effort: table.read("checkpoint_effort", |entry| {
+                    match entry.positive()?.nearest() {
+                        effort @ ..=1.0 => Ok(effort),
+                        _ => Err(entry.error("expected a share, at most 1")),
+                    }
+                })?,
             };
             if self.checkpoints.until.is_some() {
                 self.train.early_stop = false;
+                // The tree that ends the training must be the one that the run then distils.
+                self.checkpoints.checkpoint_effort = Some(1.0);
                 let default = self.train.steps.div_ceil(CHECKPOINTS);
                 self.checkpoints.verify_every.get_or_insert(default);
             }

@@ -175,7 +175,9 @@ impl Judge<'_> {
                 let quiet = self.control.quiet();
                 quiet.check()?;
                 self.save(step, TEACHER, teacher.to_safetensors())?;
-                let (tree, distill) = stages::distill(self.experiment, teacher, &quiet)?;
+                let mut light = self.experiment.clone();
+                light.settings.distill = light.settings.of_checkpoint();
+                let (tree, distill) = stages::distill(&light, teacher, &quiet)?;
                 let checkpoint = Checkpoint {
                     format: FORMAT,
                     step,
