@@ -86,11 +86,11 @@ fn nothing_is_overwritten() {
 fn ctrl_c_leaves_whole_files_and_resuming_gives_the_unbroken_result() {
     let lab = Lab::new();
     let run =
-        format!("run tank.toml {QUICK} --set train.steps=60000 --set train.verify_every=15000");
+        format!("run tank.toml {QUICK} --set train.steps=200000 --set train.verify_every=40000");
     let unbroken = lab.result(&format!("{run} --out unbroken"));
 
     let child = lab.start(&format!("{run} --out broken"));
-    lab.wait_for("broken/checkpoints/15000/teacher.safetensors");
+    lab.wait_for("broken/checkpoints/40000/teacher.safetensors");
     lab.tool("sh", &format!("-c 'kill -INT {}'", child.id()));
     let done = Done::of(child);
     assert_eq!(done.status, 130);
