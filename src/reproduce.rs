@@ -174,6 +174,7 @@ fn decide(experiment: &Experiment, draw: bool, control: &Control) -> Result<Run,
         stages::verify(
             experiment,
             run.tree.as_ref(),
+            None,
             experiment.settings.verify.full(),
             draw,
             control,

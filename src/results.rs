@@ -8,6 +8,7 @@ use soundwood_verifier::{Bounds, Clause, Method, Reason};
 
 use crate::FORMAT;
 use crate::experiment::Experiment;
+use crate::model::{MarkovFinding, MarkovVerdict};
 use crate::words::{counted, duration, percent};
 
 /// Values by name, in the model's order.
@@ -123,6 +124,9 @@ pub enum Finding {
         /// The latest period that the proof reached.
         period: u64,
     },
+    /// It has a `verdict` of its own.
+    #[serde(untagged)]
+    Markov(Box<MarkovFinding>),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -213,6 +217,26 @@ impl PropertyResult {
             Finding::Proved { .. } => Standing::Proved,
             Finding::Refuted { .. } => Standing::Refuted,
             Finding::Unknown { .. } => Standing::Unknown,
+            Finding::Markov(ref finding) => match finding.verdict {
+                MarkovVerdict::Computed | MarkovVerdict::Proved => Standing::Proved,
+                MarkovVerdict::Refuted => Standing::Refuted,
+                MarkovVerdict::Unknown => Standing::Unknown,
+            },
+        }
+    }
+
+    /// The verdict, as `result.json` has it.
+    pub fn word(&self) -> &'static str {
+        match self.markov() {
+            Some(finding) if finding.verdict == MarkovVerdict::Computed => "computed",
+            _ => self.standing().word(),
+        }
+    }
+
+    pub fn markov(&self) -> Option<&MarkovFinding> {
+        match &self.finding {
+            Finding::Markov(finding) => Some(finding),
+            _ => None,
         }
     }
 
@@ -220,7 +244,7 @@ impl PropertyResult {
     pub fn proved_share(&self) -> Option<f64> {
         match self.finding {
             Finding::Proved { .. } => Some(1.0),
-            Finding::Refuted { .. } => None,
+            Finding::Refuted { .. } | Finding::Markov(_) => None,
             Finding::Unknown { proved_share, .. } => Some(proved_share),
         }
     }

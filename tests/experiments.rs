@@ -65,7 +65,9 @@ fn every_whole_experiment_in_the_docs_reads() {
 fn numbers_keep_digits_that_a_double_would_lose() {
     let text = "[system]\nstate = ['x']\nnext = { x = 'x' }\nreset = { x = [0.100_000_000_000_000_000_001, 1e1] }";
     for experiment in [read(text, &[]), read(&read(text, &[]).to_toml(), &[])] {
-        let Model::System(model) = experiment.model;
+        let Model::System(model) = experiment.model else {
+            panic!("not a system")
+        };
         assert_eq!(
             model.system.reset.ranges[0].low.to_string(),
             "0.100000000000000000001"
@@ -99,7 +101,9 @@ fn set_reaches_any_key_and_a_built_in_brings_its_defaults_and_task() {
     let defaults = Experiment::read(Source::find("mountain-car".as_ref()).unwrap()).unwrap();
     assert_eq!(experiment.settings.distill, defaults.settings.distill);
     assert_eq!(experiment.settings.train.net_arch, [8, 8]);
-    let Model::System(model) = experiment.model;
+    let Model::System(model) = experiment.model else {
+        panic!("not a system")
+    };
     assert_eq!(model.properties[0].horizon.end(), 77);
     assert!(
         model.properties[0]
@@ -200,7 +204,9 @@ fn long_chains_of_definitions_need_no_deep_stack() {
     let text = format!(
         "[system]\nstate = ['x']\nnext = {{ x = 'd0' }}\n[system.define]\n{chain}d20000 = 'x'"
     );
-    let Model::System(model) = read(&text, &[]).model;
+    let Model::System(model) = read(&text, &[]).model else {
+        panic!("not a system")
+    };
     let mut simulator = soundwood_envs::Simulator::<f64>::new(&model.system);
     simulator.step(0.0);
     assert_eq!(simulator.state(), [20_000.0]);

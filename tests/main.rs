@@ -6,6 +6,7 @@ mod experiments;
 mod export;
 mod gymnasium;
 mod pipeline;
+mod prism;
 mod reports;
 mod simulate;
 mod support;

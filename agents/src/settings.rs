@@ -5,15 +5,46 @@ use std::ops::RangeInclusive;
 
 use serde::de::{self, Deserializer};
 use serde::{Deserialize, Serialize};
+use soundwood_envs::unknown_name;
 use soundwood_trees::{MAX_DEPTH, MAX_NODES};
 
 use crate::LearnError;
 use crate::network::Activation;
 
-/// DQN's settings. Those that Stable-Baselines3 has keep its names and meanings.
+/// What learns the teacher.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", try_from = "String")]
+pub enum AgentKind {
+    #[default]
+    Dqn,
+    QLearning,
+    HillClimbing,
+    Reinforce,
+}
+
+impl TryFrom<String> for AgentKind {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        match name.to_lowercase().replace(['-', '_', ' '], "").as_str() {
+            "dqn" => Ok(Self::Dqn),
+            "qlearning" => Ok(Self::QLearning),
+            "hillclimbing" => Ok(Self::HillClimbing),
+            "reinforce" => Ok(Self::Reinforce),
+            _ => Err(unknown_name(
+                "agent",
+                &name,
+                ["dqn", "q-learning", "hill-climbing", "reinforce"],
+            )),
+        }
+    }
+}
+
+/// The agent's settings. Those that Stable-Baselines3 has keep its names and meanings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct TrainSettings {
+    pub agent: AgentKind,
     /// The most environment steps to train for.
     #[serde(deserialize_with = "whole", alias = "total_timesteps")]
     pub steps: u64,
@@ -77,6 +108,7 @@ pub struct TrainSettings {
 impl Default for TrainSettings {
     fn default() -> Self {
         Self {
+            agent: AgentKind::Dqn,
             steps: 100_000,
             net_arch: vec![64, 64],
             activation_fn: Activation::Relu,

@@ -1,4 +1,4 @@
-//! A teacher: what VIPER asks for action values, and the trained network with its file.
+//! A teacher: what VIPER asks for action values, and the trained network or table with its file.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -12,6 +12,7 @@ use soundwood_trees::positions;
 
 use crate::LearnError;
 use crate::network::{Activation, Layer, Mlp, Packed, Pass};
+use crate::table::Table;
 
 /// Any batched function from observations to action values. One that knows only its actions
 /// can give 1 to its choice and 0 to the others.
@@ -30,12 +31,18 @@ pub(crate) fn greedy(values: &[f32]) -> Action {
     Action::at((1..values.len()).fold(0, better))
 }
 
-/// A Q-network with the names of its features and actions. As a policy it is greedy.
+/// A network or a table with the names of its features and actions. As a policy it is greedy.
 #[derive(Clone, Debug)]
 pub struct Teacher {
     features: Vec<String>,
     actions: Vec<String>,
-    network: Packed,
+    function: Function,
+}
+
+#[derive(Clone, Debug)]
+enum Function {
+    Network(Packed),
+    Table(Table),
 }
 
 const FORMAT: u32 = 1;
@@ -51,7 +58,9 @@ struct Header {
     format: u32,
     features: Vec<String>,
     actions: Vec<String>,
-    activation: Activation,
+    /// A table has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    activation: Option<Activation>,
 }
 
 fn unusable(cause: impl ToString) -> LearnError {
@@ -86,8 +95,23 @@ impl Teacher {
         Ok(Self {
             features,
             actions,
-            network: Packed::new(mlp),
+            function: Function::Network(Packed::new(mlp)),
         })
+    }
+
+    pub(crate) fn of_table(
+        features: Vec<String>,
+        actions: Vec<String>,
+        table: Table,
+    ) -> Result<Self, LearnError> {
+        match table.values.iter().all(|value| value.is_finite()) {
+            true => Ok(Self {
+                features,
+                actions,
+                function: Function::Table(table),
+            }),
+            false => Err(unusable("its table holds NaN or infinity")),
+        }
     }
 
     pub fn features(&self) -> &[String] {
@@ -98,8 +122,12 @@ impl Teacher {
         &self.actions
     }
 
-    pub fn weights(&self) -> Mlp {
-        self.network.unpack()
+    /// The network's weights, unless it is a table.
+    pub fn weights(&self) -> Option<Mlp> {
+        match &self.function {
+            Function::Network(network) => Some(network.unpack()),
+            Function::Table(_) => None,
+        }
     }
 
     /// The same function with `spec`'s features and actions, which it must have in some order.
@@ -115,7 +143,18 @@ impl Teacher {
         };
         let features = order("features", &spec.features, &self.features)?;
         let actions = order("actions", &spec.actions, &self.actions)?;
-        let mut mlp = self.weights();
+        let mut mlp = match &self.function {
+            Function::Network(network) => network.unpack(),
+            Function::Table(table) => {
+                let [seen, values] = table.to_arrays(features.len());
+                let (seen, values) = (
+                    seen.select(ndarray::Axis(1), &features),
+                    values.select(ndarray::Axis(1), &actions),
+                );
+                let table = Table::from_arrays(seen.view(), values.view());
+                return Self::of_table(spec.features.clone(), spec.actions.clone(), table);
+            }
+        };
         let first = &mut mlp.layers[0];
         first.weight = first.weight.select(ndarray::Axis(1), &features);
         let last = mlp.layers.last_mut().expect("a teacher has layers");
@@ -124,23 +163,30 @@ impl Teacher {
         Self::new(spec.features.clone(), spec.actions.clone(), &mlp)
     }
 
-    /// The bytes of a safetensors file with `layers.N.weight` and `layers.N.bias`.
+    /// The bytes of a safetensors file with `layers.N.weight` and `layers.N.bias`, or with a table's `observations`
+    /// and `values`.
     pub fn to_safetensors(&self) -> Vec<u8> {
-        let mlp = self.weights();
         let mut tensors = Vec::new();
-        for (index, Layer { weight, bias }) in mlp.layers.iter().enumerate() {
-            for (part, array) in [
-                ("weight", weight.view().into_dyn()),
-                ("bias", bias.view().into_dyn()),
-            ] {
-                let bytes: Vec<u8> = array.iter().flat_map(|value| value.to_le_bytes()).collect();
-                tensors.push((
-                    format!("layers.{index}.{part}"),
-                    array.shape().to_vec(),
-                    bytes,
-                ));
+        let mut add = |name: String, array: ndarray::ArrayD<f32>| {
+            let bytes: Vec<u8> = array.iter().flat_map(|value| value.to_le_bytes()).collect();
+            tensors.push((name, array.shape().to_vec(), bytes));
+        };
+        let activation = match &self.function {
+            Function::Network(network) => {
+                let mlp = network.unpack();
+                for (index, Layer { weight, bias }) in mlp.layers.into_iter().enumerate() {
+                    add(format!("layers.{index}.weight"), weight.into_dyn());
+                    add(format!("layers.{index}.bias"), bias.into_dyn());
+                }
+                Some(mlp.activation)
             }
-        }
+            Function::Table(table) => {
+                let [observations, values] = table.to_arrays(self.features.len());
+                add("observations".to_owned(), observations.into_dyn());
+                add("values".to_owned(), values.into_dyn());
+                None
+            }
+        };
         let views = tensors.iter().map(|(name, shape, bytes)| {
             let view = TensorView::new(Dtype::F32, shape.clone(), bytes);
             (name, view.expect("the bytes fill the shape"))
@@ -149,7 +195,7 @@ impl Teacher {
             format: FORMAT,
             features: self.features.clone(),
             actions: self.actions.clone(),
-            activation: mlp.activation,
+            activation,
         };
         let header = serde_json::to_string(&header).expect("names serialise");
         safetensors::serialize(views, Some(HashMap::from([(HEADER_KEY.into(), header)])))
@@ -170,6 +216,20 @@ impl Teacher {
                 header.format
             )));
         }
+        let Some(activation) = header.activation else {
+            let [seen, values]: [ndarray::Array2<f32>; 2] =
+                [tensor(&file, "observations")?, tensor(&file, "values")?];
+            if seen.ncols() != header.features.len()
+                || values.dim() != (seen.nrows(), header.actions.len())
+            {
+                return Err(unusable("its table does not fit its features and actions"));
+            }
+            return Self::of_table(
+                header.features,
+                header.actions,
+                Table::from_arrays(seen.view(), values.view()),
+            );
+        };
         let layer = |index| {
             Ok(Layer {
                 weight: tensor(&file, &format!("layers.{index}.weight"))?,
@@ -179,17 +239,33 @@ impl Teacher {
         let layers: Result<_, LearnError> = (0..file.len().div_ceil(2)).map(layer).collect();
         let mlp = Mlp {
             layers: layers?,
-            activation: header.activation,
+            activation,
         };
         Self::new(header.features, header.actions, &mlp)
     }
 
     fn forward(&self, observations: ArrayView2<f32>, values: &mut [f32]) {
         thread_local!(static PASS: RefCell<Pass> = RefCell::default());
+        let network = match &self.function {
+            Function::Network(network) => network,
+            Function::Table(table) => {
+                for (row, values) in observations
+                    .rows()
+                    .into_iter()
+                    .zip(values.chunks_mut(self.actions.len()))
+                {
+                    match table.get(&row.to_vec()) {
+                        Some(known) => values.copy_from_slice(known),
+                        None => values.fill(0.0),
+                    }
+                }
+                return;
+            }
+        };
         let chunks = observations.axis_chunks_iter(ndarray::Axis(0), CHUNK);
         PASS.with_borrow_mut(|pass| {
             for (rows, values) in chunks.zip(values.chunks_mut(CHUNK * self.actions.len())) {
-                self.network.forward(rows, pass, values);
+                network.forward(rows, pass, values);
             }
         });
     }

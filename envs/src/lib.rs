@@ -7,6 +7,7 @@ mod env;
 pub mod expr;
 mod gym;
 mod number;
+pub mod prism;
 mod property;
 mod simulator;
 mod source;

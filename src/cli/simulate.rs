@@ -8,7 +8,7 @@ use super::Shell;
 use super::arguments::{Simulate, TimeKind};
 use crate::files::{self, RESULT};
 use crate::model::{Model, Start};
-use crate::results::{RunResult, Values};
+use crate::results::{PropertyResult, RunResult, Standing, Values};
 use crate::{Error, FORMAT, Run};
 
 impl Shell<'_> {
@@ -16,24 +16,53 @@ impl Shell<'_> {
         let run = Run::new(&self.controlled(arguments.what)?);
         run.check_learnt()?;
         let seed = run.experiment.seed;
-        let mut start = match &arguments.from {
-            None => Start::at(Values::new(), seed),
-            Some(list) if list.contains('=') && !Path::new(list).exists() => {
-                Start::at(values(list)?, seed)
+        let from = arguments.from.as_deref().unwrap_or_default();
+        let is_list = from.is_empty() || (from.contains('=') && !Path::new(from).exists());
+        let saved = || refuted(from.as_ref(), arguments.property.as_deref());
+        match &run.experiment.model {
+            Model::System(model) => {
+                let mut start = match is_list {
+                    true => Start::at(values(from)?, seed),
+                    false => saved().and_then(|saved| {
+                        Ok(Start::of(
+                            saved.counterexample().ok_or_else(another_model)?,
+                            saved.time,
+                        ))
+                    })?,
+                };
+                start.end = arguments.steps.map(|steps| (steps, 0.0)).or(start.end);
+                start.time = arguments.time.map_or(start.time, |time| match time {
+                    TimeKind::Continuous => Time::Continuous,
+                    TimeKind::Stepped => Time::Stepped,
+                });
+                self.print_rows(model.simulate(run.policy(), &start)?.rows(&model.system));
             }
-            Some(path) => counterexample(path.as_ref(), arguments.property.as_deref())?,
-        };
-        start.end = arguments.steps.map(|steps| (steps, 0.0)).or(start.end);
-        start.time = arguments.time.map_or(start.time, |time| match time {
-            TimeKind::Continuous => Time::Continuous,
-            TimeKind::Stepped => Time::Stepped,
-        });
-        let Model::System(model) = &run.experiment.model;
-        let trajectory = model.simulate(run.policy(), &start)?;
-        let mut rows = trajectory.rows(&model.system);
+            Model::Markov(model) if is_list => {
+                let start = values(&from.replace("=true", "=1").replace("=false", "=0"))?
+                    .into_iter()
+                    .collect();
+                self.print_rows(
+                    model
+                        .simulate(run.policy(), &start, seed, arguments.steps)?
+                        .into_iter(),
+                );
+            }
+            Model::Markov(_) => {
+                let saved = saved()?;
+                let path = saved
+                    .markov()
+                    .and_then(|finding| finding.counterexample.as_ref());
+                self.print_rows(path.ok_or_else(another_model)?.rows().into_iter());
+            }
+        }
+        Ok(())
+    }
+
+    /// The first row is the header.
+    fn print_rows(&self, mut rows: impl Iterator<Item = Vec<String>>) {
         if !self.common.json {
             self.terminal.write(&files::to_csv(rows));
-            return Ok(());
+            return;
         }
         let field = |text: String| match text.parse::<serde_json::Number>() {
             Ok(number) => serde_json::Value::Number(number),
@@ -45,7 +74,6 @@ impl Shell<'_> {
             .collect();
         self.terminal
             .json(&serde_json::json!({"format": FORMAT, "columns": columns, "rows": rows}));
-        Ok(())
     }
 }
 
@@ -73,8 +101,12 @@ fn values(list: &str) -> Result<Values, Error> {
     Ok(values)
 }
 
-/// The counterexample in a saved result: that of the property `name`, or else the first.
-fn counterexample(path: &Path, name: Option<&str>) -> Result<Start, Error> {
+fn another_model() -> Error {
+    Error::invalid("--from: that result has no counterexample for this kind of model")
+}
+
+/// A refuted property of a saved result: the one called `name`, or else the first.
+fn refuted(path: &Path, name: Option<&str>) -> Result<PropertyResult, Error> {
     let file = if path.is_dir() {
         &path.join(RESULT)
     } else {
@@ -84,15 +116,14 @@ fn counterexample(path: &Path, name: Option<&str>) -> Result<Start, Error> {
     let refuted = result
         .properties
         .iter()
-        .filter_map(|p| Some((p, p.counterexample()?)));
+        .filter(|p| p.standing() == Standing::Refuted);
     let found = refuted
         .clone()
-        .find(|(property, _)| name.is_none_or(|name| name == property.name));
-    let (property, run) = found.ok_or_else(|| {
+        .find(|property| name.is_none_or(|name| name == property.name));
+    found.cloned().ok_or_else(|| {
         Error::within(file)(match name {
-            Some(name) => unknown_name("refuted property", name, refuted.map(|(p, _)| &p.name)),
+            Some(name) => unknown_name("refuted property", name, refuted.map(|p| &p.name)),
             None => "no property here is refuted, so there is no counterexample".to_owned(),
         })
-    })?;
-    Ok(Start::of(run, property.time))
+    })
 }

@@ -118,7 +118,7 @@ impl Terminal {
                 let verdicts = checkpoint
                     .properties
                     .iter()
-                    .map(|p| format!(", {} {}", p.name, p.standing().word()));
+                    .map(|p| format!(", {} {}", p.name, p.word()));
                 self.say(format!(
                     "checkpoint at step {}: {}, return {:.1}{}",
                     checkpoint.step,
@@ -172,7 +172,7 @@ impl Terminal {
         self.say(format!(
             "{}: {} ({})",
             result.name,
-            result.standing().word(),
+            result.word(),
             duration(result.seconds)
         ));
         let mut line = String::new();

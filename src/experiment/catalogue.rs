@@ -1,5 +1,7 @@
 //! The experiments that the binary carries, so that it needs no checkout.
 
+use std::collections::BTreeMap;
+
 use super::tables::{find_builtin, same_name};
 
 /// An experiment that can be run by name.
@@ -19,7 +21,28 @@ macro_rules! packaged {
 }
 
 /// An experiment named after a built-in environment also holds that environment's default settings.
-pub const PACKAGED: &[Packaged] = packaged!["cart-pole", "acrobot", "mountain-car", "quadrotor"];
+pub const PACKAGED: &[Packaged] = packaged![
+    "cart-pole",
+    "acrobot",
+    "mountain-car",
+    "quadrotor",
+    "frozen-lake",
+    "taxi",
+    "collision-avoidance"
+];
+
+macro_rules! models {
+    ($($file:literal),* $(,)?) => {
+        &[$(($file, include_str!(concat!("../../experiments/", $file)))),*]
+    };
+}
+
+/// The model files that those experiments name.
+const MODELS: &[(&str, &str)] = models![
+    "frozen-lake.prism",
+    "taxi.prism",
+    "collision-avoidance.prism"
+];
 
 /// What `soundwood new` writes.
 pub const STARTER: &str = include_str!("../../experiments/starter.toml");
@@ -31,6 +54,13 @@ impl Packaged {
             .iter()
             .copied()
             .find(|packaged| same_name(packaged.name, name))
+    }
+
+    pub(super) fn models(&self) -> BTreeMap<String, String> {
+        let named = MODELS.iter().filter(|(file, _)| self.text.contains(file));
+        named
+            .map(|&(file, text)| (file.into(), text.into()))
+            .collect()
     }
 
     /// The file's first line, which is a comment.

@@ -2,6 +2,8 @@
 
 mod catalogue;
 mod document;
+mod markov;
+mod model_file;
 mod settings;
 mod source;
 mod tables;
@@ -17,13 +19,14 @@ use soundwood_envs::{SourceError, Text};
 use soundwood_trees::Tree;
 
 pub use catalogue::{PACKAGED, Packaged, STARTER};
-pub use settings::{CheckpointSettings, Settings, Until, VerifySettings};
+pub use settings::{CheckpointSettings, Settings, Subject, Until, VerifySettings};
 pub use source::Source;
 
-use crate::files::{TEACHER, TREE, read_teacher, read_tree};
-use crate::model::{Model, SystemModel};
+use crate::files::{TEACHER, TREE, is_teacher, read_teacher, read_tree};
+use crate::model::Model;
 use crate::{Error, FORMAT};
 use document::Document;
+use model_file::ModelFile;
 use value::{Entry, Read, Table, Value};
 
 const KEYS: [&str; 11] = [
@@ -66,7 +69,7 @@ impl Experiment {
 
     /// The experiment with no policy and no teacher, and the paths that it gives for them.
     pub(crate) fn read_without_files(
-        source: Source,
+        mut source: Source,
     ) -> Result<(Self, [Option<PathBuf>; 2]), Error> {
         let mut document = Document::new(&source.origin, &source.text)?;
         lower_keys(&mut document.root, 2).map_err(|error| document.explain(&error))?;
@@ -76,22 +79,30 @@ impl Experiment {
         for set in source.sets.iter().filter(|set| !on_property(set)) {
             document.set(set)?;
         }
-        let mut model = read_model(&mut document.root).map_err(|error| document.explain(&error))?;
+        let mut model = read_model(&mut document.root, &mut source)
+            .map_err(|error| document.explain(&error))?;
         for set in source.sets.iter().filter(on_property) {
             document.set(set)?;
         }
 
-        let packaged = model
-            .builtin
-            .as_ref()
-            .and_then(|(builtin, _)| Packaged::find(builtin.name()));
+        let builtin = match &model {
+            Model::System(model) => model.builtin.as_ref(),
+            _ => None,
+        };
+        let packaged = builtin.and_then(|(builtin, _)| Packaged::find(builtin.name()));
         let defaults = packaged
             .map(|p| document.parse(p.name, p.text))
             .transpose()?;
         let root = &document.root;
         let read = || {
-            tables::properties(root.get("property").map_or(&[], Entry::items), &mut model)?;
-            let settings = Settings::default().overlaid(&defaults.unwrap_or_default())?;
+            let properties = root.get("property").map_or(&[][..], Entry::items);
+            match &mut model {
+                Model::System(model) => tables::properties(properties, model)?,
+                Model::Markov(model) => markov::properties(properties, model)?,
+            }
+            let mut settings = Settings::default()
+                .overlaid(&defaults.unwrap_or_default())?
+                .overlaid(root)?;
             let path = |key| {
                 root.read(key, |entry| {
                     let path = PathBuf::from(entry.name()?.value);
@@ -103,18 +114,35 @@ impl Experiment {
                     })
                 })
             };
-            let files = match (&source.policy, &source.teacher) {
+            let mut files = match (&source.policy, &source.teacher) {
                 (None, None) => [path("policy")?, path("teacher")?],
                 (policy, teacher) => [policy.clone(), teacher.clone()],
             };
+            if let Model::Markov(model) = &mut model {
+                if let Some(teacher) = files[0].take_if(|policy| is_teacher(policy)) {
+                    (files[1], settings.verify.subject) = (Some(teacher), Some(Subject::Teacher));
+                } else if files[0].is_some() {
+                    settings
+                        .verify
+                        .subject
+                        .take_if(|subject| *subject == Subject::Teacher);
+                }
+                model.stands_alone = settings.verify.subject == Some(Subject::Model);
+            } else if let (Some(Subject::Teacher | Subject::Model), Some(verify)) =
+                (settings.verify.subject, root.get("verify"))
+            {
+                return Err(
+                    verify.error("only a PRISM model takes a `subject` other than the tree")
+                );
+            }
             let experiment = Self {
                 name: root
                     .read("name", Entry::name)?
                     .map_or(source.name.clone(), |name| name.value),
                 seed: root.read("seed", |entry| entry.count(0))?.unwrap_or(0),
-                settings: settings.overlaid(root)?,
+                settings,
                 described: described(root, &model),
-                model: Model::System(model),
+                model,
                 policy: None,
                 teacher: None,
                 source,
@@ -219,16 +247,28 @@ fn tables_in(entry: &mut Entry) -> impl Iterator<Item = &mut Table> {
 }
 
 /// Reads the model, and lists its own properties in a document that has none.
-fn read_model(root: &mut Table) -> Read<SystemModel> {
+fn read_model(root: &mut Table, source: &mut Source) -> Read<Model> {
     root.check_keys(&KEYS)?;
     if let Some(format) = root.get("format")
         && format.count(1)? > u64::from(FORMAT)
     {
         return Err(format.error("this format is newer than this release: upgrade soundwood"));
     }
+    let env = root.get_mut("env").and_then(|env| tables_in(env).next());
+    let file = env
+        .map(|env| ModelFile::read(env, source))
+        .transpose()?
+        .flatten();
     match (root.get("env"), root.get("system")) {
         (Some(_), Some(system)) => Err(system.error("give `[env]` or `[system]`, not both")),
-        (None, Some(system)) => tables::system(system.table()?),
+        (None, Some(system)) => tables::system(system.table()?).map(Model::System),
+        (Some(env), None) if let Some(file) = file => match file.extension.as_str() {
+            "prism" | "nm" | "pm" => markov::env(env.table()?, &file).map(Model::Markov),
+            _ => Err(SourceError::new(
+                &file.name.span,
+                "a model's file ends in `.prism`, `.nm` or `.pm`",
+            )),
+        },
         (Some(env), None) => {
             let (model, task) = tables::env(env.table()?)?;
             if root
@@ -238,7 +278,7 @@ fn read_model(root: &mut Table) -> Read<SystemModel> {
                 let (value, span) = (Value::List(vec![task]), 0..0);
                 root.set(&[Text::alone("property")], Entry { value, span })?;
             }
-            Ok(model)
+            Ok(Model::System(model))
         }
         (None, None) => Err(SourceError::new(
             &root.span,
@@ -248,17 +288,19 @@ fn read_model(root: &mut Table) -> Read<SystemModel> {
 }
 
 /// The model's and the properties' tables, with their defaults filled in.
-fn described(root: &Table, model: &SystemModel) -> Table {
+fn described(root: &Table, model: &Model) -> Table {
     let mut root = root.clone();
     root.entries
         .retain(|(key, _)| ["env", "system", "property"].contains(&key.value.as_str()));
     for system in root.get_mut("system").into_iter().flat_map(tables_in) {
-        system.fill("max_steps", model.system.spec.max_steps);
+        system.fill("max_steps", model.spec().max_steps);
     }
     let tables = root.get_mut("property").into_iter().flat_map(tables_in);
-    for (table, property) in tables.zip(&model.properties) {
-        table.fill("name", property.name.as_str());
-        table.fill("time", json!(property.time));
+    for (at, (table, name)) in tables.zip(model.property_names()).enumerate() {
+        table.fill("name", name);
+        if let Model::System(model) = model {
+            table.fill("time", json!(model.properties[at].time));
+        }
     }
     root
 }

@@ -43,6 +43,17 @@ pub enum Until {
     Proved,
 }
 
+/// What the properties of a PRISM model are checked of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Subject {
+    Tree,
+    /// The network or the table itself.
+    Teacher,
+    /// The model, with its actions left open.
+    Model,
+}
+
 /// The `[verify]` table. Each limit is for one property.
 #[derive(Clone, Debug, Serialize)]
 pub struct VerifySettings {
@@ -51,6 +62,8 @@ pub struct VerifySettings {
     pub memory_mb: u64,
     /// The work that a checkpoint or a sweep's cell may take; a unit is about a microsecond.
     pub quick_work: u64,
+    /// Left out, it is the tree.
+    pub subject: Option<Subject>,
 }
 
 impl Default for VerifySettings {
@@ -59,11 +72,16 @@ impl Default for VerifySettings {
             timeout: None,
             memory_mb: Budget::default().memory as u64 >> 20,
             quick_work: 1_000_000,
+            subject: None,
         }
     }
 }
 
 impl VerifySettings {
+    pub fn is_of_teacher(&self) -> bool {
+        self.subject == Some(Subject::Teacher)
+    }
+
     /// The budget of a final verdict.
     pub fn full(&self) -> Budget {
         let quick = self.quick();
@@ -145,8 +163,14 @@ impl Settings {
                 .map_err(|error| misset(table, &error))?;
         }
         if let Some(table) = root.read("verify", Entry::table)? {
-            table.check_keys(&["timeout", "memory_mb", "quick_work"])?;
+            table.check_keys(&["timeout", "memory_mb", "quick_work", "subject"])?;
             let verify = &mut self.verify;
+            let subjects = [
+                ("tree", Subject::Tree),
+                ("teacher", Subject::Teacher),
+                ("model", Subject::Model),
+            ];
+            verify.subject = table.read("subject", |entry| entry.word("subject", &subjects))?;
             verify.timeout = table.read("timeout", |entry| Ok(entry.positive()?.nearest()))?;
             verify.memory_mb = table
                 .read("memory_mb", positive)?

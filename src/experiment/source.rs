@@ -1,5 +1,6 @@
 //! Where an experiment comes from, and what is changed in it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,9 @@ pub struct Source {
     pub text: String,
     /// Assignments such as `train.steps=20000`, applied in order.
     pub sets: Vec<String>,
+    /// The texts of the model files that have been read, by the names that the experiment gives them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub models: BTreeMap<String, String>,
     /// The folder that paths in the text start from.
     #[serde(skip)]
     pub folder: PathBuf,
@@ -38,7 +42,10 @@ impl Source {
             return Self::saved(saved);
         }
         if let Some(packaged) = Packaged::find(&typed).filter(|_| !place.is_file()) {
-            return Ok(Self::text(packaged.name, packaged.text));
+            return Ok(Self {
+                models: packaged.models(),
+                ..Self::text(packaged.name, packaged.text)
+            });
         }
         if place.is_dir() {
             return Err(Error::within(place)(format!(

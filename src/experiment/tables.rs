@@ -10,7 +10,7 @@ use super::value::{Entry, Read, Table};
 use crate::model::SystemModel;
 
 /// The length of an episode of a system that does not state one.
-const MAX_STEPS: u64 = 200;
+pub const MAX_STEPS: u64 = 200;
 
 /// The built-in that `name` stands for: its own name or Gymnasium's, however capitals and dashes fall.
 pub fn find_builtin(name: &str) -> Option<Builtin> {
@@ -27,7 +27,7 @@ pub fn same_name(one: &str, other: &str) -> bool {
 
 /// The `[env]` table: a built-in, and its task as a `[[property]]` table.
 pub fn env(table: &Table) -> Read<(SystemModel, Entry)> {
-    table.check_keys(&["name", "constants"])?;
+    table.check_keys(&["name", "file", "constants"])?;
     let name = table.require("name")?.name()?;
     let builtin = find_builtin(&name.value).ok_or_else(|| {
         let ids = Builtin::ALL.into_iter().filter_map(Builtin::gymnasium_id);
@@ -151,7 +151,7 @@ pub fn system(table: &Table) -> Read<SystemModel> {
     })
 }
 
-fn named<T>(table: &Table, key: &str, read: impl Fn(&Entry) -> Read<T>) -> Read<Named<T>> {
+pub fn named<T>(table: &Table, key: &str, read: impl Fn(&Entry) -> Read<T>) -> Read<Named<T>> {
     Ok(table
         .read(key, |entry| entry.named(read))?
         .unwrap_or_default())
@@ -181,6 +181,11 @@ pub fn properties(entries: &[Entry], model: &mut SystemModel) -> Read<()> {
     Ok(())
 }
 
+pub fn property_name(table: &Table, index: usize) -> Read<String> {
+    let name = table.read("name", Entry::name)?;
+    Ok(name.map_or_else(|| format!("property-{}", index + 1), |name| name.value))
+}
+
 fn property(table: &Table, index: usize) -> Read<PropertyText> {
     const TIMES: [(&str, Time); 2] = [("continuous", Time::Continuous), ("stepped", Time::Stepped)];
     table.check_keys(&[
@@ -200,9 +205,8 @@ fn property(table: &Table, index: usize) -> Read<PropertyText> {
             .map(|item| Ok(item.locate(item.named(Entry::range)?))))
         .collect(),
     };
-    let name = table.read("name", Entry::name)?;
     Ok(PropertyText {
-        name: name.map_or_else(|| format!("property-{}", index + 1), |name| name.value),
+        name: property_name(table, index)?,
         span: table.span.clone(),
         initial: table.read("initial", boxes)?.unwrap_or_default(),
         always: table.read("always", Entry::text)?,

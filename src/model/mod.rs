@@ -1,15 +1,21 @@
 //! The kinds of model that an experiment can be about. The pipeline asks a [`Model`] and never looks inside.
 
 mod evaluate;
+mod markov;
 mod sentence;
 mod system;
 mod trajectory;
 
+use soundwood_agents::Teacher;
 use soundwood_envs::{Policy, Spec, World};
 use soundwood_trees::Tree;
 use soundwood_verifier::{Options, Picture};
 
 pub(crate) use evaluate::Monitor;
+pub(crate) use markov::short;
+pub use markov::{
+    Interval, LikelyPath, MarkovFinding, MarkovModel, MarkovProperty, MarkovVerdict, Stop, ValueMap,
+};
 pub use system::SystemModel;
 pub use trajectory::{Instant, Start, Trajectory};
 
@@ -18,45 +24,66 @@ use crate::{Control, Error};
 
 /// A world, with the properties claimed of it.
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "an experiment has one")]
 pub enum Model {
     /// Equations over a continuous state: a built-in, or a user's `[system]`.
     System(SystemModel),
+    /// A Markov decision process or chain, in the PRISM language.
+    Markov(MarkovModel),
 }
+
+/// Decides the property at an index.
+pub type Judge<'a> =
+    Box<dyn FnMut(usize, &Options) -> Result<(PropertyResult, Picture), Error> + 'a>;
 
 impl Model {
     pub fn spec(&self) -> &Spec {
         match self {
             Self::System(model) => &model.system.spec,
+            Self::Markov(model) => model.world.spec(),
         }
     }
 
-    /// Whether nothing can be said of it without a policy.
+    /// Whether a run of it is about a policy.
     pub fn needs_policy(&self) -> bool {
-        !self.spec().actions.is_empty()
+        let stands_alone = matches!(self, Self::Markov(model) if model.stands_alone);
+        !(stands_alone || self.spec().actions.is_empty())
+    }
+
+    /// Whether it can be verified with its actions left open, and under a teacher as well as a tree.
+    pub fn takes_any_policy(&self) -> bool {
+        matches!(self, Self::Markov(_))
     }
 
     /// The model as something to learn in, or what it lacks for that.
     pub fn world(&self) -> Result<&dyn World, Error> {
         match self {
             Self::System(model) => model.world(),
+            Self::Markov(model) => model.world(),
         }
     }
 
     pub fn property_names(&self) -> Vec<&str> {
         match self {
             Self::System(model) => model.properties.iter().map(|p| p.name.as_str()).collect(),
+            Self::Markov(model) => model.properties.iter().map(|p| p.name.as_str()).collect(),
         }
     }
 
-    /// Decides the property at `index`.
-    pub fn verify(
-        &self,
-        index: usize,
-        policy: Option<&Tree>,
-        options: &Options,
-    ) -> (PropertyResult, Picture) {
+    /// Judges `tree`; or `teacher`, if there is one and the model [takes it](Self::takes_any_policy).
+    pub fn judge<'a>(&'a self, tree: Option<&'a Tree>, teacher: Option<&'a Teacher>) -> Judge<'a> {
         match self {
-            Self::System(model) => model.verify(&model.properties[index], policy, options),
+            Self::System(model) => Box::new(move |index, options| {
+                Ok(model.verify(&model.properties[index], tree, options))
+            }),
+            Self::Markov(model) => {
+                let teacher = teacher.map(|teacher| (teacher as &dyn Policy, "teacher"));
+                let mut checker =
+                    model.checker(teacher.or(tree.map(|tree| (tree as &dyn Policy, "tree"))));
+                Box::new(move |index, options| {
+                    Ok((checker.check(index, options)?, Picture::default()))
+                })
+            }
         }
     }
 
@@ -70,6 +97,7 @@ impl Model {
     ) -> Result<EvalResult, Error> {
         match self {
             Self::System(model) => model.evaluate(policy, episodes, seed, control),
+            Self::Markov(model) => model.evaluate(policy, episodes, seed, control),
         }
     }
 }

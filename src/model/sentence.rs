@@ -12,6 +12,7 @@ const LISTED_BOXES: usize = 3;
 pub fn sentence(system: &System, property: &Property, finding: &Finding) -> String {
     let claim = claim(system, property);
     match finding {
+        Finding::Markov(_) => unreachable!("a system has no probabilities"),
         Finding::Proved { steps: None, .. } => format!("From {claim}."),
         Finding::Proved {
             steps: Some(steps), ..
@@ -117,7 +118,7 @@ fn failure(run: &Counterexample) -> String {
     format!("The run from {start} {what}")
 }
 
-fn advice(reason: Reason) -> &'static str {
+pub(super) fn advice(reason: Reason) -> &'static str {
     match reason {
         Reason::TimeLimit => {
             "Time ran out: try a longer `--timeout`, fewer starts or a smaller tree"

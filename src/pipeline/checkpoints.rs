@@ -182,7 +182,12 @@ impl Judge<'_> {
                     format: FORMAT,
                     step,
                     distill,
-                    properties: stages::verify_quickly(self.experiment, Some(&tree), &quiet)?,
+                    properties: stages::verify_quickly(
+                        self.experiment,
+                        Some(&tree),
+                        Some(teacher),
+                        &quiet,
+                    )?,
                 };
                 self.save(step, TREE, tree.to_json())?;
                 self.save(step, RESULT, files::to_json(&checkpoint))?;

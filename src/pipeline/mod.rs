@@ -24,7 +24,7 @@ pub fn run(experiment: &Experiment, out: Out, control: &Control) -> Result<Run, 
         check_properties(experiment)?;
     }
     session(experiment, out, Some(Stage::Model), control, |run| {
-        run.distill(control)?;
+        run.learn(control)?;
         run.verify(control)
     })
 }
@@ -47,13 +47,19 @@ pub fn distill(experiment: &Experiment, out: Out, control: &Control) -> Result<R
     })
 }
 
-/// Verifies the experiment's policy, or the folder's.
+/// Verifies the experiment's policy, or the folder's. With neither, a PRISM model is checked by itself.
 pub fn verify(experiment: &Experiment, out: Out, control: &Control) -> Result<Run, Error> {
     check_properties(experiment)?;
-    check_policy(experiment, out)?;
+    let may_stand_alone =
+        experiment.model.takes_any_policy() && experiment.settings.verify.subject.is_none();
+    if !may_stand_alone {
+        check_policy(experiment, out)?;
+    }
     session(experiment, out, Some(Stage::Verify), control, |run| {
-        run.check_learnt()?;
-        run.distill(control)?;
+        if !(may_stand_alone && run.policy().is_none()) {
+            run.check_learnt()?;
+            run.learn(control)?;
+        }
         run.verify(control)
     })
 }
@@ -68,6 +74,13 @@ pub fn verify_saved(
 ) -> Result<Run, Error> {
     check_properties(experiment)?;
     let earlier = Run::load(saved)?;
+    if earlier.policy().is_none()
+        && experiment.model.takes_any_policy()
+        && earlier.result.checkpoints.is_empty()
+        && !earlier.result.properties.is_empty()
+    {
+        return verify(experiment, out, control);
+    }
     earlier.check_learnt()?;
     let out = match out {
         Out::At(path) if path.canonicalize().ok() == saved.canonicalize().ok() => Out::Resume(path),
@@ -75,7 +88,10 @@ pub fn verify_saved(
     };
     let spec = experiment.model.spec();
     let mut given = experiment.clone();
-    match (earlier.tree, earlier.teacher) {
+    let tree = earlier
+        .tree
+        .filter(|_| !experiment.settings.verify.is_of_teacher());
+    match (tree, earlier.teacher) {
         (Some(tree), _) => given.policy = Some(tree.for_spec(spec).map_err(Error::within(saved))?),
         (None, teacher) => {
             given.teacher = teacher.map(|teacher| teacher.for_spec(spec)).transpose()?
@@ -86,7 +102,7 @@ pub fn verify_saved(
         run.result.distill = earlier.result.distill;
         run.result.checkpoints =
             checkpoints::judge_saved(experiment, saved, run.folder.as_deref(), control)?;
-        run.distill(control)?;
+        run.learn(control)?;
         run.verify(control)
     })
 }
@@ -169,6 +185,14 @@ impl Run {
         }
     }
 
+    /// Learns the policy that is to be verified, unless it is there.
+    fn learn(&mut self, control: &Control) -> Result<(), Error> {
+        match self.experiment.settings.verify.is_of_teacher() {
+            true => self.train(control),
+            false => self.distill(control),
+        }
+    }
+
     fn train(&mut self, control: &Control) -> Result<(), Error> {
         if self.teacher.is_none() {
             let (teacher, result, checkpoints) =
@@ -212,8 +236,14 @@ impl Run {
             self.experiment.settings.verify.full(),
             self.folder.is_some(),
         );
-        (self.result.properties, self.pictures) =
-            stages::verify(&self.experiment, self.tree.as_ref(), budget, draw, control)?;
+        (self.result.properties, self.pictures) = stages::verify(
+            &self.experiment,
+            self.tree.as_ref(),
+            self.teacher.as_ref(),
+            budget,
+            draw,
+            control,
+        )?;
         self.save_pictures()
     }
 }

@@ -77,19 +77,23 @@ pub fn distill(
     Ok((tree, result))
 }
 
-/// Decides every property, each under `budget`. The pictures are empty unless `draw` is set.
+/// Decides every property of the tree, or of the teacher if the settings say so, each under `budget`.
+/// The pictures are empty unless `draw` is set.
 pub fn verify(
     experiment: &Experiment,
     tree: Option<&Tree>,
+    teacher: Option<&Teacher>,
     mut budget: Budget,
     draw: bool,
     control: &Control,
 ) -> Result<(Vec<PropertyResult>, Vec<Picture>), Error> {
     budget.interrupt = Some(control.interrupt.clone());
     let options = Options { budget, draw };
+    let teacher = teacher.filter(|_| experiment.settings.verify.is_of_teacher());
+    let mut judge = experiment.model.judge(tree, teacher);
     let decide = |(index, name)| {
         control.begin(&format!("verifying {name}"), None);
-        let (result, picture) = experiment.model.verify(index, tree, &options);
+        let (result, picture) = judge(index, &options)?;
         control.check()?;
         control.tell(Event::Verified(&result));
         Ok((result, picture))
@@ -107,11 +111,13 @@ pub fn verify(
 pub fn verify_quickly(
     experiment: &Experiment,
     tree: Option<&Tree>,
+    teacher: Option<&Teacher>,
     control: &Control,
 ) -> Result<Vec<PropertyResult>, Error> {
     Ok(verify(
         experiment,
         tree,
+        teacher,
         experiment.settings.verify.quick(),
         false,
         control,

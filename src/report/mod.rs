@@ -2,6 +2,7 @@
 
 mod chart;
 mod curves;
+mod markov;
 mod mask;
 mod page;
 pub(crate) mod paper;

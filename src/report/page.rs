@@ -47,7 +47,7 @@ pub fn verdict(result: &PropertyResult) -> Markup {
     let word = result.standing().word();
     html! {
         section.verdict.(word) {
-            h3 { span.badge.(word) { (word) } " " (result.name) " " small { (duration(result.seconds)) } }
+            h3 { span.badge.(word) { (result.word()) } " " (result.name) " " small { (duration(result.seconds)) } }
             p { (prose(&result.sentence)) }
         }
     }

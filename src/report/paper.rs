@@ -24,7 +24,9 @@ pub enum Plot {
 /// `runs` has each row's figure number, plot and run.
 pub fn report(reproduction: &Reproduction, runs: &[(&str, Plot, Run)]) -> Report {
     let gallery = |(number, plot, run): &(&str, Plot, Run)| {
-        let Model::System(model) = &run.experiment.model;
+        let Model::System(model) = &run.experiment.model else {
+            unreachable!("the paper's models are systems")
+        };
         // Without its idle splits, a tree may read only what the figure shows.
         let tree = run.tree.as_ref().map(|tree| tree.simplified());
         let result = &run.result.properties[0];

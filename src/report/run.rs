@@ -7,7 +7,7 @@ use soundwood_trees::Tree;
 use soundwood_verifier::Picture;
 
 use super::scene::{Axis, Scene};
-use super::{Choices, Figure, Gallery, Report, curves, fit, page, policy};
+use super::{Choices, Figure, Gallery, Report, curves, fit, markov, page, policy};
 use crate::model::{Model, Start, SystemModel};
 use crate::results::{PropertyResult, RunResult, Standing, Values};
 use crate::words::{counted, duration, listed, percent};
@@ -21,36 +21,28 @@ const MAX_FEATURES: usize = 4;
 const MAX_EXPERIMENT_BYTES: usize = 30_000;
 pub(super) const MAX_ROWS: usize = 500;
 
+/// A heading, and what stands under it.
+pub(super) type Section = (String, Vec<Gallery>);
+
 pub fn of_run(run: &Run, choices: &Choices) -> Result<Report, Error> {
     let (result, tree) = (&run.result, run.tree.as_ref());
-    let Model::System(model) = &run.experiment.model;
-    let chosen = choices
-        .axes
-        .iter()
-        .map(|[x, y]| Ok([axis(model, x)?, axis(model, y)?]));
-    let chosen = chosen.collect::<Result<Vec<_>, Error>>()?;
-
-    let mut sections: Vec<(String, Vec<Gallery>)> = Vec::new();
+    let mut sections: Vec<Section> = Vec::new();
     if let Some(tree) = tree {
-        let diagram = Gallery::of_tree(
-            "Each question compares a feature, rounded to float32, with a threshold.",
-            tree,
-        );
-        sections.push(("The tree".to_owned(), vec![diagram, decisions(model, tree)]));
+        let caption = "Each question compares a feature, rounded to float32, with a threshold.";
+        let mut galleries = vec![Gallery::of_tree(caption, tree)];
+        if let Model::System(model) = &run.experiment.model {
+            galleries.push(decisions(model, tree));
+        }
+        sections.push(("The tree".to_owned(), galleries));
     }
-    let blank = Picture::default();
-    for (at, (property, verdict)) in model.properties.iter().zip(&result.properties).enumerate() {
-        let scene = Scene::new(
-            model,
-            property,
-            tree,
-            verdict,
-            run.pictures.get(at).unwrap_or(&blank),
-        );
-        sections.push((
-            format!("Property: {}", property.name),
-            views(&scene, verdict, &chosen),
-        ));
+    match &run.experiment.model {
+        Model::System(model) => sections.extend(scenes(run, model, choices)?),
+        Model::Markov(_) if !choices.axes.is_empty() => {
+            return Err(Error::invalid(
+                "a PRISM model's maps are made when it is checked: set a property's `map`",
+            ));
+        }
+        Model::Markov(_) => sections.extend(result.properties.iter().filter_map(markov::section)),
     }
     if let Some(chart) = curves::learning(result) {
         let caption = "The teacher's mean return on its selection episodes, and each checkpoint's tree on the test episodes.";
@@ -61,7 +53,7 @@ pub fn of_run(run: &Run, choices: &Choices) -> Result<Report, Error> {
 
     let experiment = run.experiment.to_toml();
     let body = html! {
-        @for property in &result.properties { (page::verdict(property)) }
+        @for property in &result.properties { (page::verdict(property)) (markov::path(property)) }
         ul { @for fact in facts(result) { li { (fact) } } }
         @for (heading, galleries) in &sections { h2 { (heading) } (page::galleries(galleries)) }
         @if !result.checkpoints.is_empty() {
@@ -82,6 +74,31 @@ pub fn of_run(run: &Run, choices: &Choices) -> Result<Report, Error> {
     ))
 }
 
+/// A section for each property of a system.
+fn scenes(run: &Run, model: &SystemModel, choices: &Choices) -> Result<Vec<Section>, Error> {
+    let (result, tree, mut sections) = (&run.result, run.tree.as_ref(), Vec::new());
+    let chosen = choices
+        .axes
+        .iter()
+        .map(|[x, y]| Ok([axis(model, x)?, axis(model, y)?]));
+    let chosen = chosen.collect::<Result<Vec<_>, Error>>()?;
+    let blank = Picture::default();
+    for (at, (property, verdict)) in model.properties.iter().zip(&result.properties).enumerate() {
+        let scene = Scene::new(
+            model,
+            property,
+            tree,
+            verdict,
+            run.pictures.get(at).unwrap_or(&blank),
+        );
+        sections.push((
+            format!("Property: {}", property.name),
+            views(&scene, verdict, &chosen),
+        ));
+    }
+    Ok(sections)
+}
+
 fn axis(model: &SystemModel, name: &str) -> Result<Axis, Error> {
     let state = &model.system.state;
     match (state.iter().position(|known| known == name), name) {
@@ -96,19 +113,19 @@ fn axis(model: &SystemModel, name: &str) -> Result<Axis, Error> {
 }
 
 fn tally(properties: &[PropertyResult]) -> String {
-    let count = |standing: Standing| {
+    let count = |word: &str| {
         let count = properties
             .iter()
-            .filter(|property| property.standing() == standing)
+            .filter(|property| property.word() == word)
             .count();
-        (count > 0).then(|| format!("{count} {}", standing.word()))
+        (count > 0).then(|| format!("{count} {word}"))
     };
     match properties.is_empty() {
         true => "Nothing has been verified.".to_owned(),
         false => format!(
             "Properties: {}.",
             listed(
-                [Standing::Proved, Standing::Refuted, Standing::Unknown]
+                ["proved", "computed", "refuted", "unknown"]
                     .into_iter()
                     .filter_map(count)
             )
@@ -148,7 +165,7 @@ fn checkpoints(result: &RunResult) -> Vec<Vec<String>> {
             tree.leaves.to_string(),
             format!("{:.1}", tree.mean_return),
         ];
-        let verdicts = properties.map(|property| property.standing().word().to_owned());
+        let verdicts = properties.map(|property| property.word().to_owned());
         facts
             .into_iter()
             .chain([percent(tree.agreement), duration(seconds)])

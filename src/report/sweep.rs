@@ -5,7 +5,7 @@ use maud::html;
 use soundwood_trees::Tree;
 
 use super::run::MAX_ROWS;
-use super::{Figure, Gallery, Report, curves, fit, page};
+use super::{Figure, Gallery, Report, curves, fit, markov, page};
 use crate::sweep::{Cell, SweepResult};
 use crate::words::counted;
 
@@ -48,7 +48,8 @@ pub fn of_sweep(result: &SweepResult, smallest: Option<&Tree>) -> Report {
         }),
     ];
     galleries.extend(smallest.map(|tree| Gallery::of_tree("The smallest proved tree.", tree)));
-    fit(&mut galleries);
+    let mut values = markov::against_settings(&result.cells);
+    fit(values.iter_mut().chain(&mut galleries));
 
     let rows = result.rows(true);
     let body = html! {
@@ -59,7 +60,8 @@ pub fn of_sweep(result: &SweepResult, smallest: Option<&Tree>) -> Report {
                 p { (result.missing[..result.missing.len().min(MAX_ROWS)].join(", ")) }
             }
         }
-        h2 { "Against depth" }
+        @if !values.is_empty() { h2 { "Values" } (page::galleries(&values)) }
+        @if galleries.iter().any(|gallery| gallery.shown > 0) { h2 { "Against depth" } }
         (page::galleries(&galleries))
         h2 { "Cells" }
         (page::table(&rows[..rows.len().min(MAX_ROWS + 1)]))
@@ -71,6 +73,6 @@ pub fn of_sweep(result: &SweepResult, smallest: Option<&Tree>) -> Report {
             &result.summary(),
             body,
         ),
-        galleries,
+        values.into_iter().chain(galleries),
     )
 }

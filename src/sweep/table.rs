@@ -8,6 +8,7 @@ use soundwood_trees::Tree;
 
 use super::{CELLS, DEPTH, Manifest, SEED};
 use crate::files::{self, RESULT};
+use crate::model::short;
 use crate::results::{PropertyResult, RunResult, Standing};
 use crate::words::{counted, percent};
 use crate::{Error, FORMAT};
@@ -196,9 +197,21 @@ impl SweepResult {
                     .iter()
                     .position(|property| property.name == *name)
             };
-            let verdict =
-                |cell: &Cell| Some(cell.properties[find(cell)?].standing().word().to_owned());
+            let verdict = |cell: &Cell| Some(cell.properties[find(cell)?].word().to_owned());
             column(&format!("{name}_verdict"), name, &verdict);
+            let markov = |cell: &Cell| cell.properties[find(cell)?].markov().cloned();
+            if self.cells.iter().any(|cell| markov(cell).is_some()) {
+                for (side, end) in ["low", "high"].into_iter().enumerate() {
+                    let shown = |x: f64| if people { short(x, 6) } else { x.to_string() };
+                    column(&format!("{name}_{end}"), end, &|cell| {
+                        Some(shown(markov(cell)?.value?.0[side]))
+                    });
+                }
+                column(&format!("{name}_states"), "", &|cell| {
+                    Some(markov(cell)?.size?.states.to_string())
+                });
+                continue;
+            }
             let proved = |cell: &Cell| Some(share(cell.properties[find(cell)?].proved_share()?));
             column(&format!("{name}_proved_share"), "proved", &proved);
         }

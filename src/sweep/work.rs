@@ -113,7 +113,8 @@ impl Sweep {
                 if let Some(tree) = &tree {
                     files::write(&folder.join(TREE), tree.to_json())?;
                 }
-                result.properties = stages::verify_quickly(&experiment, tree.as_ref(), control)?;
+                result.properties =
+                    stages::verify_quickly(&experiment, tree.as_ref(), teacher.as_ref(), control)?;
                 Ok(())
             })?;
         }

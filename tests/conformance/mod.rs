@@ -4,6 +4,7 @@
 mod cases;
 mod foreign_trees;
 mod gymnasium;
+mod prism;
 mod provable_trees;
 mod table_1;
 

@@ -18,6 +18,7 @@ mod boxes;
 mod budget;
 mod cells;
 mod exact;
+pub mod markov;
 mod matrix;
 mod outcome;
 mod picture;

@@ -12,13 +12,14 @@ use rand::SeedableRng;
 use rand_pcg::Pcg64;
 use soundwood_envs::{ResetOptions, World};
 
+use crate::classic::{self, HillClimbing, QLearning, Reinforce};
 use crate::network::{Mlp, Native, QNetwork};
 use crate::rollout::{check_spaces, fresh_seeds, test_seeds};
-use crate::{LearnError, Teacher, TrainSettings, evaluate};
-use explore::Explorer;
+use crate::{AgentKind, LearnError, Teacher, TrainSettings, evaluate};
+pub(crate) use explore::Explorer;
 use replay::Replay;
 pub use select::CurvePoint;
-use select::Selector;
+pub(crate) use select::Selector;
 use update::Agent;
 
 /// Fewer random steps than this say too little about the scales of features and rewards.
@@ -43,7 +44,7 @@ pub struct Progress<'a> {
     pub gradient_steps: u64,
     /// The evaluations so far.
     pub curve: &'a [CurvePoint],
-    snapshot: &'a dyn Fn() -> Result<Teacher, LearnError>,
+    pub(crate) snapshot: &'a dyn Fn() -> Result<Teacher, LearnError>,
 }
 
 impl Progress<'_> {
@@ -82,7 +83,37 @@ pub fn train_on<N: QNetwork>(
     ]
     .concat();
     let mut network = backend(&Mlp::random(&widths, settings.activation_fn, rng))?;
-    let mut agent = Agent::new(&mut network, spec, settings);
+    match settings.agent {
+        AgentKind::Dqn => dqn(&mut network, world, settings, rng, observer),
+        AgentKind::QLearning => classic::train(
+            QLearning::new(spec, settings),
+            world,
+            settings,
+            rng,
+            observer,
+        ),
+        AgentKind::HillClimbing => {
+            classic::train(HillClimbing::new(spec), world, settings, rng, observer)
+        }
+        AgentKind::Reinforce => classic::train(
+            Reinforce::new(network, spec, settings),
+            world,
+            settings,
+            rng,
+            observer,
+        ),
+    }
+}
+
+fn dqn(
+    network: &mut dyn QNetwork,
+    world: &dyn World,
+    settings: &TrainSettings,
+    rng: &mut Pcg64,
+    observer: &mut dyn FnMut(&Progress) -> ControlFlow<()>,
+) -> Result<Trained, LearnError> {
+    let spec = world.spec();
+    let mut agent = Agent::new(network, spec, settings);
     let mut replay = Replay::new(spec, settings);
     let mut explorer = Explorer::new(spec, settings);
     let mut selector = Selector::new(world, settings, rng);

@@ -36,7 +36,10 @@ fn truncation_bootstraps_and_termination_does_not() {
             &mut |_| Continue(()),
         )
         .unwrap();
-        let values = reference_values(&trained.teacher.weights(), array![[0.0, 0.0]].view());
+        let values = reference_values(
+            &trained.teacher.weights().unwrap(),
+            array![[0.0, 0.0]].view(),
+        );
         assert!(
             values.iter().all(|got| (got - value).abs() < 0.02),
             "{values}"
@@ -54,7 +57,10 @@ fn large_returns_are_scaled_down_for_learning_alone() {
         ..quick()
     };
     let trained = train(&line(100, Some(true)), &settings, 0, &mut |_| Continue(())).unwrap();
-    let values = reference_values(&trained.teacher.weights(), array![[0.0, 0.0]].view());
+    let values = reference_values(
+        &trained.teacher.weights().unwrap(),
+        array![[0.0, 0.0]].view(),
+    );
     // Nothing tells the time, so the value is that of half an episode.
     assert!(values.iter().all(|got| (got - 5.0).abs() < 1.0), "{values}");
     assert_eq!(trained.mean_return, 100.0);

@@ -1,3 +1,4 @@
+mod classic;
 mod dqn;
 mod line;
 mod network;

@@ -128,7 +128,7 @@ fn a_teacher_survives_its_file_and_is_matched_by_name() {
         .unwrap()
         .to_safetensors();
     let teacher = Teacher::from_safetensors(&bytes).unwrap();
-    assert_eq!(teacher.weights(), mlp);
+    assert_eq!(teacher.weights().unwrap(), mlp);
     for length in [0, 20, bytes.len() - 1] {
         assert!(Teacher::from_safetensors(&bytes[..length]).is_err());
     }

@@ -17,6 +17,7 @@ pub enum Token<'a> {
 pub type Symbols = &'static [(&'static str, &'static str)];
 
 /// A place in a text, and the token that starts there.
+#[derive(Clone)]
 pub struct Tokens<'a> {
     text: &'a str,
     symbols: Symbols,

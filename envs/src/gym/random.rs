@@ -44,6 +44,11 @@ impl Random {
         Action(self.below(spec.actions.len() as u32))
     }
 
+    /// A draw from `0..count`, for a count below 2³².
+    pub fn index(&mut self, count: usize) -> usize {
+        self.below(count as u32) as usize
+    }
+
     /// A draw from `0..count`, as `Generator.integers` (Lemire's method).
     fn below(&mut self, count: u32) -> u32 {
         if count <= 1 {

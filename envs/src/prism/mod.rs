@@ -1,0 +1,23 @@
+//! Markov decision processes and chains in the PRISM language (Kwiatkowska, Norman and Parker).
+//!
+//! Text is parsed (`grammar`, `parse`) and compiled once (`scope`, `compile`) to a [`Program`]. A [`Stepper`] says what
+//! can happen in one state, and serves both the simulator ([`PrismWorld`]) and the checker. All arithmetic on the
+//! model's numbers is exact.
+
+mod compile;
+mod expr;
+mod grammar;
+mod parse;
+mod program;
+mod query;
+mod scope;
+mod step;
+#[cfg(test)]
+mod tests;
+mod world;
+
+pub use expr::Expr;
+pub use program::{Program, Rewards, Variable};
+pub use query::{Comparison, Extreme, Measure, Query, Threshold};
+pub use step::{LEAST_PROBABILITY, Stepper};
+pub use world::{Episodes, PrismEnv, PrismWorld};

@@ -1,0 +1,61 @@
+//! The model file that `[env] file` names.
+//!
+//! Its text goes into the experiment as `[env] text`, and into the [`Source`]. So a run's or a sweep's folder is whole
+//! by itself, and a later change to the file cannot change what its results are about.
+
+use std::path::Path;
+
+use soundwood_envs::{SourceError, Text};
+
+use super::Source;
+use super::value::{Entry, Read, Table};
+use crate::files::read_text;
+
+pub struct ModelFile {
+    pub name: Text,
+    /// In lower case.
+    pub extension: String,
+    pub text: String,
+}
+
+impl ModelFile {
+    /// The file that the `[env]` table names, if it names one.
+    pub fn read(env: &mut Table, source: &mut Source) -> Read<Option<Self>> {
+        let Some(name) = env.read("file", Entry::name)? else {
+            return Ok(None);
+        };
+        let is_set = name.span.start > source.text.len();
+        let given = env
+            .read("text", Entry::text)?
+            .filter(|_| !is_set)
+            .map(|text| text.value);
+        let text = match given.or_else(|| source.models.get(&name.value).cloned()) {
+            Some(text) => text,
+            None => {
+                let folder = if is_set {
+                    Path::new("")
+                } else {
+                    &source.folder
+                };
+                let text = read_text(&folder.join(&name.value))
+                    .map_err(|error| SourceError::new(&name.span, error.to_string()))?;
+                source.models.insert(name.value.clone(), text.clone());
+                text
+            }
+        };
+        env.set(
+            &[Text::alone("text")],
+            serde_json::Value::from(text.as_str()).into(),
+        )?;
+        let extension = Path::new(&name.value)
+            .extension()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .to_lowercase();
+        Ok(Some(Self {
+            name,
+            extension,
+            text,
+        }))
+    }
+}

@@ -1,0 +1,231 @@
+//! A PRISM model with its properties, and its answers under the user's names.
+
+mod episodes;
+mod result;
+mod sentence;
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use soundwood_envs::prism::{PrismWorld, Query};
+use soundwood_envs::{Policy, Time, World};
+use soundwood_verifier::markov::{Answer, Controller, Halt, Path, Space, Verdict, View};
+use soundwood_verifier::{Meter, Options};
+
+pub use result::{Interval, LikelyPath, MarkovFinding, MarkovVerdict, Stop, ValueMap};
+pub(crate) use sentence::short;
+
+use crate::Error;
+use crate::results::{Finding, PropertyResult};
+
+/// A map has at most this many cells along a side. A longer range is lumped.
+const MAP_SIDE: u64 = 32;
+
+#[derive(Clone, Debug)]
+pub struct MarkovModel {
+    pub world: PrismWorld,
+    pub properties: Vec<MarkovProperty>,
+    /// Whether the experiment is about the model itself, so that nothing is learnt.
+    pub stands_alone: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct MarkovProperty {
+    pub name: String,
+    pub query: Query,
+    pub view: View,
+    /// The view in words. Equal words are equal views.
+    pub seen: Vec<String>,
+    pub precision: f64,
+    /// The variables to map the value over.
+    pub map: Option<[usize; 2]>,
+}
+
+/// Checks one policy's properties, and builds its states once for those that share a view.
+pub struct Checker<'a> {
+    model: &'a MarkovModel,
+    /// With what sentences call it.
+    policy: Option<(&'a dyn Policy, &'static str)>,
+    built: Option<(&'a [String], Space)>,
+}
+
+impl MarkovModel {
+    pub(super) fn world(&self) -> Result<&dyn World, Error> {
+        let name = &self.world.program.name;
+        let lack = match (
+            self.world.spec().actions.is_empty(),
+            self.world.episodes.rewards,
+        ) {
+            (true, _) => "is a DTMC or has no labelled commands",
+            (_, None) => "has no `rewards`",
+            _ => return Ok(&self.world),
+        };
+        Err(Error::Invalid(format!(
+            "{name} {lack}, so there is nothing to learn; `soundwood verify` checks the model itself"
+        )))
+    }
+
+    pub(super) fn checker<'a>(
+        &'a self,
+        policy: Option<(&'a dyn Policy, &'static str)>,
+    ) -> Checker<'a> {
+        Checker {
+            model: self,
+            policy: policy.filter(|_| !self.stands_alone),
+            built: None,
+        }
+    }
+
+    fn named(&self, path: Path) -> LikelyPath {
+        let program = &self.world.program;
+        let stop = |(at, state): (usize, Vec<i32>)| Stop {
+            state: program
+                .variables
+                .iter()
+                .map(|variable| variable.name.clone())
+                .zip(state)
+                .collect(),
+            action: path
+                .labels
+                .get(at)
+                .copied()
+                .flatten()
+                .map(|label| program.labels[label.index()].clone()),
+        };
+        let stops: Vec<Stop> = path.states.into_iter().enumerate().map(stop).collect();
+        LikelyPath {
+            initial: stops[0].state.clone(),
+            probability: path.probability,
+            path: stops,
+        }
+    }
+
+    /// The mean estimate over the reached states with each pair of values. By default the pair is `x` and `y`, or else
+    /// the two variables with the most values.
+    fn map(&self, property: &MarkovProperty, space: &Space, estimates: &[f64]) -> ValueMap {
+        let program = &self.world.program;
+        let mut order: Vec<usize> = (0..program.variables.len()).collect();
+        order.sort_by_key(|&at| {
+            (
+                !["x", "y"].contains(&program.variables[at].name.as_str()),
+                std::cmp::Reverse(program.variables[at].count()),
+            )
+        });
+        order.truncate(2);
+        order.sort_unstable();
+        let axes = property.map.map_or(order, Vec::from);
+        let mut state = vec![0; program.variables.len()];
+        let mut place = |number| {
+            space.state(number, &mut state);
+            [0, 1].map(|side| axes.get(side).map_or(0, |&at| i64::from(state[at])))
+        };
+        let (mut low, mut high) = ([i64::MAX; 2], [i64::MIN; 2]);
+        for place in (0..estimates.len()).map(&mut place) {
+            (low, high) = (
+                [0, 1].map(|side| low[side].min(place[side])),
+                [0, 1].map(|side| high[side].max(place[side])),
+            );
+        }
+        let step =
+            [0, 1].map(|side| (high[side].abs_diff(low[side]) + 1).div_ceil(MAP_SIDE) as i64);
+        let mut sums = BTreeMap::<[i64; 2], (f64, f64)>::new();
+        for (number, estimate) in estimates.iter().enumerate() {
+            let place = place(number);
+            let sum = sums
+                .entry([0, 1].map(|side| place[side] - (place[side] - low[side]) % step[side]))
+                .or_default();
+            *sum = (sum.0 + estimate, sum.1 + 1.0);
+        }
+        ValueMap {
+            axes: axes
+                .iter()
+                .map(|&at| program.variables[at].name.clone())
+                .collect(),
+            step,
+            cells: sums
+                .into_iter()
+                .map(|([x, y], (sum, count))| {
+                    (x, y, Some(sum / count).filter(|mean| mean.is_finite()))
+                })
+                .collect(),
+        }
+    }
+}
+
+impl Checker<'_> {
+    pub fn check(&mut self, index: usize, options: &Options) -> Result<PropertyResult, Error> {
+        let (start, model) = (Instant::now(), self.model);
+        let (property, mut meter) = (&model.properties[index], Meter::start(&options.budget));
+        if self.policy.is_none() && !property.seen.is_empty() {
+            let name = &property.name;
+            return Err(Error::Invalid(format!(
+                "the property `{name}` has `permissive` or `remap`, which need a policy"
+            )));
+        }
+        let mut finding = MarkovFinding::new(&property.query.text);
+        match self.answer(index, &mut meter) {
+            Err(Halt::Model(error)) => return Err(error.into()),
+            Err(Halt::Limit(reason)) => finding.reason = Some(reason),
+            Ok(Answer {
+                verdict,
+                value,
+                extremes,
+                estimates,
+            }) => {
+                let space = self
+                    .built
+                    .as_ref()
+                    .filter(|_| options.draw && !matches!(verdict, Verdict::Unknown(_)));
+                finding.map = space.map(|(_, space)| model.map(property, space, &estimates));
+                finding.value = Some(Interval(value));
+                [finding.min, finding.max] =
+                    [0, 1].map(|side| extremes.map(|extremes| Interval(extremes[side])));
+                match verdict {
+                    Verdict::Computed => finding.verdict = MarkovVerdict::Computed,
+                    Verdict::Proved => finding.verdict = MarkovVerdict::Proved,
+                    Verdict::Refuted(path) => {
+                        (finding.verdict, finding.counterexample) =
+                            (MarkovVerdict::Refuted, path.map(|path| model.named(path)))
+                    }
+                    Verdict::Unknown(reason) => finding.reason = Some(reason),
+                }
+            }
+        }
+        finding.size = self.built.as_ref().map(|(_, space)| space.size());
+        Ok(PropertyResult {
+            name: property.name.clone(),
+            sentence: sentence::sentence(property, self.policy.map(|(_, word)| word), &finding),
+            finding: Finding::Markov(Box::new(finding)),
+            time: Time::Stepped,
+            seconds: start.elapsed().as_secs_f64(),
+            work: meter.work(),
+        })
+    }
+
+    fn answer(&mut self, index: usize, meter: &mut Meter) -> Result<Answer, Halt> {
+        let (model, property) = (self.model, &self.model.properties[index]);
+        self.built.take_if(|(seen, _)| *seen != property.seen);
+        let (_, space) = match &mut self.built {
+            Some(built) => built,
+            slot => {
+                // As in Storm, a property that has the states to itself needs none beyond its goal.
+                let is_alone = model
+                    .properties
+                    .iter()
+                    .filter(|other| other.seen == property.seen)
+                    .count()
+                    == 1;
+                let controller = self.policy.map(|(policy, _)| Controller {
+                    policy,
+                    view: &property.view,
+                });
+                let only_for = is_alone.then_some(&property.query.measure);
+                slot.insert((
+                    &property.seen,
+                    Space::build(&model.world.program, controller, only_for, meter)?,
+                ))
+            }
+        };
+        space.check(&property.query, property.precision, meter)
+    }
+}

@@ -1,0 +1,117 @@
+//! Asking a policy for its actions, through COOL-MC's two transformations.
+
+use std::ops::RangeInclusive;
+
+use soundwood_envs::prism::{Expr, Program};
+use soundwood_envs::{Action, EnvError, Policy};
+
+/// What a policy sees in place of a variable's value.
+#[derive(Clone, Debug)]
+pub enum Remap {
+    /// The entry at that value. A value that has none is a fault.
+    List(Vec<i32>),
+    Formula(Expr),
+}
+
+/// How a policy sees the state. Variables go by their index.
+#[derive(Clone, Debug, Default)]
+pub struct View {
+    /// Where a variable lies in its range here, the policy may act as for any value in that range.
+    pub permissive: Vec<(usize, RangeInclusive<i32>)>,
+    /// Applied after `permissive`. Each reads the state before any is applied.
+    pub remap: Vec<(usize, Remap)>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Controller<'a> {
+    /// Its features and actions are the program's, in that order.
+    pub policy: &'a dyn Policy,
+    pub view: &'a View,
+}
+
+/// Observations in one question to the policy, unless one state alone has more.
+const BATCH: usize = 1024;
+
+impl Controller<'_> {
+    /// The actions that the policy may want in each of `states`, which lie one after another: pairs of a state's
+    /// place and an action, in order and without repeats.
+    pub(super) fn wishes(
+        &self,
+        program: &Program,
+        states: &[i32],
+    ) -> Result<Vec<(usize, Action)>, EnvError> {
+        let width = program.variables.len();
+        let (mut wishes, mut observations, mut owners) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut seen, mut ranges) = (vec![0; width], Vec::new());
+        for (place, state) in states.chunks(width).enumerate() {
+            seen.copy_from_slice(state);
+            ranges.clear();
+            ranges.extend(
+                self.view
+                    .permissive
+                    .iter()
+                    .filter(|(at, range)| range.contains(&state[*at])),
+            );
+            ranges
+                .iter()
+                .for_each(|(at, range)| seen[*at] = *range.start());
+            loop {
+                self.observe(program, &seen, &mut observations)?;
+                owners.push(place);
+                // The ranges count like an odometer.
+                let Some(next) = ranges
+                    .iter()
+                    .position(|(at, range)| seen[*at] < *range.end())
+                else {
+                    break;
+                };
+                seen[ranges[next].0] += 1;
+                ranges[..next]
+                    .iter()
+                    .for_each(|(at, range)| seen[*at] = *range.start());
+            }
+            if owners.len() >= BATCH || (place + 1) * width == states.len() {
+                let mut actions = vec![Action(0); owners.len()];
+                self.policy.act_all(&observations, &mut actions);
+                let mut batch: Vec<_> = owners.drain(..).zip(actions).collect();
+                batch.sort_unstable();
+                batch.dedup();
+                wishes.append(&mut batch);
+                observations.clear();
+            }
+        }
+        match wishes
+            .iter()
+            .find(|(_, action)| action.index() >= program.actions().len())
+        {
+            Some((_, action)) => Err(EnvError(format!(
+                "the policy chose action {}, which {} lacks",
+                action.0, program.name
+            ))),
+            None => Ok(wishes),
+        }
+    }
+
+    fn observe(
+        &self,
+        program: &Program,
+        state: &[i32],
+        observations: &mut Vec<f32>,
+    ) -> Result<(), EnvError> {
+        let start = observations.len();
+        observations.extend(state.iter().map(|&value| value as f32));
+        for (at, remap) in &self.view.remap {
+            let missing = || {
+                EnvError(format!(
+                    "`remap` has no entry for {}={}",
+                    program.variables[*at].name, state[*at]
+                ))
+            };
+            observations[start + at] = match remap {
+                Remap::List(list) => *list.get(state[*at] as usize).ok_or_else(missing)? as f32,
+                Remap::Formula(formula) => program.value(formula, state)? as f32,
+            };
+        }
+        Ok(())
+    }
+}
