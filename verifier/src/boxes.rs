@@ -259,13 +259,13 @@ fn contracted(condition: &Program, ranges: Ranges) -> Ranges {
                 a,
                 Interval::around_zero(value.apply(Smooth::Sqrt).hi),
             ),
-            Instruction::Linear(ref constant, ref terms) => {
-                for (factor, operand) in terms {
-                    let others = terms.iter().filter(|term| term.1 != *operand);
-                    let rest = others.fold(value - constant.value, |rest, term| {
-                        rest - term.0.value * values[term.1]
+            Instruction::Linear(ref sum) => {
+                for (factor, operand) in sum.terms() {
+                    let others = sum.terms().filter(|term| term.1 != operand);
+                    let rest = others.fold(value - sum.constant, |rest, (&factor, x)| {
+                        rest - factor * values[x]
                     });
-                    narrow(&mut values, *operand, rest * factor.value.recip());
+                    narrow(&mut values, operand, rest * factor.recip());
                 }
             }
             _ => {}

@@ -100,13 +100,13 @@ impl<T: Send> Pool<T> {
 
 /// Decides one problem.
 pub fn decide(problem: &Problem, meter: &mut Meter, draw: bool) -> (Verdict, Picture) {
-    let (mut search, survey) = Search::new(problem);
+    let survey = Survey::new(problem, 2, 500);
     let context = Context {
         problem,
         survey: &survey,
         canvas: Canvas::new(draw.then(|| survey.scales.clone())),
     };
-    let mut pieces = Pieces::new(&context);
+    let (mut pieces, mut search) = (Pieces::new(&context), Search::new(&context));
     let (mut cells, mut boxes, mut exact) = (
         Cells::new(&context),
         Boxes::new(&context),
@@ -232,12 +232,10 @@ pub fn decide(problem: &Problem, meter: &mut Meter, draw: bool) -> (Verdict, Pic
             (Verdict::Refuted(counterexample), picture)
         }
         Finding::GaveUp(why) => {
-            let limited = matches!(why, Reason::Interrupted | Reason::Undefined);
-            let reason = if search.saw_failure() && !limited {
-                Reason::Unconfirmed
-            } else {
-                why
-            };
+            let reason = search
+                .doubt()
+                .filter(|_| !matches!(why, Reason::Interrupted | Reason::Undefined))
+                .unwrap_or(why);
             let (proved_share, open) = remains();
             let period = pieces.as_ref().map_or(0, Pieces::latest_period);
             (

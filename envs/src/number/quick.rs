@@ -109,21 +109,24 @@ float!(
 #[derive(Clone, Copy)]
 pub(crate) struct Quick<F>(pub F);
 
-impl<F: Float> Quick<F> {
-    /// `1 - x²/(n(n+1)) · (1 - x²/((n+2)(n+3)) · ...)` by Horner's rule: cosine for `n = 1`, sine over x for 2.
-    #[inline(always)]
-    fn series(square: F, first: usize) -> F {
-        let mut coefficients = [1.0; 9];
-        for term in 1..=F::TERMS {
-            let n = (first + 2 * term - 2) as f64;
-            coefficients[term] = -coefficients[term - 1] / (n * (n + 1.0));
-        }
-        let mut sum = F::narrow(coefficients[F::TERMS]);
-        for term in (0..F::TERMS).rev() {
-            sum = sum * square + F::narrow(coefficients[term]);
-        }
-        sum
+/// The series in x² of cosine for `first = 1`, and of sine over x for 2.
+const fn series(first: usize) -> [f64; 9] {
+    let (mut coefficients, mut term) = ([1.0; 9], 1);
+    while term < coefficients.len() {
+        let n = (first + 2 * term - 2) as f64;
+        coefficients[term] = -coefficients[term - 1] / (n * (n + 1.0));
+        term += 1;
     }
+    coefficients
+}
+
+#[inline(always)]
+fn horner<F: Float>(coefficients: [f64; 9], x: F) -> F {
+    let mut sum = F::narrow(coefficients[F::TERMS]);
+    for term in 0..F::TERMS {
+        sum = sum * x + F::narrow(coefficients[F::TERMS - 1 - term]);
+    }
+    sum
 }
 
 operators!(Quick<F>, F: Float);
@@ -190,8 +193,8 @@ impl<F: Float> Number for Quick<F> {
             rest = rest - quarters * F::narrow(part);
         }
         let (sin, cos) = (
-            rest * Self::series(rest * rest, 2),
-            Self::series(rest * rest, 1),
+            rest * horner(const { series(2) }, rest * rest),
+            horner(const { series(1) }, rest * rest),
         );
         let (sin, cos) = if shifted.has_bit(0) {
             (cos, -sin)

@@ -82,7 +82,11 @@ impl Kernel {
             };
             match varies[id.index()] {
                 true => instructions.push(instruction),
-                false => constants.push(instruction.run(&[], &constants)),
+                false => {
+                    let mut value = 0.0;
+                    instruction.run(&[], &constants, &mut value);
+                    constants.push(value);
+                }
             }
         }
         Self {
@@ -108,7 +112,7 @@ impl Kernel {
     pub fn run<N: Number>(&self, inputs: &[N], registers: &mut [N], outputs: &mut [N]) {
         for (index, instruction) in self.instructions.iter().enumerate() {
             let (known, result) = registers.split_at_mut(self.constants.len() + index);
-            result[0] = instruction.run(inputs, known);
+            instruction.run(inputs, known, &mut result[0]);
         }
         for (output, &register) in outputs.iter_mut().zip(&self.outputs) {
             *output = registers[register];
@@ -128,14 +132,24 @@ pub(crate) fn run_lanes<F: Float>(
 }
 
 impl Instruction {
+    /// The common operations each write their own result, so that wide numbers are not copied on the way.
     #[inline(always)]
-    fn run<N: Number>(self, inputs: &[N], registers: &[N]) -> N {
+    fn run<N: Number>(self, inputs: &[N], registers: &[N], result: &mut N) {
         match self {
-            Self::Input(position) => inputs[position],
-            Self::Neg(x) => -registers[x],
-            Self::Apply(function, x) => registers[x].apply(function),
-            Self::Combine(operator, a, b) => registers[a].combine(operator, registers[b]),
-            Self::Select(c, a, b) => registers[c].select(registers[a], registers[b]),
+            Self::Input(position) => *result = inputs[position],
+            Self::Neg(x) => *result = -registers[x],
+            Self::Combine(Operator::Add, a, b) => {
+                *result = registers[a].combine(Operator::Add, registers[b])
+            }
+            Self::Combine(Operator::Sub, a, b) => {
+                *result = registers[a].combine(Operator::Sub, registers[b])
+            }
+            Self::Combine(Operator::Mul, a, b) => {
+                *result = registers[a].combine(Operator::Mul, registers[b])
+            }
+            Self::Combine(operator, a, b) => *result = registers[a].combine(operator, registers[b]),
+            Self::Apply(function, x) => *result = registers[x].apply(function),
+            Self::Select(c, a, b) => *result = registers[c].select(registers[a], registers[b]),
         }
     }
 }

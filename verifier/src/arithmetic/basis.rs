@@ -1,5 +1,6 @@
 //! Which terms a Taylor model keeps, and how they multiply.
 
+use std::array::from_fn;
 use std::ops::Range;
 
 use super::MAX_DIMENSION;
@@ -10,15 +11,13 @@ pub const MAX_DEGREE: usize = 4;
 /// The most terms in a model; an index then fits a byte.
 pub(super) const MAX_TERMS: usize = 256;
 
-/// Terms fall into classes: 0 to [`MAX_DEGREE`] for the monomials of each degree, and then these.
-pub(super) const SYMBOLS: usize = MAX_DEGREE + 1;
-/// A parameter times an error symbol.
-pub(super) const CROSS: usize = MAX_DEGREE + 2;
-/// The remainder, which has a size and no terms.
-pub(super) const REST: usize = MAX_DEGREE + 3;
-pub(super) const CLASSES: usize = MAX_DEGREE + 4;
+/// Rows are worked on in chunks of one vector register.
+pub(super) type Chunk = [f64; 4];
 
-/// The terms in order: 1, the parameters, their higher monomials, the error symbols, the cross terms.
+/// The terms in order: 1, the parameters, their higher monomials, the error symbols, and the cross terms, which are
+/// each parameter times each symbol.
+///
+/// Four classes of terms have products that may be kept: the monomials of degree 1, 2 and 3, and the symbols.
 #[derive(Debug)]
 pub struct Basis {
     pub parameters: usize,
@@ -26,17 +25,20 @@ pub struct Basis {
     pub symbols: usize,
     /// For each monomial of degree 2 or more: an earlier monomial and a parameter's term, whose product it is.
     pub factors: Vec<(usize, usize)>,
-    /// The number of terms, rounded up to whole vectors.
-    pub stride: usize,
+    /// The number of terms, rounded up to whole chunks.
+    pub(super) stride: usize,
+    /// Empty unless cross terms are kept.
+    pub(super) crossed: Range<usize>,
     /// The monomials of degree 2 that are squares.
     pub(super) squares: Vec<usize>,
-    pub(super) classes: [Range<usize>; REST],
-    /// `[a, b, c]` for each kept product of terms other than 1: term a times term b is term c.
-    pub(super) products: Vec<[u8; 3]>,
-    /// 1 where the product of two classes goes into the remainder.
-    pub(super) dropped: [[f64; CLASSES]; CLASSES],
-    /// The most products that add up to one term.
-    pub(super) fan_in: usize,
+    /// `[a, c]` where monomial a, other than 1, squared is monomial c.
+    pub(super) doubles: Vec<[u8; 2]>,
+    /// `[a, b, c]` where monomial a, other than 1, times a later monomial b is monomial c.
+    pub(super) pairs: Vec<[u8; 3]>,
+    /// For each chunk up to the last with a kept product, and for each class, 1 at that class's terms.
+    pub(super) classes: Vec<[Chunk; 4]>,
+    /// 1 where the products of two classes are kept.
+    pub(super) kept: [Chunk; 4],
 }
 
 impl Basis {
@@ -44,75 +46,72 @@ impl Basis {
     pub fn new(parameters: usize, degree: usize, symbols: usize, cross: bool) -> Option<Self> {
         // A monomial is its parameters' exponents, a byte each, so multiplying is adding.
         const _: () = assert!(MAX_DIMENSION <= 8);
-        let mut monomials = vec![0u64];
-        let mut factors = Vec::new();
-        let mut classes: [Range<usize>; REST] = std::array::from_fn(|_| 0..1);
-        for class in 1..=MAX_DEGREE {
-            let start = monomials.len();
-            for parent in classes[class - 1].clone().filter(|_| class <= degree) {
-                let last = monomials[parent].checked_ilog2().unwrap_or(0) as usize / 8;
-                for parameter in last..parameters {
-                    monomials.push(monomials[parent] + (1 << (8 * parameter)));
-                    factors.extend((class > 1).then_some((parent, 1 + parameter)));
-                }
+        let degree_of = |monomial: u64| usize::from(monomial.to_le_bytes().iter().sum::<u8>());
+        let (mut monomials, mut factors) = (vec![0u64], Vec::new());
+        let mut parent = 0;
+        while let Some(&monomial) = monomials
+            .get(parent)
+            .filter(|&&monomial| degree_of(monomial) < degree)
+        {
+            for parameter in monomial.checked_ilog2().unwrap_or(0) as usize / 8..parameters {
+                monomials.push(monomial + (1 << (8 * parameter)));
+                factors.extend((parent > 0).then_some((parent, 1 + parameter)));
             }
-            classes[class] = start..monomials.len();
+            parent += 1;
         }
-        let crossed = monomials.len() + symbols;
-        let terms = crossed + if cross { parameters * symbols } else { 0 };
-        if terms > MAX_TERMS {
+        let first_cross = monomials.len() + symbols;
+        let crossed = first_cross..first_cross + if cross { parameters * symbols } else { 0 };
+        if crossed.end > MAX_TERMS {
             return None;
         }
-        (classes[SYMBOLS], classes[CROSS]) = (monomials.len()..crossed, crossed..terms);
 
-        let mut products = Vec::new();
-        let mut dropped = [[1.0; CLASSES]; CLASSES];
-        for class in 0..REST {
-            (dropped[0][class], dropped[class][0]) = (0.0, 0.0);
-        }
-        for (first, second) in (1..degree).flat_map(|a| (1..=degree - a).map(move |b| (a, b))) {
-            dropped[first][second] = 0.0;
-            for a in classes[first].clone() {
-                for b in classes[second].clone() {
-                    let product = monomials
-                        .iter()
-                        .position(|&m| m == monomials[a] + monomials[b]);
-                    products
-                        .push([a, b, product.expect("the degree is kept")].map(|term| term as u8));
-                }
+        let (mut doubles, mut pairs) = (Vec::new(), Vec::new());
+        for (a, b) in (1..parent).flat_map(|a| (a..parent).map(move |b| (a, b))) {
+            match monomials
+                .iter()
+                .position(|&product| product == monomials[a] + monomials[b])
+            {
+                Some(c) if a == b => doubles.push([a as u8, c as u8]),
+                Some(c) => pairs.push([a as u8, b as u8, c as u8]),
+                None => {}
             }
         }
-        if cross {
-            (dropped[1][SYMBOLS], dropped[SYMBOLS][1]) = (0.0, 0.0);
-            for swap in [false, true] {
-                for (offset, term) in classes[CROSS].clone().enumerate() {
-                    let (a, b) = (1 + offset / symbols, monomials.len() + offset % symbols);
-                    products.push(
-                        if swap { [b, a, term] } else { [a, b, term] }.map(|term| term as u8),
-                    );
-                }
-            }
-        }
+        let is_in = |class: usize, term: usize| match monomials.get(term) {
+            Some(&monomial) => class < 3 && degree_of(monomial) == class + 1,
+            None => class == 3 && term < first_cross,
+        };
+        let is_kept = |a: usize, b: usize| match (a, b) {
+            (0, 3) | (3, 0) => cross,
+            _ => a.max(b) < 3 && a + b + 2 <= degree,
+        };
+        let factor_terms = if cross {
+            first_cross
+        } else {
+            parent * usize::from(parent > 1)
+        };
+        let masks = |chunk: usize| {
+            from_fn(|class| from_fn(|lane| f64::from(is_in(class, 4 * chunk + lane))))
+        };
+        let is_square =
+            |&term: &usize| monomials[term].count_ones() == 1 && degree_of(monomials[term]) == 2;
         Some(Self {
             parameters,
             degree,
             symbols,
             factors,
-            stride: terms.next_multiple_of(4),
-            squares: classes[2]
-                .clone()
-                .filter(|&term| monomials[term].count_ones() == 1)
-                .collect(),
-            classes,
-            products,
-            dropped,
-            // Each divisor of a monomial gives one product, and a cross term has four.
-            fan_in: (1 << degree).max(4),
+            stride: crossed.end.next_multiple_of(4),
+            crossed,
+            squares: (0..monomials.len()).filter(is_square).collect(),
+            doubles,
+            pairs,
+            classes: (0..factor_terms.div_ceil(4)).map(masks).collect(),
+            kept: from_fn(|a| from_fn(|b| f64::from(is_kept(a, b)))),
         })
     }
 
     /// The number of monomials, 1 included.
+    #[inline(always)]
     pub fn monomials(&self) -> usize {
-        self.classes[SYMBOLS].start
+        self.crossed.start - self.symbols
     }
 }

@@ -225,24 +225,33 @@ impl Sub for Interval {
 impl Mul for Interval {
     type Output = Self;
 
-    #[inline]
+    #[inline(always)]
     fn mul(self, other: Self) -> Self {
         // With a >= 0, each end of the product comes from the same end of b.
-        let positive = |a: Self, b: Self| {
+        #[inline(always)]
+        fn positive(a: Interval, b: Interval) -> Interval {
             let low = if b.lo >= 0.0 { a.lo } else { a.hi };
             let high = if b.hi >= 0.0 { a.hi } else { a.lo };
-            Self::new(mul_down(low, b.lo), mul_up(high, b.hi))
-        };
-        if !(self.is_defined() && other.is_defined()) {
-            Self::UNDEFINED
-        } else if self.lo >= 0.0 {
-            positive(self, other)
-        } else if self.hi <= 0.0 {
-            positive(-self, -other)
-        } else {
-            positive(Self { lo: 0.0, ..self }, other)
-                .hull(positive(Self::new(0.0, -self.lo), -other))
+            Interval::new(mul_down(low, b.lo), mul_up(high, b.hi))
         }
+        #[inline(never)]
+        fn straddling(a: Interval, b: Interval) -> Interval {
+            positive(Interval::new(0.0, a.hi), b).hull(positive(Interval::new(0.0, -a.lo), -b))
+        }
+        let (a, b) = match (
+            self.lo >= 0.0,
+            self.hi <= 0.0,
+            other.lo >= 0.0,
+            other.hi <= 0.0,
+        ) {
+            _ if !(self.is_defined() && other.is_defined()) => return Self::UNDEFINED,
+            (true, ..) => (self, other),
+            (_, true, ..) => (-self, -other),
+            (.., true, _) => (other, self),
+            (.., true) => (-other, -self),
+            _ => return straddling(self, other),
+        };
+        positive(a, b)
     }
 }
 
@@ -271,6 +280,11 @@ impl Enclosure for Interval {
     #[inline(always)]
     fn plus(&self, other: &Self) -> Self {
         *self + *other
+    }
+
+    #[inline(always)]
+    fn negated(&self) -> Self {
+        -*self
     }
 
     #[inline(always)]

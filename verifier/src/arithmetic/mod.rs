@@ -35,6 +35,7 @@ pub trait Enclosure: Clone + Send + Sync {
     fn pi() -> Self;
     fn bounds(&self) -> Interval;
     fn plus(&self, other: &Self) -> Self;
+    fn negated(&self) -> Self;
     fn times(&self, other: &Self) -> Self;
     fn squared(&self) -> Self;
     fn apply(&self, function: Smooth) -> Self;

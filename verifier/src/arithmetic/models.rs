@@ -5,10 +5,12 @@
 //! Every operation's result encloses the real result, and also the simulator's rounding of it: each counts at least
 //! one rounding more than it makes.
 
+use std::array::from_fn;
+
 use multiversion::multiversion;
 
-use super::basis::{CLASSES, CROSS, MAX_TERMS, REST, SYMBOLS};
-use super::{Ball, Basis, Interval, MAX_DEGREE, Smooth, dot, rounding, up};
+use super::basis::{Chunk, MAX_TERMS};
+use super::{Ball, Basis, Interval, MAX_DEGREE, Smooth, rounding, up};
 
 /// A sum of products of rows: `Σ wⱼ · row(a + j·stride) · row(b - j·stride) / divisor` over j below `count`.
 #[derive(Clone, Copy, Debug)]
@@ -49,12 +51,17 @@ impl Convolution {
     }
 }
 
+/// Sums of magnitudes, as computed.
 #[derive(Clone, Copy, Debug, Default)]
 struct Sizes {
-    /// The sum of the magnitudes of each class's coefficients, as computed.
-    own: [f64; CLASSES],
-    /// For each class, the size of this row's terms whose products with that class go into the remainder.
-    dropped: [f64; CLASSES],
+    /// Of each class's coefficients.
+    classes: Chunk,
+    /// For each class, of this row's coefficients whose products with that class are kept.
+    partners: Chunk,
+    remainder: f64,
+    /// Of all coefficients but the constant, and the remainder.
+    spread: f64,
+    /// Of everything.
     total: f64,
 }
 
@@ -74,6 +81,10 @@ pub struct Models {
 
 /// The first rows are working memory for [`Models::compose`]; callers count theirs from here.
 const FIRST: usize = MAX_DEGREE;
+
+fn magnitude(terms: &[f64]) -> f64 {
+    terms.iter().fold(0.0, |sum, term| sum + term.abs())
+}
 
 impl Models {
     pub fn new(basis: Basis) -> Self {
@@ -115,41 +126,48 @@ impl Models {
     /// The coefficients of the error symbols.
     #[inline(always)]
     pub fn symbols(&self, row: usize) -> &[f64] {
-        &self.row(row)[self.basis.classes[SYMBOLS].clone()]
+        &self.row(row)[self.basis.monomials()..self.basis.crossed.start]
+    }
+
+    /// A bound on the remainder.
+    #[inline(always)]
+    pub fn remainder(&self, row: usize) -> f64 {
+        self.sizes[FIRST + row].remainder
     }
 
     /// A bound on the remainder and the cross terms.
     #[inline(always)]
-    pub fn remainder(&self, row: usize) -> f64 {
-        let own = &self.sizes[FIRST + row].own;
-        up(own[REST] + own[CROSS])
+    pub fn untracked(&self, row: usize) -> f64 {
+        up(self.remainder(row) + magnitude(&self.row(row)[self.basis.crossed.clone()]))
     }
 
     /// Contains every value of the row less its parameters' own terms.
-    #[inline]
+    #[inline(always)]
     pub fn curve(&self, row: usize) -> Ball {
         let terms = self.row(row);
-        let all: f64 = self.sizes[FIRST + row].own[2..].iter().sum();
+        let all = up(self.remainder(row) + magnitude(&terms[1 + self.basis.parameters..]));
         // A square lies within 1/2 of 1/2.
         let halves = self.basis.squares.iter().map(|&square| 0.5 * terms[square]);
         let (middle, saved) = halves.fold((terms[0], 0.0), |(sum, saved), half| {
             (sum + half, saved + half.abs())
         });
-        let error = rounding(self.basis.squares.len(), terms[0].abs() + saved);
-        Ball::new(middle, up(up(all) - saved + error))
+        Ball::new(
+            middle,
+            up(all - saved + rounding(self.basis.squares.len(), terms[0].abs() + saved)),
+        )
     }
 
     /// Contains every value of the row.
     #[inline(always)]
     pub fn ball(&self, row: usize) -> Ball {
         Ball::new(
-            self.row(row)[0],
-            up(self.sizes[FIRST + row].own[1..].iter().sum()),
+            self.coefficients[(FIRST + row) * self.basis.stride],
+            up(self.sizes[FIRST + row].spread),
         )
     }
 
     /// Sets a row to the coefficients that `fill` writes over zeros, with the given remainder.
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, row: usize, remainder: f64, fill: impl FnOnce(&mut [f64])) {
         let result = &mut self.result[..self.basis.stride];
         result.fill(0.0);
@@ -170,28 +188,18 @@ impl Models {
         self.powers_of.take_if(|argument| *argument == row);
     }
 
-    /// `constant + Σ factor · row`, with up to 1,000 terms.
-    #[inline]
-    pub fn linear(
-        &mut self,
-        row: usize,
-        constant: Ball,
-        terms: impl Iterator<Item = (Ball, usize)>,
-    ) {
-        linear(
-            self,
-            FIRST + row,
-            constant,
-            terms.map(|(factor, row)| (factor, FIRST + row)),
-        );
+    /// `constant + Σ factor · row(first + offset)`, with up to 1,000 terms.
+    #[inline(always)]
+    pub fn linear(&mut self, row: usize, constant: Ball, first: usize, terms: &[(Ball, usize)]) {
+        linear(self, FIRST + row, constant, FIRST + first, terms);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn convolve(&mut self, row: usize, sum: Convolution) {
         convolve(
             self,
             FIRST + row,
-            Convolution {
+            &Convolution {
                 a: FIRST + sum.a,
                 b: FIRST + sum.b,
                 ..sum
@@ -207,131 +215,210 @@ impl Models {
             self.result[..stride]
                 .copy_from_slice(&self.coefficients[(FIRST + argument) * stride..][..stride]);
             self.result[0] = 0.0;
-            store(self, 0, self.sizes[FIRST + argument].own[REST]);
+            store(self, 0, self.remainder(argument));
             for power in 1..degree {
-                convolve(self, power, Convolution::product(power - 1, 0));
+                convolve(self, power, &Convolution::product(power - 1, 0));
             }
             self.powers_of = Some(FIRST + argument);
         }
         let coefficients = function.expansion(centre, range, degree);
-        let last_power = (range - Interval::point(centre)).power(degree + 1);
-        let constant = coefficients[0] + coefficients[degree + 1] * last_power.into();
-        linear(
-            self,
-            FIRST + row,
-            constant,
-            (0..degree).map(|power| (coefficients[power + 1], power)),
-        );
-        self.effort += 100;
-    }
-
-    /// Moves `result` into a row and measures it.
-    #[inline(always)]
-    fn finish(&mut self, stride: usize, row: usize, remainder: f64) {
-        let result = &self.result[..stride];
-        self.coefficients[row * stride..][..stride].copy_from_slice(result);
-        let mut own = [remainder; CLASSES];
-        own[0] = result[0].abs();
-        for (size, class) in own.iter_mut().zip(&self.basis.classes).skip(1) {
-            *size = result[class.clone()]
-                .iter()
-                .fold(0.0, |sum, term| sum + term.abs());
-        }
-        let mut dropped = [0.0; CLASSES];
-        for (size, partners) in own.iter().zip(&self.basis.dropped) {
-            for class in 0..CLASSES {
-                dropped[class] += size * partners[class];
-            }
-        }
-        // Every class's product with a remainder is dropped.
-        self.sizes[row] = Sizes {
-            own,
-            dropped,
-            total: dropped[REST],
+        let reach = (range - Interval::point(centre)).magnitude();
+        let last_power = up((0..degree).fold(reach, |power, _| power * reach));
+        // An even power is not negative.
+        let last_power = match degree % 2 {
+            1 => Ball::new(0.5 * last_power, 0.5 * last_power),
+            _ => Ball::new(0.0, last_power),
         };
-        self.powers_of.take_if(|argument| *argument == row);
-        self.effort += 12 + stride as u64 / 2;
+        let constant = coefficients[0] + coefficients[degree + 1] * last_power;
+        let terms: [(Ball, usize); MAX_DEGREE] = from_fn(|power| (coefficients[power + 1], power));
+        linear(self, FIRST + row, constant, 0, &terms[..degree]);
+        self.effort += 150;
     }
 }
 
-/// Runs `$body` with `$stride` known at compile time for short rows, so that its loops unroll.
-macro_rules! unrolled {
-    ($models:ident, $stride:ident => $body:expr) => {
-        unrolled!($models, $stride, 4 8 12 16 20 => $body)
+/// Writes `result` into a row and measures it. It takes the table in parts, since `result` may be one of them.
+#[inline(always)]
+fn finish(
+    basis: &Basis,
+    coefficients: &mut [f64],
+    result: &[f64],
+    row: usize,
+    remainder: f64,
+) -> Sizes {
+    coefficients[row * result.len()..][..result.len()].copy_from_slice(result);
+    let (mut spread, mut classes) = ([0.0; 4], [[0.0; 4]; 4]);
+    for (index, chunk) in result.as_chunks::<4>().0.iter().enumerate() {
+        let sizes: Chunk = from_fn(|lane| {
+            if index + lane == 0 {
+                0.0
+            } else {
+                chunk[lane].abs()
+            }
+        });
+        spread = from_fn(|lane| spread[lane] + sizes[lane]);
+        if let Some(masks) = basis.classes.get(index) {
+            classes = from_fn(|class| {
+                from_fn(|lane| classes[class][lane] + masks[class][lane] * sizes[lane])
+            });
+        }
+    }
+    let sum = |chunk: Chunk| (chunk[0] + chunk[2]) + (chunk[1] + chunk[3]);
+    let spread = sum(spread) + remainder;
+    let mut sizes = Sizes {
+        remainder,
+        spread,
+        total: spread + result[0].abs(),
+        ..Sizes::default()
     };
-    ($models:ident, $stride:ident, $($length:literal)* => $body:expr) => {
+    if !basis.classes.is_empty() {
+        sizes.classes = from_fn(|class| sum(classes[class]));
+        sizes.partners = from_fn(|class| {
+            sum(from_fn(|other| {
+                basis.kept[other][class] * sizes.classes[other]
+            }))
+        });
+    }
+    sizes
+}
+
+/// Runs `$body` with a zeroed `$result` of a row's length. A short one is local and of a known length, so it stays in
+/// registers and its loops unroll.
+macro_rules! with_result {
+    ($models:ident, $result:ident => $body:expr) => {
+        with_result!($models, $result, 4 8 12 16 20 => $body)
+    };
+    ($models:ident, $result:ident, $($length:literal)* => $body:expr) => {
         match $models.basis.stride {
             $($length => {
-                let $stride = $length;
+                let $result = &mut [0.0; $length];
                 $body
             })*
-            $stride => $body,
+            stride => {
+                let $result = &mut $models.result[..stride];
+                $result.fill(0.0);
+                $body
+            }
         }
     };
 }
 
 #[multiversion(targets("x86_64+avx2"))]
 fn store(models: &mut Models, row: usize, remainder: f64) {
-    unrolled!(models, stride => models.finish(stride, row, remainder));
+    let (basis, coefficients) = (&models.basis, &mut models.coefficients);
+    models.sizes[row] = match basis.stride {
+        4 => finish(basis, coefficients, &models.result[..4], row, remainder),
+        8 => finish(basis, coefficients, &models.result[..8], row, remainder),
+        12 => finish(basis, coefficients, &models.result[..12], row, remainder),
+        stride => finish(
+            basis,
+            coefficients,
+            &models.result[..stride],
+            row,
+            remainder,
+        ),
+    };
+    models.powers_of.take_if(|argument| *argument == row);
+    models.effort += 20 + basis.stride as u64;
 }
 
 #[multiversion(targets("x86_64+avx2"))]
-fn linear<I: Iterator<Item = (Ball, usize)>>(
-    models: &mut Models,
-    row: usize,
-    constant: Ball,
-    terms: I,
-) {
-    unrolled!(models, stride => {
-        let result = &mut models.result[..stride];
-        result.fill(0.0);
-        let (mut remainder, mut size, mut count) = (constant.radius, constant.magnitude(), 2);
-        for (factor, row) in terms {
-            let sizes = &models.sizes[row];
-            for (sum, term) in result.iter_mut().zip(&models.coefficients[row * stride..][..stride]) {
+fn linear(models: &mut Models, row: usize, constant: Ball, first: usize, terms: &[(Ball, usize)]) {
+    models.sizes[row] = with_result!(models, result => {
+        let stride = result.len();
+        result[0] = constant.middle;
+        let (mut remainder, mut size) = (constant.radius, constant.magnitude());
+        for &(factor, offset) in terms {
+            let sizes = &models.sizes[first + offset];
+            for (sum, term) in result.iter_mut().zip(&models.coefficients[(first + offset) * stride..][..stride]) {
                 *sum += factor.middle * term;
             }
-            remainder += factor.middle.abs() * sizes.own[REST] + factor.radius * sizes.total;
+            remainder += factor.middle.abs() * sizes.remainder + factor.radius * sizes.total;
             size += factor.magnitude() * sizes.total;
-            count += 1;
         }
-        result[0] += constant.middle;
-        models.effort += count as u64;
-        models.finish(stride, row, up(remainder + rounding(count, size)));
+        finish(&models.basis, &mut models.coefficients, result, row, up(remainder + rounding(terms.len() + 2, size)))
     });
+    models.powers_of.take_if(|argument| *argument == row);
+    models.effort += (12 + (2 + terms.len()) * (2 + models.basis.stride / 4)) as u64;
 }
 
 #[multiversion(targets("x86_64+avx2"))]
-fn convolve(models: &mut Models, row: usize, sum: Convolution) {
-    unrolled!(models, stride => {
-        let terms = |row: usize| -> &[f64; MAX_TERMS] {
-            models.coefficients[row * stride..].first_chunk().expect("the table is padded")
-        };
-        let (result, scale) = (&mut *models.result, 1.0 / sum.divisor as f64);
-        result[..stride].fill(0.0);
-        let (mut dropped, mut size) = ([0.0; CLASSES], 0.0);
+fn convolve(models: &mut Models, row: usize, sum: &Convolution) {
+    let (basis, scale) = (
+        &models.basis,
+        if sum.divisor == 1 {
+            1.0
+        } else {
+            1.0 / sum.divisor as f64
+        },
+    );
+    models.sizes[row] = with_result!(models, result => {
+        let stride = result.len();
+        let (mut kept, mut remainder, mut spread, mut size) = ([0.0; 4], 0.0, 0.0, 0.0);
         for (weight, a, b) in sum.terms() {
             let (weight, a_sizes, b_sizes) = (weight * scale, &models.sizes[a], &models.sizes[b]);
-            let (a, b) = (terms(a), terms(b));
+            let (a, b) = (&models.coefficients[a * stride..][..stride], &models.coefficients[b * stride..][..stride]);
             let (a_constant, b_constant) = (weight * a[0], weight * b[0]);
             for term in 0..stride {
                 result[term] += a_constant * b[term] + b_constant * a[term];
             }
-            for (class, dropped) in dropped.iter_mut().enumerate() {
-                *dropped += weight.abs() * a_sizes.own[class] * b_sizes.dropped[class];
-            }
+            kept = from_fn(|class| kept[class] + weight.abs() * a_sizes.classes[class] * b_sizes.partners[class]);
+            remainder += a_constant.abs() * b_sizes.remainder + b_constant.abs() * a_sizes.remainder;
+            spread += weight.abs() * a_sizes.spread * b_sizes.spread;
             size += weight.abs() * a_sizes.total * b_sizes.total;
         }
         // The product of the two constants was counted twice.
         result[0] *= 0.5;
-        for (weight, a, b) in sum.terms() {
-            let (weight, a, b) = (weight * scale, terms(a), terms(b));
-            for &[i, j, k] in &models.basis.products {
-                result[usize::from(k)] += weight * a[usize::from(i)] * b[usize::from(j)];
+        if !basis.classes.is_empty() {
+            higher_terms(basis, &models.coefficients, sum, scale, result);
+        }
+        // What is dropped is the product of all that varies, less what is kept of it.
+        let dropped = spread - ((kept[0] + kept[2]) + (kept[1] + kept[3])) + rounding(4 * stride + 2 * sum.count + 16, spread);
+        // Each divisor of a monomial gives one product, and a cross term has four.
+        let roundings = sum.count * (1 << basis.degree).max(4) + 5;
+        finish(basis, &mut models.coefficients, result, row, up(remainder + dropped + rounding(roundings, size)))
+    });
+    models.powers_of.take_if(|argument| *argument == row);
+    models.effort +=
+        (20 + basis.stride + sum.count * (6 + basis.stride / 2 + 2 * basis.pairs.len())) as u64;
+}
+
+/// Adds the kept products of terms other than 1.
+#[inline(always)]
+fn higher_terms(
+    basis: &Basis,
+    coefficients: &[f64],
+    sum: &Convolution,
+    scale: f64,
+    result: &mut [f64],
+) {
+    let stride = result.len();
+    let terms = |row: usize| -> &[f64; MAX_TERMS] {
+        coefficients[row * stride..]
+            .first_chunk()
+            .expect("the table is padded")
+    };
+    for (weight, a, b) in sum.terms() {
+        let (weight, a, b) = (weight * scale, terms(a), terms(b));
+        for &[i, k] in &basis.doubles {
+            result[usize::from(k)] += weight * a[usize::from(i)] * b[usize::from(i)];
+        }
+        for &[i, j, k] in &basis.pairs {
+            let (i, j) = (usize::from(i), usize::from(j));
+            result[usize::from(k)] += weight * (a[i] * b[j] + a[j] * b[i]);
+        }
+        let symbols = basis.monomials()..basis.crossed.start;
+        for (parameter, crossed) in result[basis.crossed.clone()]
+            .chunks_exact_mut(basis.symbols)
+            .enumerate()
+        {
+            let (a_slope, b_slope) = (weight * a[1 + parameter], weight * b[1 + parameter]);
+            for ((sum, a), b) in crossed
+                .iter_mut()
+                .zip(&a[symbols.clone()])
+                .zip(&b[symbols.clone()])
+            {
+                *sum += a_slope * b + b_slope * a;
             }
         }
-        let roundings = sum.count * models.basis.fan_in + 5;
-        models.effort += (sum.count * (3 + stride / 4 + models.basis.products.len() * 2 / 3)) as u64;
-        models.finish(stride, row, up(dot(&dropped, &[1.0; CLASSES]) + rounding(roundings, size)));
-    });
+    }
 }

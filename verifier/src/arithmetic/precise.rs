@@ -68,7 +68,7 @@ impl Precise {
     }
 
     fn minus(&self, other: &Self) -> Self {
-        self.plus(&other.times(&Self::whole(-1)))
+        self.plus(&other.negated())
     }
 
     /// Contains every number that is no larger in magnitude than one of this.
@@ -244,6 +244,14 @@ impl Enclosure for Precise {
             return Self(None);
         };
         Self::new(a + b, r + s)
+    }
+
+    fn negated(&self) -> Self {
+        Self(
+            self.0
+                .as_ref()
+                .map(|(middle, radius)| (-middle, radius.clone())),
+        )
     }
 
     fn times(&self, other: &Self) -> Self {

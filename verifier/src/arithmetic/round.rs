@@ -23,7 +23,7 @@ pub fn up(computed: f64) -> f64 {
 /// magnitudes sum to about `magnitude`. Two spare roundings cover the second-order terms.
 #[inline(always)]
 pub fn rounding(count: usize, magnitude: f64) -> f64 {
-    (count + 2) as f64 * UNIT * magnitude + TINY
+    f64::from(count as u32 + 2) * UNIT * magnitude + TINY
 }
 
 /// `a · b`, rounded to nearest at each step.

@@ -15,10 +15,10 @@ use crate::step::Tiles;
 pub fn canonical(problem: &Problem, survey: &Survey) -> Option<Vec<f64>> {
     let (all, late) = (
         problem.carried,
-        &survey.samples[survey.samples.len() * 2 / 3..],
+        survey.runs.iter().flat_map(|run| &run[run.len() * 2 / 3..]),
     );
     let median = |variable: usize| {
-        let mut values: Vec<f64> = late.iter().map(|sample| sample[variable]).collect();
+        let mut values: Vec<f64> = late.clone().map(|sample| sample[variable]).collect();
         values.sort_by(f64::total_cmp);
         values
             .get(values.len() / 2)
@@ -96,8 +96,9 @@ pub fn canonical(problem: &Problem, survey: &Survey) -> Option<Vec<f64>> {
 pub fn extents(axes: &[f64], problem: &Problem, survey: &Survey) -> Vec<Interval> {
     let extent = |axis: &[f64]| {
         let along = survey
-            .samples
+            .runs
             .iter()
+            .flatten()
             .map(|sample| Interval::point(dot(axis, sample)));
         let of_box = |start: &Vec<Interval>| {
             axis.iter()

@@ -18,7 +18,7 @@ use crate::picture::Canvas;
 use crate::pieces::holds_during;
 use crate::problem::{Decision, Problem, Stage, Stages, Test};
 use crate::program::Side;
-use crate::step::{Failure, Flow, Stepper, Tile, Tiles, covering};
+use crate::step::{Failure, Flow, SafeBox, Stepper, Tile, TileStore, Tiles, covering};
 
 /// Once a cell has taken this many steps, its pieces go back onto the grid at once, which caps its work.
 const MAX_STEPS: u64 = 5_000;
@@ -44,14 +44,19 @@ pub trait Explore: Send {
     fn explore(&mut self, problem: &Problem, attempt: &Attempt, root: &Root) -> Report;
 }
 
-pub fn explorer(problem: &Problem, attempt: &Attempt, scales: &[f64]) -> Box<dyn Explore> {
+pub fn explorer(
+    problem: &Problem,
+    attempt: &Attempt,
+    scales: &[f64],
+    store: &TileStore,
+) -> Box<dyn Explore> {
     match problem.carried {
-        1 => Box::new(Explorer::<1>::new(problem, attempt, scales)),
-        2 => Box::new(Explorer::<2>::new(problem, attempt, scales)),
-        3 => Box::new(Explorer::<3>::new(problem, attempt, scales)),
-        4 => Box::new(Explorer::<4>::new(problem, attempt, scales)),
-        5 => Box::new(Explorer::<5>::new(problem, attempt, scales)),
-        _ => Box::new(Explorer::<6>::new(problem, attempt, scales)),
+        1 => Box::new(Explorer::<1>::new(problem, attempt, scales, store)),
+        2 => Box::new(Explorer::<2>::new(problem, attempt, scales, store)),
+        3 => Box::new(Explorer::<3>::new(problem, attempt, scales, store)),
+        4 => Box::new(Explorer::<4>::new(problem, attempt, scales, store)),
+        5 => Box::new(Explorer::<5>::new(problem, attempt, scales, store)),
+        _ => Box::new(Explorer::<6>::new(problem, attempt, scales, store)),
     }
 }
 
@@ -80,8 +85,7 @@ struct Explorer<const N: usize> {
     stages: Stages,
     /// The variable that each feature is, if they all are variables.
     plain_features: Option<Vec<usize>>,
-    /// A stage, and a box in which its `always` is known to hold.
-    safe: (u64, [Interval; N]),
+    safe: SafeBox,
     integrator: (Stepper, Flow),
     cube: Polytope,
     stack: Vec<Piece<N>>,
@@ -201,20 +205,18 @@ impl Stages {
 }
 
 impl<const N: usize> Explorer<N> {
-    fn new(problem: &Problem, attempt: &Attempt, scales: &[f64]) -> Self {
-        let degree = if attempt.nonlinear.contains(&true) {
-            2 + usize::from(N <= 2)
-        } else {
-            1
-        };
+    fn new(problem: &Problem, attempt: &Attempt, scales: &[f64], store: &TileStore) -> Self {
+        let degree = 1 + usize::from(attempt.nonlinear.contains(&true));
         let mut tiles = Tiles::new(problem, scales, degree).expect("a grid has few variables");
+        tiles.store = store.clone();
         for (variable, radius) in attempt
             .grid
             .radii()
             .enumerate()
             .filter(|&(variable, _)| attempt.nonlinear[variable])
         {
-            tiles.floors[variable] = radius;
+            // Smaller tiles would be many more, for an error that is already far below a cell.
+            tiles.floors[variable] = 2.0 * radius;
         }
         let features = &attempt.late_stage.features;
         let times = |share: f64| scales.iter().map(|scale| share * scale).collect();
@@ -228,7 +230,7 @@ impl<const N: usize> Explorer<N> {
             plain_features: (!problem.is_time_varying()
                 && features.outputs.iter().all(|&slot| slot < N))
             .then(|| features.outputs.clone()),
-            safe: (u64::MAX, [Interval::EMPTY; N]),
+            safe: SafeBox::default(),
             integrator: (
                 Stepper::new(basis, times(1e-12)),
                 Flow::new(times(1e-9), 1.0 / 16.0),
@@ -349,14 +351,16 @@ impl<const N: usize> Explorer<N> {
         piece: &mut Piece<N>,
         report: &mut Report,
     ) -> Result<(), Failure> {
-        let spans: [Ball; N] =
-            from_fn(|variable| covering(piece.hull[variable], self.floors[variable]));
-        let key = (
-            stage.id,
-            action,
-            FxBuildHasher
-                .hash_one(spans.map(|span| (span.middle.to_bits(), span.radius.to_bits()))),
-        );
+        let mut hash = 0u64;
+        for variable in 0..N {
+            let span = covering(piece.hull[variable], self.floors[variable]);
+            hash = FxBuildHasher.hash_one((
+                hash,
+                span.middle.to_bits().rotate_left(20),
+                span.radius.to_bits() >> 51,
+            ));
+        }
+        let key = (stage.id, action, hash);
         let fits = |known: &Move<N>| {
             (0..N).fold(true, |fits, variable| {
                 fits & known.domain[variable].contains(piece.hull[variable])
@@ -368,18 +372,18 @@ impl<const N: usize> Explorer<N> {
         };
         let before = piece.hull;
         piece.state = piece.state.then(&tile.map);
-        piece.hull = from_fn(
-            #[inline(always)]
-            |variable| piece.state.range(variable, &piece.shape.polytope),
-        );
-        report.effort += 40 + (N * (N * N + 2 * piece.shape.polytope.vertices()) / 2) as u64;
+        for variable in 0..N {
+            piece.hull[variable] = piece.state.range(variable, &piece.shape.polytope);
+        }
+        report.effort += 150 + (N * (N * N + 2 * piece.shape.polytope.vertices())) as u64;
         if problem.is_continuous() {
-            let tube: [Interval; N] = from_fn(|variable| {
-                before[variable].hull(piece.hull[variable]) + tile.bows[variable]
-            });
+            let mut tube = before;
+            for variable in 0..N {
+                tube[variable] = before[variable].hull(piece.hull[variable]) + tile.bows[variable];
+            }
             let binds = piece.period >= problem.property.after;
             if let Some(always) = stage.conditions.always.as_ref().filter(|_| binds)
-                && !self.is_safe(problem, stage, &tube)
+                && !self.safe.holds(stage, &tube, &problem.passing)
             {
                 report.effort += 10_000;
                 let from = [&before[..], &problem.fresh].concat();
@@ -420,39 +424,6 @@ impl<const N: usize> Explorer<N> {
         Ok(self.moves.entry(key).insert_entry(known).into_mut())
     }
 
-    /// Whether `always` holds in a box, at any time in a period.
-    #[inline(always)]
-    fn is_safe(&mut self, problem: &Problem, stage: &Stage, hull: &[Interval; N]) -> bool {
-        let known = (0..N).fold(self.safe.0 == stage.id, |inside, variable| {
-            inside & self.safe.1[variable].contains(hull[variable])
-        });
-        known || self.prove_safe(problem, stage, hull)
-    }
-
-    #[cold]
-    fn prove_safe(&mut self, problem: &Problem, stage: &Stage, hull: &[Interval; N]) -> bool {
-        let Some(always) = &stage.conditions.always else {
-            return true;
-        };
-        let mut holds = |hull: &[Interval; N]| {
-            let variables: SmallVec<[Interval; 8]> = problem.during_period(hull).collect();
-            hull.iter().all(|range| range.is_defined())
-                && always.truth(&variables, &mut self.values) == Some(true)
-        };
-        let grown = from_fn(|i| {
-            if self.safe.0 == stage.id {
-                self.safe.1[i].hull(hull[i])
-            } else {
-                hull[i]
-            }
-        });
-        let has_grown = holds(&grown);
-        if has_grown {
-            self.safe = (stage.id, grown);
-        }
-        has_grown || holds(hull)
-    }
-
     /// Checks the conditions at a control instant. Returns whether the piece must go on.
     #[inline(always)]
     fn arrive(
@@ -469,7 +440,7 @@ impl<const N: usize> Explorer<N> {
             .all(|&range| Interval::around_zero(1e100).contains(range));
         if !is_finite
             || (piece.period >= problem.property.after
-                && !self.is_safe(problem, &stage, &piece.hull))
+                && !self.safe.holds(&stage, &piece.hull, &problem.passing))
         {
             return Err(Failure::Coarse);
         }

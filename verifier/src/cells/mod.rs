@@ -24,7 +24,9 @@ use grid::{Grid, MAX_VARIABLES, Marks};
 use crate::arithmetic::Interval;
 use crate::picture::Canvas;
 use crate::problem::{Problem, Stage};
+use crate::refute::Survey;
 use crate::schedule::{Context, Finding, Pool, Strategy};
+use crate::step::TileStore;
 use crate::{Meter, Method, Reason, matrix};
 
 /// Blocks of cells are explored this many at a time, whatever the number of threads, against the same marks.
@@ -82,6 +84,8 @@ pub struct Cells<'a> {
     /// Each choice of axes, with the surveyed runs' extent along them.
     frames: Vec<(Vec<f64>, Vec<Interval>)>,
     attempts: usize,
+    /// Outlives the attempts, since many of their tiles are the same.
+    tiles: TileStore,
     current: Option<(Attempt, Progress)>,
 }
 
@@ -93,6 +97,7 @@ impl<'a> Cells<'a> {
             context,
             frames: Vec::new(),
             attempts: 0,
+            tiles: TileStore::default(),
             current: None,
         })
     }
@@ -105,6 +110,7 @@ impl<'a> Cells<'a> {
             canvas,
         } = self.context;
         if self.frames.is_empty() {
+            let survey = &Survey::new(problem, 1 << (problem.carried + 1).min(5), 1000);
             let choices = axes::canonical(problem, survey)
                 .into_iter()
                 .chain([matrix::identity(problem.carried)]);
@@ -119,8 +125,14 @@ impl<'a> Cells<'a> {
         let (grid, count, turn) = loop {
             let turn = self.attempts;
             self.attempts += 1;
-            // Each grid has about two and a half times the cells of the one before.
-            let count = 10.0 * 2.5f64.powf(turn as f64 / moving);
+            // With few variables a fine grid is cheap, and one too coarse wastes more. Waiting for `after` needs a finer one.
+            let first = if moving > 2.0 {
+                20.0
+            } else {
+                20.0 * if problem.property.after > 0 { 4.0 } else { 1.0 }
+            };
+            // Each grid has about three times the cells of the one before.
+            let count = first * 3f64.powf(turn as f64 / moving);
             if count > MAX_COUNT || count.powf(moving) > MAX_CELLS {
                 return None;
             }
@@ -252,7 +264,13 @@ impl Progress {
     /// The next tasks; none once everything has been explored.
     fn batch(&mut self, problem: &Problem, attempt: &mut Attempt) -> Vec<Root> {
         let mut boxes = Vec::new();
-        while boxes.len() < 8 * BATCH
+        // A hopeless attempt mostly fails on its first box.
+        let most = if self.next_start == (0, 0) {
+            1
+        } else {
+            8 * BATCH
+        };
+        while boxes.len() < most
             && let Some(start) = problem.starts.get(self.next_start.0)
         {
             let small = attempt.small_box(start, self.next_start.1);
@@ -329,7 +347,7 @@ impl Strategy for Cells<'_> {
                     canvas: attempt.canvas,
                 });
             }
-            let explorer = || explore::explorer(problem, &attempt, scales);
+            let explorer = || explore::explorer(problem, &attempt, scales, &self.tiles);
             let reports = progress
                 .explorers
                 .map(roots, meter, explorer, |explorer, root| {
@@ -361,7 +379,7 @@ impl Strategy for Cells<'_> {
                     }
                 }
             }
-            meter.spend(10 + effort / 1000)?;
+            meter.spend(10 + (effort + self.tiles.take_effort()) / 1000)?;
             let waiting =
                 progress.later.values().map(Marks::len).sum::<usize>() + progress.blocks.len();
             meter.hold(32 * (attempt.marks.len() + waiting))?;

@@ -8,12 +8,13 @@ use soundwood_envs::Action;
 use super::check::{Watch, arrive, holds};
 use super::piece::{Fork, Piece, Runs, Site, substitute};
 use super::plan::Plan;
+use super::refine::Standing;
 use crate::Meter;
-use crate::arithmetic::{Ball, Interval};
+use crate::arithmetic::Interval;
 use crate::picture::Canvas;
 use crate::problem::{Decision, Problem, Stage, Stages};
 use crate::program::Hull;
-use crate::step::{Failure, Flow, State, Stepper, Tiles};
+use crate::step::{Failure, Flow, SafeBox, State, Stepper, Tiles};
 
 /// What became of a piece's runs in a period.
 pub enum Progress {
@@ -30,6 +31,7 @@ pub struct Follower {
     tools: FxHashMap<(usize, usize), (Stepper, Flow)>,
     tiles: Option<Tiles>,
     stages: Stages,
+    safe: SafeBox,
     values: Vec<Interval>,
 }
 
@@ -42,10 +44,13 @@ pub struct Period<'a> {
     pub stepper: &'a mut Stepper,
     flow: &'a mut Flow,
     tiles: &'a mut Option<Tiles>,
+    safe: &'a mut SafeBox,
     values: &'a mut Vec<Interval>,
     piece: &'a mut Piece,
     /// Whether the stepper's first rows hold the piece's state.
     loaded: bool,
+    /// How the piece stood once it was ready to move.
+    pub standing: Option<Standing>,
     /// Receives the pieces that part from this one.
     others: &'a mut Vec<Box<Piece>>,
     canvas: &'a mut Canvas,
@@ -58,6 +63,7 @@ impl Follower {
             tiles: Tiles::new(problem, &plan.scales, 1)
                 .filter(|_| plan.is_linear && problem.is_continuous()),
             stages: Stages::default(),
+            safe: SafeBox::default(),
             values: Vec::new(),
         }
     }
@@ -75,7 +81,7 @@ impl Follower {
             .entry(key)
             .or_insert_with(|| plan.tools(key.0, key.1));
         let stage = self.stages.at(problem, piece.period);
-        let (tiles, values) = (&mut self.tiles, &mut self.values);
+        let (tiles, safe, values) = (&mut self.tiles, &mut self.safe, &mut self.values);
         Period {
             problem,
             plan,
@@ -84,9 +90,11 @@ impl Follower {
             stepper,
             flow,
             tiles,
+            safe,
             values,
             piece,
             loaded: false,
+            standing: None,
             others,
             canvas,
         }
@@ -96,10 +104,10 @@ impl Follower {
 impl Period<'_> {
     pub fn run(&mut self) -> Result<Progress, Failure> {
         if self.piece.state.hull.is_empty() {
-            self.begin()?;
+            self.begin();
         }
         self.piece.state.refresh(&self.problem.fresh);
-        self.stepper.models.effort += 150;
+        self.stepper.models.effort += 400;
         if self.piece.runs.region.was_halved() {
             self.refit();
         }
@@ -112,6 +120,7 @@ impl Period<'_> {
         if self.piece.runs.region.was_cut() && !self.plan.is_linear {
             self.refit();
         }
+        self.standing = (!self.plan.is_linear).then(|| self.piece.standing(self.plan));
         let progress = match self.problem.is_continuous() {
             false => self.map(action)?,
             true if self.affine(action)? => Progress::Moved,
@@ -122,8 +131,8 @@ impl Period<'_> {
     }
 
     /// Gives the piece its state at time 0.
-    fn begin(&mut self) -> Result<(), Failure> {
-        let (start, region) = (self.piece.runs.start, &mut self.piece.runs.region);
+    fn begin(&mut self) {
+        let start = self.piece.runs.start;
         let ranges = self.problem.starts[start].iter().copied();
         let mut state = State::new(self.stepper.basis(), ranges);
         for (parameter, &variable) in self.plan.parameters[start].iter().enumerate() {
@@ -133,23 +142,13 @@ impl Period<'_> {
                 self.problem.starts[start][variable].into(),
             );
         }
-        if self.piece.effort.failures > 0 && region.polytope.dimension() > 0 {
-            region.refit(&[]);
-            substitute(
-                &mut state,
-                self.stepper,
-                &region.start_in_frame().ok_or(Failure::Coarse)?,
-            );
-        }
         self.piece.state = state;
-        self.tighten();
         // The errors of variables that are no parameters are there from the start.
         self.piece.effort.allowance = self
             .piece
             .effort
             .allowance
             .max(10.0 * self.piece.error(self.plan));
-        Ok(())
     }
 
     fn load(&mut self) {
@@ -161,11 +160,14 @@ impl Period<'_> {
 
     /// Narrows the state's hull to what the region allows.
     fn tighten(&mut self) {
-        self.loaded = false;
         self.load();
         for (variable, hull) in self.piece.state.hull.iter_mut().enumerate() {
-            let region = &self.piece.runs.region;
-            *hull = hull.narrowed(region.range(&region.of_row(&self.stepper.models, variable)));
+            *hull = hull.narrowed(
+                self.piece
+                    .runs
+                    .region
+                    .range_of_row(&self.stepper.models, variable),
+            );
         }
     }
 
@@ -199,8 +201,14 @@ impl Period<'_> {
             stage.conditions.always.as_ref(),
             stage.conditions.at_end.as_ref(),
         );
+        let is_safe = !self.binds()
+            || self.safe.holds(
+                &stage,
+                &self.piece.state.hull[..self.problem.carried],
+                &self.problem.passing,
+            );
         for condition in always
-            .filter(|_| self.binds())
+            .filter(|_| !is_safe)
             .into_iter()
             .chain(at_end.filter(|_| last))
         {
@@ -309,7 +317,7 @@ impl Period<'_> {
                 *hull = features[feature];
             }
         }
-        if self.plan.is_linear {
+        if self.plan.is_linear && self.piece.runs.has_parted_in(self.piece.period) {
             self.tighten();
         }
         Ok((!empty).then_some(action))
@@ -320,7 +328,7 @@ impl Period<'_> {
         for runs in aside {
             self.piece.weight /= 2.0;
             self.others.push(Box::new(self.piece.with(runs)));
-            self.stepper.models.effort += 600;
+            self.stepper.models.effort += 1500;
         }
     }
 
@@ -338,6 +346,7 @@ impl Period<'_> {
             self.piece.blame = std::array::from_fn(blame);
         }
         self.stepper.models.effort += 500 * self.stepper.basis().parameters.pow(2) as u64;
+        self.loaded = false;
         self.tighten();
     }
 
@@ -370,6 +379,7 @@ impl Period<'_> {
         self.stepper
             .finish(&mut self.piece.state, |variable| map.outputs[variable])?;
         if self.plan.is_linear && self.piece.runs.region.was_cut() {
+            self.loaded = false;
             self.tighten();
         }
         Ok(Progress::Moved)
@@ -393,32 +403,18 @@ impl Period<'_> {
         let (variables, models) = (state.hull.len(), &mut self.stepper.models);
         models.reserve(2 * variables);
         self.stepper.ranges.extend_from_slice(&state.hull);
-        let mut tube: smallvec::SmallVec<[Interval; 8]> =
-            problem.during_period(&state.hull).collect();
-        for (variable, slopes) in tile.slopes.chunks_exact(carried).enumerate() {
-            let terms = slopes
-                .iter()
-                .map(|&slope| Ball::exact(slope))
-                .zip(0..)
-                .filter(|term| term.0.middle != 0.0);
-            let shift = Ball::sum_of_products(
-                terms
-                    .clone()
-                    .map(|(slope, j)| (slope, Ball::exact(-tile.centre[j]))),
-            );
-            models.linear(
-                variables + variable,
-                shift + Ball::new(tile.values[variable], tile.errors[variable]),
-                terms,
-            );
-            let range = runs
-                .region
-                .range(&runs.region.of_row(models, variables + variable));
+        let mut tube: smallvec::SmallVec<[Interval; 8]> = state.hull[..carried]
+            .iter()
+            .chain(&problem.passing)
+            .copied()
+            .collect();
+        for (variable, (constant, terms)) in tile.sums.iter().enumerate() {
+            models.linear(variables + variable, *constant, 0, terms);
+            let range = runs.region.range_of_row(models, variables + variable);
             self.stepper.ranges[variables + variable] = range;
             tube[variable] = tube[variable].hull(range) + tile.bows[variable];
         }
-        let always = stage.conditions.always.as_ref().filter(|_| binds);
-        if always.is_some_and(|always| always.truth(&tube, self.values) != Some(true))
+        if (binds && !self.safe.holds(&stage, &tube[..carried], &problem.passing))
             || stage
                 .conditions
                 .goal

@@ -132,7 +132,7 @@ impl<'a> Pieces<'a> {
                 break;
             }
             let Some(mut piece) = stack.pop() else { break };
-            let error = piece.error(&self.plan);
+
             let mut period = follower.period(
                 (self.problem, &self.plan, meter),
                 &mut piece,
@@ -140,9 +140,10 @@ impl<'a> Pieces<'a> {
                 &mut harvest.canvas,
             );
             let result = period.run();
-            let (degree, remainders) = (
+            let before = period.standing.take();
+            let (degree, added) = (
                 period.stepper.basis().degree,
-                period.stepper.remainders().to_vec(),
+                self.plan.largest(period.stepper.remainders()),
             );
             harvest.effort += std::mem::take(&mut period.stepper.models.effort);
             harvest.latest = harvest.latest.max(piece.period);
@@ -151,8 +152,10 @@ impl<'a> Pieces<'a> {
                     if piece.error(&self.plan)
                         <= self.plan.max_error.max(piece.effort.allowance) =>
                 {
-                    piece.assign_blame(&self.plan, error, degree);
-                    match piece.too_wide(&self.plan, &remainders) {
+                    if let Some(before) = before {
+                        piece.review(&self.plan, &before, degree);
+                    }
+                    match piece.too_wide(&self.plan, added) {
                         Some(direction) => stack.extend(piece.halves(direction).map(Box::new)),
                         None => stack.push(piece),
                     }
@@ -170,7 +173,7 @@ impl<'a> Pieces<'a> {
                     if result.is_err() && harvest.suspects.len() < SUSPECTS {
                         harvest.suspects.push(self.suspect(&piece));
                     }
-                    let retries = piece.clone().retries();
+                    let retries = piece.clone().retries(&self.plan);
                     if retries.is_empty() {
                         harvest.undefined |= matches!(result, Err(Failure::Undefined));
                         harvest.abandoned.push(piece);

@@ -1,8 +1,9 @@
 //! A piece: some starts, the sides that their runs took so far, and a map from those starts to their present states.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
-use super::plan::MAX_LEVEL;
 use super::region::{Quantity, Region};
 use crate::arithmetic::{Ball, Convolution, Interval, Models, Vector};
 use crate::program::{Judge, Side};
@@ -166,6 +167,17 @@ pub struct Piece {
     pub stride: f64,
     /// How much each parameter of the frame has had to do with the errors so far.
     pub blame: Vector,
+    /// The logarithm of how much the dynamics have stretched it so far.
+    pub stretch: f64,
+    /// An earlier state of these runs and maybe others, to which a failed piece can go back.
+    pub snapshot: Option<Arc<Snapshot>>,
+}
+
+/// A piece as it was at a control instant, when its error was `error`.
+#[derive(Debug)]
+pub struct Snapshot {
+    pub piece: Piece,
+    pub error: f64,
 }
 
 /// How hard a piece has been tried.
@@ -193,6 +205,8 @@ impl Piece {
             weight,
             stride: 1.0,
             blame: Vector::default(),
+            stretch: 0.0,
+            snapshot: None,
         }
     }
 
@@ -202,19 +216,20 @@ impl Piece {
             runs,
             state: self.state.clone(),
             bounds: self.bounds.clone(),
+            snapshot: self.snapshot.clone(),
             ..*self
         }
     }
 
-    /// Goes back to time 0, with the same runs.
-    pub fn restart(&mut self, level: usize) {
-        (self.period, self.state, self.blame, self.effort.level) =
-            (0, State::default(), Vector::default(), level);
-        self.bounds.fill(Interval::EMPTY);
-        // An error that outlasts the highest precision may not be one that halving mends.
-        if level == MAX_LEVEL {
-            self.effort.allowance = (1.5 * self.effort.allowance).max(1e-3);
-        }
+    /// Goes back, with the same runs, to an earlier piece that had them all.
+    pub fn go_back(&mut self, earlier: &Self) {
+        let mut runs = self.runs.clone();
+        runs.region.take_frame(&earlier.runs.region);
+        *self = Self {
+            effort: self.effort,
+            weight: self.weight,
+            ..earlier.with(runs)
+        };
     }
 
     /// Each variable's slope in the parameters, in units of its scale.
@@ -260,18 +275,14 @@ pub fn substitute(state: &mut State, stepper: &mut Stepper, old: &[(Vector, Ball
         models.set(first, 0.0, |terms| {
             (terms[0], terms[monomials + variable]) = (polynomial[0], radius)
         });
-        let factor = |monomial: usize| {
-            if monomial == 0 {
-                Ball::ONE
-            } else {
-                Ball::exact(polynomial[monomial])
-            }
-        };
-        models.linear(
-            variable,
-            Ball::default(),
-            (0..monomials).map(|monomial| (factor(monomial), first + monomial)),
-        );
+        let mut terms: Vec<(Ball, usize)> = polynomial
+            .iter()
+            .copied()
+            .map(Ball::exact)
+            .zip(0..)
+            .collect();
+        terms[0].0 = Ball::ONE;
+        models.linear(variable, Ball::default(), first, &terms);
     }
     stepper.store(state, |variable| variable);
 }

@@ -17,7 +17,7 @@ pub struct Plan {
     pub parameters: Vec<Vec<usize>>,
     /// Whether the dynamics are affine between their guards, so that degree 1 loses nothing.
     pub is_linear: bool,
-    /// An error above this share of a variable's scale sends a piece back to its starts.
+    /// An error above this share of a variable's scale sends a piece back.
     pub max_error: f64,
     /// A period that adds an error above this share of a variable's scale makes a wide piece split.
     pub max_remainder: f64,
@@ -49,11 +49,11 @@ impl Plan {
                 Instruction::Product(..) | Instruction::Smooth { .. }
             )
         };
-        // Where runs part, an error makes both sides carry the runs in between.
+        // Where runs part, an error makes both sides carry the runs in between, so it pays to keep it small early.
         let parts = problem.rules.has_tests();
         let (max_error, max_remainder) = match (problem.has_disturbances(), parts) {
             (true, _) => (f64::INFINITY, f64::INFINITY),
-            (false, true) => (3e-3, 1e-5),
+            (false, true) => (0.2, 3e-7),
             (false, false) => (1.0, 1e-2),
         };
         Some(Self {
@@ -67,13 +67,21 @@ impl Plan {
         })
     }
 
+    /// The largest of these errors, in units of each variable's scale.
+    pub fn largest(&self, errors: &[f64]) -> f64 {
+        errors
+            .iter()
+            .zip(&self.scales)
+            .fold(0.0, |most, (error, scale)| most.max(error / scale))
+    }
+
     pub fn tools(&self, parameters: usize, level: usize) -> (Stepper, Flow) {
         let wanted = match parameters {
             _ if self.is_linear => 1,
             0 => 1,
             1 => 3,
             2 => 2 + level.min(1),
-            3 | 4 => 3,
+            3 | 4 => 4,
             _ => 2,
         };
         let variables = self.scales.len();
@@ -82,7 +90,7 @@ impl Plan {
                 parameters,
                 degree,
                 variables,
-                degree > 2 && parameters * variables <= 16,
+                degree > 2 && parameters > 1 && parameters * variables <= 16,
             )
         };
         let basis = (1..=wanted.min(MAX_DEGREE))
@@ -90,10 +98,10 @@ impl Plan {
             .find_map(basis)
             .expect("degree 1 fits");
         let times = |share: f64| self.scales.iter().map(|scale| share * scale).collect();
-        let tolerance = (1e-9 * 0.01f64.powi(level as i32)).max(1e-15);
+        let tolerance = (1e-8 * 0.01f64.powi(level as i32)).max(1e-15);
         let rough = 0.5f64.powi(4 + level as i32);
         (
-            Stepper::new(basis, times(1e-3 * tolerance)),
+            Stepper::new(basis, times(0.03 * tolerance)),
             Flow::new(times(tolerance), rough),
         )
     }

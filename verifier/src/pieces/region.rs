@@ -12,6 +12,7 @@ use crate::program::Side;
 pub struct Frame {
     rows: [Vector; MAX_DIMENSION],
     centre: Vector,
+    is_whole: bool,
 }
 
 impl Frame {
@@ -20,6 +21,7 @@ impl Frame {
         Self {
             rows: std::array::from_fn(|i| std::array::from_fn(|j| f64::from(i == j))),
             centre: Vector::default(),
+            is_whole: true,
         }
     }
 }
@@ -31,7 +33,7 @@ pub struct Region {
     pub frame: Frame,
     /// The normal of the last cut since the frame was fitted.
     last_cut: Option<Vector>,
-    /// Whether that cut was a halving.
+    /// Whether the frame is likely to be far too large.
     halved: bool,
 }
 
@@ -64,6 +66,11 @@ impl Region {
         self.halved
     }
 
+    /// Takes the frame of a region that has all of this one's starts. It is then due for a refit.
+    pub fn take_frame(&mut self, larger: &Self) {
+        (self.frame, self.last_cut, self.halved) = (larger.frame, None, self.dimension() > 0);
+    }
+
     /// Contains one coordinate of ξ.
     pub fn extent(&self, axis: usize) -> Interval {
         self.spread(&Frame::whole().rows[axis])
@@ -91,6 +98,16 @@ impl Region {
     #[inline]
     pub fn quantity(&self, slope: &[f64], rest: Ball) -> Quantity {
         let (mut direction, mut size) = (Vector::default(), 0.0);
+        if self.frame.is_whole {
+            direction
+                .iter_mut()
+                .zip(slope)
+                .for_each(|(entry, slope)| *entry = *slope);
+            return Quantity {
+                direction,
+                rest: rest.bounds(),
+            };
+        }
         for (slope, row) in slope.iter().zip(&self.frame.rows) {
             for axis in 0..self.dimension() {
                 direction[axis] += slope * row[axis];
@@ -115,15 +132,34 @@ impl Region {
         self.quantity(models.slope(row), models.curve(row))
     }
 
+    /// The loops unroll where the dimension is known.
+    fn heights(&self, direction: &[f64]) -> Interval {
+        match *direction {
+            _ if direction.iter().all(|&entry| entry == 0.0) => Interval::ZERO,
+            [x] => self.polytope.range(&[x]),
+            [x, y] => self.polytope.range(&[x, y]),
+            _ => self.polytope.range(direction),
+        }
+    }
+
     #[inline]
     pub fn spread(&self, direction: &Vector) -> Interval {
-        self.polytope.range(&direction[..self.dimension()])
+        self.heights(&direction[..self.dimension()])
     }
 
     /// Contains the quantity for every start of the piece.
     #[inline]
     pub fn range(&self, quantity: &Quantity) -> Interval {
         self.spread(&quantity.direction) + quantity.rest
+    }
+
+    /// Contains the quantity that a row encloses, for every start of the piece.
+    #[inline]
+    pub fn range_of_row(&self, models: &Models, row: usize) -> Interval {
+        match self.frame.is_whole {
+            true => self.heights(models.slope(row)) + models.curve(row).bounds(),
+            false => self.range(&self.of_row(models, row)),
+        }
     }
 
     /// Contains every start of the piece for which the quantity is on that side of `level`; `None` if there is none.
@@ -173,7 +209,10 @@ impl Region {
     /// The frame with these normals that just holds the polytope, and its axes: roughly, `ξ = centre + axes · η`.
     fn fitted(&self, normals: &[Vector]) -> Option<(Frame, Vec<f64>)> {
         let dimension = normals.len();
-        let mut frame = Frame::whole();
+        let mut frame = Frame {
+            is_whole: false,
+            ..Frame::whole()
+        };
         let mut middles = Vector::default();
         for (i, normal) in normals.iter().enumerate() {
             let spread = self.spread(normal);
@@ -227,7 +266,7 @@ impl Region {
                 .sum()
         };
 
-        let cut = self.last_cut.take().filter(|_| !slopes.is_empty());
+        let cut = self.last_cut.take();
         self.halved = false;
         let (mut frame, mut axes) = self.fitted(&old)?;
         let mut candidates = Vec::new();
@@ -271,31 +310,6 @@ impl Region {
         Some(
             (0..dimension)
                 .map(|i| self.express(&before, i, in_new(&before.rows[i], &axes)))
-                .collect(),
-        )
-    }
-
-    /// Each coordinate of ξ as a function of the parameters.
-    pub fn start_in_frame(&self) -> Option<Vec<(Vector, Ball)>> {
-        let dimension = self.dimension();
-        let rows: Vec<f64> = self.frame.rows[..dimension]
-            .iter()
-            .flat_map(|row| &row[..dimension])
-            .copied()
-            .collect();
-        let axes = matrix::inverse(&rows, dimension)?;
-        let slope = |i: usize| {
-            std::array::from_fn(|j| {
-                if j < dimension {
-                    axes[i * dimension + j]
-                } else {
-                    0.0
-                }
-            })
-        };
-        Some(
-            (0..dimension)
-                .map(|i| self.express(&Frame::whole(), i, slope(i)))
                 .collect(),
         )
     }

@@ -70,6 +70,8 @@ pub struct Problem<'a> {
     pub rules: Rules,
     /// The range in which each variable after the carried ones starts a period.
     pub fresh: Vec<Interval>,
+    /// The range of each of them throughout a period.
+    pub passing: Vec<Interval>,
     /// The boxes of starts, over the carried variables.
     pub starts: Vec<Vec<Interval>>,
     /// For each box of starts, the doubles in it: a range for each of the system's state variables and unknown constants.
@@ -134,6 +136,7 @@ impl<'a> Problem<'a> {
             dynamics,
             features: slice.features,
             fresh: Vec::new(),
+            passing: Vec::new(),
             starts: Vec::new(),
             limits: property
                 .initial
@@ -160,6 +163,15 @@ impl<'a> Problem<'a> {
             .initial
             .iter()
             .map(|start| enclosed(start, 0..carried))
+            .collect();
+        let passing = |(&input, &range): (&Input, &Interval)| match (input, system.period) {
+            (Input::Elapsed, Some(period)) => range.hull(Interval::decimal(period)),
+            _ => range,
+        };
+        problem.passing = problem.variables[carried..]
+            .iter()
+            .zip(&fresh)
+            .map(passing)
             .collect();
         (problem.fresh, problem.starts) = (fresh, starts);
         problem
@@ -239,25 +251,6 @@ impl<'a> Problem<'a> {
             (true, Some(_)) => Arithmetic::Flow,
         };
         Program::lower(&self.tape, outputs, self.variables.len(), bind, arithmetic)
-    }
-
-    /// A box over the carried variables, and then the range of each other variable throughout a period.
-    pub fn during_period<'b>(
-        &'b self,
-        carried: &'b [Interval],
-    ) -> impl Iterator<Item = Interval> + 'b {
-        let others =
-            self.variables[self.carried..]
-                .iter()
-                .zip(&self.fresh)
-                .map(|(&input, &range)| match input {
-                    Input::Elapsed => self
-                        .system
-                        .period
-                        .map_or(range, |period| range.hull(Interval::decimal(period))),
-                    _ => range,
-                });
-        carried[..self.carried].iter().copied().chain(others)
     }
 
     /// A box over the carried variables as a range for each state variable, which is unbounded for a dropped one.

@@ -160,26 +160,39 @@ fn untamed(system: &System, equations: &[Id], kept: &[bool], time: Time) -> Vec<
 /// is finite while the kept ones are. The gains are infinite where there may be no such bound.
 fn gains(program: &Program, values: &[Interval], kept: &[bool], time: Time) -> Vec<Vec<f64>> {
     let mut gains: Vec<Vec<f64>> = Vec::new();
+    let mut overflows = vec![false; program.slots()];
     for (slot, instruction) in program.instructions.iter().enumerate() {
+        // The simulator's exponential overflows at quite small arguments.
+        let is_exp = matches!(
+            instruction,
+            Instruction::Smooth {
+                function: Smooth::Exp,
+                ..
+            }
+        );
+        let inherited = instruction
+            .clone()
+            .operands()
+            .into_iter()
+            .any(|operand| overflows[*operand]);
+        overflows[slot] =
+            inherited || (is_exp && time == Time::Stepped && !values[slot].is_bounded());
         let free = |slot: usize| gains[slot].iter().all(|&gain| gain == 0.0);
         let size = |range: Interval| range.magnitude().min(SOME_GAIN);
         let gain = |j: usize| match *instruction {
+            _ if overflows[slot] => f64::INFINITY,
             _ if values[slot].is_bounded() => 0.0,
             Instruction::Variable => f64::from(j == slot && !kept[j]),
-            Instruction::Linear(_, ref terms) => terms
-                .iter()
-                .map(|(factor, x)| size(factor.value) * gains[*x][j])
+            Instruction::Linear(ref sum) => sum
+                .terms()
+                .map(|(factor, x)| size(*factor) * gains[x][j])
                 .sum(),
             Instruction::Product(a, b) if free(a) => size(values[a]) * gains[b][j],
             Instruction::Product(a, b) if free(b) => size(values[b]) * gains[a][j],
             Instruction::Max { a, b, .. } | Instruction::Select(_, a, b) => {
                 gains[a][j].max(gains[b][j])
             }
-            // The simulator's exponential overflows at quite small arguments.
-            Instruction::Smooth {
-                function: Smooth::Exp,
-                ..
-            } if time == Time::Stepped => f64::INFINITY,
+
             Instruction::Smooth { argument, .. } if free(argument) => 0.0,
             _ => f64::INFINITY,
         };

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use soundwood_envs::{Function, Id, Op, Operator, Tape};
 
-use super::{Constant, Instruction, Program, Slot, below};
+use super::{Instruction, Linear, Program, Slot, below};
 use crate::arithmetic::{Enclosure, Interval, Smooth};
 
 /// Longer sums are broken up, which keeps lowering linear and rounding bounds valid.
@@ -145,6 +145,7 @@ impl<S: Enclosure> Program<S> {
             instructions: lowering.instructions,
             variables,
             outputs,
+            is_number: Vec::new(),
         }
         .pruned()
     }
@@ -175,6 +176,21 @@ impl<S: Enclosure> Program<S> {
         operands
             .chain(&mut self.outputs)
             .for_each(|slot| *slot = moved[*slot]);
+
+        self.is_number = vec![false; self.slots()];
+        self.outputs
+            .iter()
+            .for_each(|&slot| self.is_number[slot] = true);
+        for instruction in &mut self.instructions {
+            let numbers = match instruction {
+                Instruction::Max { a, b, .. } | Instruction::Select(_, a, b) => vec![a, b],
+                Instruction::Below { .. } | Instruction::And(..) | Instruction::Or(..) => vec![],
+                _ => instruction.operands(),
+            };
+            numbers
+                .into_iter()
+                .for_each(|slot| self.is_number[*slot] = true);
+        }
         self
     }
 }
@@ -189,16 +205,16 @@ impl<S: Enclosure> Lowering<S> {
     fn place(&mut self, sum: &Sum<S>) -> Slot {
         match sum.as_multiple() {
             Some((factor, slot)) if factor.bounds() == Interval::ONE => slot,
-            _ => {
-                let terms = sum
+            _ => self.emit(Instruction::Linear(Linear {
+                constant: sum.constant.clone(),
+                factors: sum.terms.iter().map(|term| term.0.clone()).collect(),
+                offset: sum.constant.bounds().into(),
+                terms: sum
                     .terms
                     .iter()
-                    .map(|(factor, slot)| (Constant::new(factor.clone()), *slot));
-                self.emit(Instruction::Linear(
-                    Constant::new(sum.constant.clone()),
-                    terms.collect(),
-                ))
-            }
+                    .map(|(factor, slot)| (factor.bounds().into(), *slot))
+                    .collect(),
+            })),
         }
     }
 

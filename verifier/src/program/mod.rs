@@ -18,26 +18,48 @@ const MAX_TURNS: usize = 8;
 /// The simulator gives up on wrapping an angle somewhat beyond this.
 const MAX_ANGLE: f64 = 1e6;
 
+/// `constant + Σ factor · slot`.
 #[derive(Clone, Debug)]
-pub struct Constant<S> {
-    pub value: S,
-    /// Contains `value`.
-    pub ball: Ball,
+pub struct Linear<S> {
+    pub constant: S,
+    pub factors: Vec<S>,
+    /// Contains the constant.
+    pub offset: Ball,
+    /// For each factor, a ball that contains it, and its slot.
+    pub terms: Vec<(Ball, Slot)>,
 }
 
-impl<S: Enclosure> Constant<S> {
-    fn new(value: S) -> Self {
-        Self {
-            ball: value.bounds().into(),
-            value,
+impl<S: Enclosure> Linear<S> {
+    /// Each factor and its slot.
+    #[inline(always)]
+    pub fn terms(&self) -> impl Iterator<Item = (&S, Slot)> {
+        self.factors
+            .iter()
+            .zip(self.terms.iter().map(|term| term.1))
+    }
+
+    #[inline(always)]
+    fn value(&self, values: &[S]) -> S {
+        let mut sum = (self.offset != Ball::default()).then(|| self.constant.clone());
+        for (factor, &(ball, slot)) in self.factors.iter().zip(&self.terms) {
+            let term = match (ball.middle, ball.radius) {
+                (1.0, 0.0) => values[slot].clone(),
+                (-1.0, 0.0) => values[slot].negated(),
+                _ => factor.times(&values[slot]),
+            };
+            sum = Some(match sum {
+                Some(sum) => sum.plus(&term),
+                None => term,
+            });
         }
+        sum.unwrap_or_else(|| self.constant.clone())
     }
 }
 
 #[derive(Clone, Debug)]
 pub enum Instruction<S> {
     Variable,
-    Linear(Constant<S>, Vec<(Constant<S>, Slot)>),
+    Linear(Linear<S>),
     Product(Slot, Slot),
     /// In a flow, `slope` holds the function's derivative at the argument (for cosine, its negative).
     Smooth {
@@ -68,6 +90,8 @@ pub struct Program<S = Interval> {
     pub instructions: Vec<Instruction<S>>,
     pub variables: usize,
     pub outputs: Vec<Slot>,
+    /// For each slot, whether more than its sign or truth is ever needed.
+    is_number: Vec<bool>,
 }
 
 impl<S: Enclosure> Instruction<S> {
@@ -75,7 +99,7 @@ impl<S: Enclosure> Instruction<S> {
     pub fn operands(&mut self) -> Vec<&mut Slot> {
         match self {
             Self::Variable => vec![],
-            Self::Linear(_, terms) => terms.iter_mut().map(|term| &mut term.1).collect(),
+            Self::Linear(sum) => sum.terms.iter_mut().map(|term| &mut term.1).collect(),
             Self::Product(a, b) | Self::And(a, b) | Self::Or(a, b) => vec![a, b],
             Self::Smooth {
                 argument, slope, ..
@@ -106,16 +130,7 @@ impl<S: Enclosure> Instruction<S> {
         let range = |slot: Slot| values[slot].bounds();
         match *self {
             Self::Variable => unreachable!("variables are given, not computed"),
-            Self::Linear(ref constant, ref terms) => {
-                terms
-                    .iter()
-                    .fold(constant.value.clone(), |sum, (factor, slot)| {
-                        match factor.ball == Ball::ONE {
-                            true => sum.plus(&values[*slot]),
-                            false => sum.plus(&factor.value.times(&values[*slot])),
-                        }
-                    })
-            }
+            Self::Linear(ref sum) => sum.value(values),
             Self::Product(a, b) if a == b => values[a].squared(),
             Self::Product(a, b) => values[a].times(&values[b]),
             Self::Smooth {

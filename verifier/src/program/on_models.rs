@@ -55,8 +55,8 @@ impl Program {
         condition: bool,
     ) {
         models.reserve(self.slots());
-        models.effort += 12 * self.slots() as u64;
-        ranges.truncate(self.variables);
+        models.effort += 30 * self.slots() as u64;
+        ranges.resize(self.slots(), Interval::UNDEFINED);
         let mut run = Run {
             program: self,
             models,
@@ -64,6 +64,7 @@ impl Program {
             judge,
         };
         for slot in self.variables..self.slots() {
+            run.consult(slot);
             run.compute(slot);
         }
         if condition {
@@ -73,11 +74,14 @@ impl Program {
 }
 
 impl Run<'_> {
+    /// Lets the judge settle the guard, if any, of the instruction in `slot`.
     #[inline(always)]
-    fn compute(&mut self, slot: Slot) {
-        let instruction = &self.program.instructions[slot];
-        match *instruction {
-            Instruction::Select(truth, ..) => self.settle(truth, 0),
+    fn consult(&mut self, slot: Slot) {
+        match self.program.instructions[slot] {
+            Instruction::Select(truth, ..) if self.ranges[truth] == Interval::EITHER => {
+                self.settle(truth, 0);
+                self.reconsider(slot);
+            }
             Instruction::Max { gap, .. }
                 if self.ranges[gap].lo < 0.0 && self.ranges[gap].hi > 0.0 =>
             {
@@ -85,22 +89,34 @@ impl Run<'_> {
             }
             _ => {}
         }
-        let mut range = instruction.value(self.ranges);
-        if let Instruction::Max { a, b, floor, .. } = *instruction {
-            // Whichever branch is taken, the result is at least each of these.
-            range = range.narrowed(
-                self.ranges[a]
-                    .max(self.ranges[b])
-                    .max(Interval::point(floor)),
-            );
-        }
-        self.ranges.push(range);
+    }
 
-        match *instruction {
-            Instruction::Linear(ref constant, ref terms) => {
-                let terms = terms.iter().map(|(factor, slot)| (factor.ball, *slot));
-                self.models.linear(slot, constant.ball, terms);
+    /// Computes again what was undefined before `end`: a settled guard may have narrowed its operands.
+    #[inline(never)]
+    fn reconsider(&mut self, end: Slot) {
+        for slot in self.program.variables..end {
+            if !self.ranges[slot].is_defined() {
+                self.compute(slot);
             }
+        }
+    }
+
+    #[inline(always)]
+    fn compute(&mut self, slot: Slot) {
+        let instruction = &self.program.instructions[slot];
+        let range = instruction.value(self.ranges);
+        self.ranges[slot] = range;
+        let is_settled = range.lo > 0.0
+            || range.hi < 0.0
+            || matches!(
+                instruction,
+                Instruction::Below { .. } | Instruction::And(..) | Instruction::Or(..)
+            );
+        if is_settled && !self.program.is_number[slot] {
+            return;
+        }
+        match *instruction {
+            Instruction::Linear(ref sum) => self.models.linear(slot, sum.offset, 0, &sum.terms),
             Instruction::Product(a, b) => self.models.convolve(slot, Convolution::product(a, b)),
             Instruction::Smooth {
                 function, argument, ..
@@ -130,7 +146,7 @@ impl Run<'_> {
     fn ask(&mut self, slot: Slot, turn: usize, row: usize, level: Interval) -> Option<Side> {
         let side = self
             .judge
-            .side(slot * 2 * MAX_TURNS + turn, self.models, row, level)?;
+            .side(slot * MAX_TURNS + turn, self.models, row, level)?;
         self.ranges[row] = self.ranges[row].narrowed(side.of(level));
         Some(side)
     }
@@ -166,11 +182,11 @@ impl Run<'_> {
     /// Where `gap` is one slot plus a constant, passes its narrowed range on to that slot.
     /// So `if(x >= 0, sqrt(x), 0)` is seen to be defined.
     fn narrow_operand(&mut self, gap: Slot) {
-        if let Instruction::Linear(constant, terms) = &self.program.instructions[gap]
-            && let [(factor, slot)] = &terms[..]
+        if let Instruction::Linear(sum) = &self.program.instructions[gap]
+            && let [(_, slot)] = sum.terms[..]
         {
-            let implied = (self.ranges[gap] - constant.value) * factor.value.recip();
-            self.ranges[*slot] = self.ranges[*slot].narrowed(implied);
+            let implied = (self.ranges[gap] - sum.constant) * sum.factors[0].recip();
+            self.ranges[slot] = self.ranges[slot].narrowed(implied);
         }
     }
 
@@ -184,7 +200,8 @@ impl Run<'_> {
         self.models.linear(
             slot,
             excess.into(),
-            [(Ball::ONE, b), (slope.into(), gap)].into_iter(),
+            0,
+            &[(Ball::ONE, b), (slope.into(), gap)],
         );
     }
 
@@ -194,37 +211,37 @@ impl Run<'_> {
         self.models.linear(
             slot,
             Ball::default(),
-            [(half, a), (Ball::exact(-0.5), b)].into_iter(),
+            0,
+            &[(half, a), (Ball::exact(-0.5), b)],
         );
         let difference = Ball::new(0.0, self.models.ball(slot).bounds().magnitude());
         self.models
-            .linear(slot, difference, [(half, a), (half, b)].into_iter());
+            .linear(slot, difference, 0, &[(half, a), (half, b)]);
     }
 
+    /// Turns the angle while it is beyond π, or else while it is beyond -π. A turn never overshoots the other end.
     fn wrap(&mut self, slot: Slot, angle: Slot) {
         let anywhere = self.ranges[slot];
         self.ranges[slot] = self.ranges[angle];
         self.models.copy(slot, angle);
-        for turn in (0..MAX_TURNS).filter(|_| anywhere.is_defined()) {
-            let mut beyond = |guard: usize, level: Interval, outer: Side| match self.ranges[slot] {
-                range if range.hi < level.lo => Some(outer == Side::Low),
-                range if range.lo > level.hi => Some(outer == Side::High),
-                _ => self
-                    .ask(slot, 2 * turn + guard, slot, level)
-                    .map(|side| side == outer),
+        let (mut level, mut outer, mut turned) = (Interval::PI, Side::High, false);
+        for guard in (0..MAX_TURNS).filter(|_| anywhere.is_defined()) {
+            let side = match self.ranges[slot] {
+                range if range.hi < level.lo => Some(Side::Low),
+                range if range.lo > level.hi => Some(Side::High),
+                _ => self.ask(slot, guard, slot, level),
             };
-            let shift = match beyond(0, Interval::PI, Side::High) {
-                Some(true) => -(Interval::PI + Interval::PI),
-                Some(false) => match beyond(1, -Interval::PI, Side::Low) {
-                    Some(true) => Interval::PI + Interval::PI,
-                    Some(false) => return,
-                    None => break,
-                },
+            match side.map(|side| side == outer) {
+                Some(true) => {
+                    let turn = -(level + level);
+                    self.models
+                        .linear(slot, turn.into(), 0, &[(Ball::ONE, slot)]);
+                    (self.ranges[slot], turned) = (self.ranges[slot] + turn, true);
+                }
+                Some(false) if turned || outer == Side::Low => return,
+                Some(false) => (level, outer) = (-level, Side::Low),
                 None => break,
-            };
-            self.models
-                .linear(slot, shift.into(), [(Ball::ONE, slot)].into_iter());
-            self.ranges[slot] = self.ranges[slot] + shift;
+            }
         }
         self.ranges[slot] = anywhere;
         self.models.set_constant(slot, anywhere.into());

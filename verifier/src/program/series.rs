@@ -2,24 +2,27 @@
 //!
 //! The coefficient of order k of slot s is row `k · stride + s`.
 
-use super::{Constant, Instruction, Program, Slot};
+use super::{Instruction, Linear, Program, Slot};
 use crate::arithmetic::{Ball, Convolution, Enclosure, Models, Precise, Smooth};
 
 /// A table of enclosures that can be added and multiplied.
 pub trait Rows<S> {
-    /// `Σ factor · row(first + slot)`.
-    fn linear(&mut self, row: usize, terms: &[(Constant<S>, Slot)], first: usize);
+    /// `Σ factor · row(first + slot)`, without the constant; 0 if there is no sum.
+    fn linear(&mut self, row: usize, sum: Option<&Linear<S>>, first: usize);
     fn convolve(&mut self, row: usize, sum: Convolution);
     fn divide(&mut self, row: usize, from: usize, divisor: i64);
 }
 
 impl<S> Rows<S> for Models {
     #[inline]
-    fn linear(&mut self, row: usize, terms: &[(Constant<S>, Slot)], first: usize) {
-        let terms = terms
-            .iter()
-            .map(|(factor, slot)| (factor.ball, first + slot));
-        Models::linear(self, row, Ball::default(), terms);
+    fn linear(&mut self, row: usize, sum: Option<&Linear<S>>, first: usize) {
+        Models::linear(
+            self,
+            row,
+            Ball::default(),
+            first,
+            sum.map_or(&[], |sum| &sum.terms),
+        );
     }
 
     #[inline]
@@ -30,17 +33,18 @@ impl<S> Rows<S> for Models {
     #[inline]
     fn divide(&mut self, row: usize, from: usize, divisor: i64) {
         let factor = Ball::near(1.0 / divisor as f64, 1);
-        Models::linear(self, row, Ball::default(), [(factor, from)].into_iter());
+        Models::linear(self, row, Ball::default(), 0, &[(factor, from)]);
     }
 }
 
 impl<S> Rows<S> for [Ball] {
     #[inline(always)]
-    fn linear(&mut self, row: usize, terms: &[(Constant<S>, Slot)], first: usize) {
+    fn linear(&mut self, row: usize, sum: Option<&Linear<S>>, first: usize) {
+        let terms = sum.map_or(&[][..], |sum| &sum.terms);
         self[row] = Ball::sum_of_products(
             terms
                 .iter()
-                .map(|(factor, slot)| (factor.ball, self[first + slot])),
+                .map(|&(factor, slot)| (factor, self[first + slot])),
         );
     }
 
@@ -65,10 +69,11 @@ impl<S> Rows<S> for [Ball] {
 }
 
 impl Rows<Precise> for [Precise] {
-    fn linear(&mut self, row: usize, terms: &[(Constant<Precise>, Slot)], first: usize) {
-        let terms = terms
-            .iter()
-            .map(|(factor, slot)| factor.value.times(&self[first + slot]));
+    fn linear(&mut self, row: usize, sum: Option<&Linear<Precise>>, first: usize) {
+        let terms = sum
+            .into_iter()
+            .flat_map(Linear::terms)
+            .map(|(factor, slot)| factor.times(&self[first + slot]));
         self[row] = terms.fold(Precise::whole(0), |sum, term| sum.plus(&term));
     }
 
@@ -112,8 +117,8 @@ impl<S: Enclosure> Program<S> {
             match *instruction {
                 _ if !matters[slot] => {}
                 Instruction::Variable => {}
-                Instruction::Linear(_, ref terms) => {
-                    terms.iter().for_each(|term| matters[term.1] = true)
+                Instruction::Linear(ref sum) => {
+                    sum.terms.iter().for_each(|term| matters[term.1] = true)
                 }
                 Instruction::Product(a, b) => (matters[a], matters[b]) = (true, true),
                 Instruction::Smooth { argument, .. } => matters[argument] = true,
@@ -170,7 +175,7 @@ impl<S: Enclosure> Program<S> {
                 divisor,
             };
             match *instruction {
-                Instruction::Linear(_, ref terms) => rows.linear(row, terms, first),
+                Instruction::Linear(ref sum) => rows.linear(row, Some(sum), first),
                 Instruction::Product(a, b) => {
                     rows.convolve(row, sum(a, first + b, order + 1, false, 1))
                 }
@@ -209,7 +214,7 @@ impl<S: Enclosure> Program<S> {
                     rows.divide(row, first + branches[slot], 1)
                 }
                 // A decided truth value does not change with time.
-                _ => rows.linear(row, &[], first),
+                _ => rows.linear(row, None, first),
             }
         }
     }

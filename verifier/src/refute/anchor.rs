@@ -6,7 +6,7 @@ use soundwood_envs::{Action, Input, Op};
 use super::trial::Trial;
 use crate::arithmetic::{Ball, Enclosure, Interval, Precise};
 use crate::problem::Problem;
-use crate::program::Program;
+use crate::program::{Instruction, Program};
 use crate::step::{Stride, series};
 
 /// Enough for 160 bits where each order gains three.
@@ -63,14 +63,18 @@ impl Anchor {
 
     /// Roughly the work of this many products.
     fn work(&self, products: usize) -> u64 {
-        (1 + products * (4 + (self.bits / 256).pow(2)) / 10) as u64
+        (1 + products * (4 + (self.bits / 512).pow(2)) / 10) as u64
     }
 
     /// Applies the map. Returns the work.
     pub fn map(&mut self) -> u64 {
         let program = &self.programs[&self.action];
         self.state = program.image(&self.state);
-        self.work(program.slots() * self.bits.isqrt())
+        let is_function = |instruction: &&_| matches!(instruction, Instruction::Smooth { .. });
+        self.work(
+            program.slots()
+                + program.instructions.iter().filter(is_function).count() * 2 * self.bits.isqrt(),
+        )
     }
 
     /// Follows the flow through a stride whose tube holds the run. Returns the work, or `None` if it is not smooth there.

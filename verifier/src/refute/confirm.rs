@@ -30,14 +30,14 @@ pub enum Miss {
 /// Which clause fails, in which period, and how far into it.
 pub type Failing = (Clause, u64, f64);
 
-/// Confirms that the trial fails by period `latest`, at a higher precision too if `insist`.
+/// Confirms that the trial fails by period `latest`, at up to `insistence` higher precisions too.
 pub fn confirm(
     problem: &Problem,
     bench: &Bench,
     trial: &Trial,
     scales: &[f64],
     latest: u64,
-    insist: bool,
+    insistence: usize,
     meter: &mut Meter,
 ) -> Result<Counterexample, Miss> {
     meter.spend(20).map_err(Miss::Limit)?;
@@ -57,7 +57,7 @@ pub fn confirm(
     } else {
         &MAP_BITS
     };
-    for &bits in precisions.iter().filter(|_| insist) {
+    for &bits in precisions.iter().take(insistence) {
         if let Err(Miss::Lost) = result {
             result = Precise::with_bits(bits, || follow(Some(bits)));
         }

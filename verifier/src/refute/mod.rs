@@ -3,20 +3,23 @@
 mod anchor;
 mod confirm;
 mod simulate;
+mod survey;
 mod trial;
+
+use std::sync::OnceLock;
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use soundwood_envs::{Action, LANES};
 
-pub use simulate::Survey;
+pub use survey::Survey;
 
 use confirm::{Failing, Miss};
 use simulate::{Bench, Score};
 use trial::Trial;
 
 use crate::problem::Problem;
-use crate::schedule::{Finding, Pool, Strategy, Suspect};
+use crate::schedule::{Context, Finding, Pool, Strategy, Suspect};
 use crate::{Counterexample, Meter, Reason};
 
 /// The runs with the smallest margins, which new ones vary.
@@ -28,14 +31,11 @@ const BATCHES: usize = 8;
 /// Most runs last this long after `after`, if the horizon allows; some last ever longer.
 const USUAL_LENGTH: u64 = 2_000;
 
-/// The first look at a system follows its runs for this long after `after`.
-const SURVEY_LENGTH: u64 = 500;
-
 pub struct Search<'a> {
     problem: &'a Problem<'a>,
-    scales: Vec<f64>,
+    scales: &'a [f64],
     random: Pcg64Mcg,
-    bench: Bench,
+    bench: OnceLock<Bench>,
     benches: Pool<Bench>,
     elite: Vec<(Score, Trial)>,
     /// Runs that failed in simulation and wait to be confirmed, the earliest failure last.
@@ -47,23 +47,17 @@ pub struct Search<'a> {
     spent: [u64; 3],
     /// How many runs that failed in simulation could not be confirmed.
     unconfirmed: u64,
+    /// Whether a simulated state has ceased to be a number.
+    undefined: bool,
 }
 
 impl<'a> Search<'a> {
-    /// Runs a first batch, which also tells how large the variables get.
-    pub fn new(problem: &'a Problem<'a>) -> (Self, Survey) {
-        let mut random = Pcg64Mcg::seed_from_u64(0);
-        let mut bench = Bench::new(problem);
-        let trials: Vec<Trial> = (0..LANES)
-            .map(|lane| Trial::drawn(problem, lane % 2 == 0, &mut random))
-            .collect();
-        let mut survey = Survey::default();
-        let (scores, _) = bench.run(problem, &trials, SURVEY_LENGTH, Some(&mut survey));
-        let mut search = Self {
-            problem,
-            scales: survey.scales.clone(),
-            random,
-            bench,
+    pub fn new(context: &Context<'a>) -> Self {
+        Self {
+            problem: context.problem,
+            scales: &context.survey.scales,
+            random: Pcg64Mcg::seed_from_u64(0),
+            bench: OnceLock::new(),
             benches: Pool::default(),
             elite: Vec::new(),
             failed: Vec::new(),
@@ -71,9 +65,13 @@ impl<'a> Search<'a> {
             long: 4 * USUAL_LENGTH,
             spent: [0; 3],
             unconfirmed: 0,
-        };
-        search.file(scores.into_iter().zip(trials));
-        (search, survey)
+            undefined: false,
+        }
+    }
+
+    /// An easy proof is over before this is needed.
+    fn bench(&self) -> &Bench {
+        self.bench.get_or_init(|| Bench::new(self.problem))
     }
 
     pub fn suspect(&mut self, suspects: Vec<Suspect>) {
@@ -82,21 +80,27 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Whether a run has failed in simulation, and confirming one has not yet proved hard.
+    /// Whether a proof has failed and nothing has been searched yet; or a run has failed in simulation, and confirming
+    /// one has not yet proved hard.
     pub fn has_lead(&self) -> bool {
-        !self.failed.is_empty() && self.unconfirmed < 20
+        (self.spent[0] == 0 && !self.suspects.is_empty())
+            || (!self.failed.is_empty() && self.unconfirmed < 20)
     }
 
-    pub fn saw_failure(&self) -> bool {
-        self.unconfirmed > 0
+    /// Why the claim is probably false, although no counterexample is confirmed.
+    pub fn doubt(&self) -> Option<Reason> {
+        let undefined = self.undefined.then_some(Reason::Undefined);
+        undefined.or((self.unconfirmed > 0).then_some(Reason::Unconfirmed))
     }
 
     fn file(&mut self, runs: impl Iterator<Item = (Score, Trial)>) {
         for run in runs {
-            if run.0.failure.is_some() {
-                self.failed.push(run.clone());
+            // Varying a run that has failed would give only more of its kind, which may be a kind that cannot be confirmed.
+            match run.0.failure {
+                Some(_) => self.failed.push(run),
+                None if run.0.undefined => self.undefined = true,
+                None => self.elite.push(run),
             }
-            self.elite.push(run);
         }
         self.elite
             .sort_by(|a, b| b.0.badness.total_cmp(&a.0.badness));
@@ -115,7 +119,9 @@ impl<'a> Search<'a> {
             .map(|suspect| Trial::suspected(problem, suspect));
         let mut trial = || match (suspects.next(), random.random_range(0..8)) {
             (Some(suspect), _) => suspect,
-            (None, kind @ 0..5) => Trial::drawn(problem, kind == 0, random),
+            (None, kind) if kind < 5 || self.elite.is_empty() => {
+                Trial::drawn(problem, kind == 0, random)
+            }
             (None, _) => self.elite[random.random_range(0..self.elite.len())]
                 .1
                 .varied(problem, random),
@@ -123,10 +129,11 @@ impl<'a> Search<'a> {
         let batches: Vec<Vec<Trial>> = (0..batches)
             .map(|_| (0..LANES).map(|_| trial()).collect())
             .collect();
-        let run = |bench: &mut Bench, trials: Vec<Trial>| {
-            (bench.run(problem, &trials, length, None), trials)
-        };
-        let results = self.benches.map(batches, meter, || self.bench.clone(), run);
+        let run =
+            |bench: &mut Bench, trials: Vec<Trial>| (bench.run(problem, &trials, length), trials);
+        let results = self
+            .benches
+            .map(batches, meter, || self.bench().clone(), run);
         let work = results.iter().map(|((_, work), _)| work).sum();
         self.file(
             results
@@ -158,17 +165,19 @@ impl Strategy for Search<'_> {
             let may_confirm =
                 self.spent[2] <= self.spent[0] + self.spent[1] || self.unconfirmed == 0;
             if may_confirm && let Some((score, trial)) = self.failed.pop() {
+                // Another run may well be confirmed in doubles, which is far cheaper.
+                let insistence = (self.unconfirmed + 1).ilog(4) as usize;
                 // A late failure of the true run is as good, but each period costs.
                 let latest = score
                     .failure
                     .map_or(0, |period| period.saturating_add(period / 4 + 2));
                 match confirm::confirm(
                     problem,
-                    &self.bench,
+                    self.bench(),
                     &trial,
-                    &self.scales,
+                    self.scales,
                     latest,
-                    true,
+                    insistence,
                     meter,
                 ) {
                     Ok(counterexample) => return Ok(Finding::Refuted(counterexample)),
@@ -179,7 +188,7 @@ impl Strategy for Search<'_> {
                 continue;
             }
             let remaining = problem.end().saturating_sub(problem.property.after);
-            let is_long = remaining > USUAL_LENGTH && self.spent[1] <= self.spent[0];
+            let is_long = remaining > USUAL_LENGTH && self.spent[1] < self.spent[0];
             let (batches, length) = match is_long {
                 true => (1, self.long),
                 false => (
@@ -205,11 +214,11 @@ impl Strategy for Search<'_> {
                 let trial = Trial::suspected(problem, suspect);
                 match confirm::confirm(
                     problem,
-                    &self.bench,
+                    self.bench(),
                     &trial,
-                    &self.scales,
+                    self.scales,
                     suspect.period + 1,
-                    false,
+                    0,
                     meter,
                 ) {
                     Ok(counterexample) => return Ok(Finding::Refuted(counterexample)),

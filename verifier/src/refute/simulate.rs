@@ -20,29 +20,22 @@ pub struct Score {
     pub badness: f64,
     /// The period in which the run failed.
     pub failure: Option<u64>,
-}
-
-/// What the first runs tell about a system.
-#[derive(Debug, Default)]
-pub struct Survey {
-    /// Each variable's typical size: about half the width of its range.
-    pub scales: Vec<f64>,
-    /// Some of the carried variables' values, in the order of time.
-    pub samples: Vec<Vec<f64>>,
+    /// Whether it seemed to fail only because its state was no longer a number.
+    pub undefined: bool,
 }
 
 /// A simulator of the claim's kind of time, with a probe for its conditions.
 #[derive(Clone)]
-struct Rig<N> {
-    simulator: Simulator<N>,
+pub struct Rig<N> {
+    pub simulator: Simulator<N>,
     substeps: usize,
     substep: f64,
     /// Gives the truth and the margin of `always`, the goal and `at_end`; a missing one is true.
-    conditions: Probe<N>,
+    pub conditions: Probe<N>,
 }
 
 impl<N: Simulated> Rig<N> {
-    fn new(problem: &Problem, substeps: usize) -> Self {
+    pub fn new(problem: &Problem, substeps: usize) -> Self {
         let mut system: System = problem.system.clone();
         let mut substep = 0.0;
         if let Some((flow, period)) = system
@@ -80,7 +73,7 @@ impl<N: Simulated> Rig<N> {
     }
 
     /// Goes through one whole period.
-    fn advance(&mut self, period: u64, action: N) {
+    pub fn advance(&mut self, period: u64, action: N) {
         for substep in 0..self.substeps {
             self.set_time(period, substep);
             self.simulator.step(action);
@@ -89,16 +82,15 @@ impl<N: Simulated> Rig<N> {
     }
 }
 
-#[derive(Clone)]
-pub struct Bench {
-    lanes: Rig<Lanes<f64>>,
-    single: Rig<f64>,
-    tree: Option<LaneTree>,
-    pub weather_limits: Vec<Interval>,
-}
+impl Rig<f64> {
+    /// Goes to the trial's start.
+    pub fn begin(&mut self, trial: &Trial) {
+        self.simulator.inputs[..trial.values.len()].copy_from_slice(&trial.values);
+        self.set_time(0, 0);
+    }
 
-impl Bench {
-    pub fn new(problem: &Problem) -> Self {
+    /// A rig whose relative error in a period is about `tolerance`.
+    pub fn calibrated(problem: &Problem, tolerance: f64) -> Self {
         // Substeps are doubled until that hardly changes the first period from a corner of the starts.
         let first_period = |rig: &mut Rig<f64>| {
             rig.simulator
@@ -117,12 +109,27 @@ impl Bench {
             if coarse
                 .iter()
                 .zip(fine)
-                .all(|(a, b)| (a - b).abs() <= 1e-5 * size)
+                .all(|(a, b)| (a - b).abs() <= tolerance * size)
             {
                 break;
             }
             single = finer;
         }
+        single
+    }
+}
+
+#[derive(Clone)]
+pub struct Bench {
+    lanes: Rig<Lanes<f64>>,
+    single: Rig<f64>,
+    tree: Option<LaneTree>,
+    pub weather_limits: Vec<Interval>,
+}
+
+impl Bench {
+    pub fn new(problem: &Problem) -> Self {
+        let single = Rig::calibrated(problem, 1e-5);
         Self {
             lanes: Rig::new(problem, single.substeps),
             single,
@@ -132,13 +139,7 @@ impl Bench {
     }
 
     /// Runs [`LANES`] trials for at most `length` periods after `after`. Returns their scores and the work.
-    pub fn run(
-        &mut self,
-        problem: &Problem,
-        trials: &[Trial],
-        length: u64,
-        survey: Option<&mut Survey>,
-    ) -> (Vec<Score>, u64) {
+    pub fn run(&mut self, problem: &Problem, trials: &[Trial], length: u64) -> (Vec<Score>, u64) {
         /// However late `after` is, a batch ends after this many periods.
         const MAX_WAIT: u64 = 1_000_000;
         let (rig, after) = (&mut self.lanes, problem.property.after);
@@ -162,9 +163,10 @@ impl Bench {
         let mut scores = [Score {
             badness: f64::NEG_INFINITY,
             failure: None,
+            undefined: false,
         }; LANES];
         let mut running = [true; LANES];
-        let (mut readings, mut samples) = (Vec::new(), Vec::new());
+        let mut readings = Vec::new();
         let (mut action, mut steps) = (Lanes::default(), 0);
         'periods: for period in 0..=end {
             for substep in 0..rig.substeps {
@@ -198,28 +200,19 @@ impl Bench {
                             (fails || ends_well == 0.0, score.badness.max(-ending));
                     }
                     if fails {
-                        (running[lane], score.failure) = (false, Some(period));
+                        score.undefined = rig
+                            .simulator
+                            .state()
+                            .iter()
+                            .any(|value| !value.0[lane].is_finite());
+                        (running[lane], score.failure) =
+                            (false, Some(period).filter(|_| !score.undefined));
                     }
-                }
-                if substep == 0 && survey.is_some() {
-                    // A few lanes in turn, and all of them at first.
-                    let lanes = (0..LANES).filter(|&lane| {
-                        period == 0 || (running[lane] && lane % 8 == period as usize % 8)
-                    });
-                    let carried = problem.variables[..problem.carried]
-                        .iter()
-                        .map(|&input| problem.system.layout().position(input));
-                    samples.extend(lanes.map(|lane| {
-                        carried
-                            .clone()
-                            .map(|i| rig.simulator.inputs[i].0[lane])
-                            .collect::<Vec<_>>()
-                    }));
                 }
                 // The earliest failure is the easiest to confirm.
                 if period == end
                     || !running.contains(&true)
-                    || (survey.is_none() && scores.iter().any(|score| score.failure.is_some()))
+                    || scores.iter().any(|score| score.failure.is_some())
                 {
                     break 'periods;
                 }
@@ -250,12 +243,10 @@ impl Bench {
                 steps += 1;
             }
         }
-        if let Some(survey) = survey {
-            *survey = Survey::new(problem, samples);
-        }
+
         let operations =
             rig.simulator.cost() + rig.conditions.cost() + 30 + 10 * self.weather_limits.len();
-        (scores.to_vec(), 10 + steps * operations as u64 / 80)
+        (scores.to_vec(), 10 + steps * operations as u64 / 40)
     }
 
     /// The counterexample for a trial that is known to fail, having taken these actions. Where the policy cannot
@@ -285,8 +276,7 @@ impl Bench {
         until: Option<Failing>,
     ) -> Option<Counterexample> {
         let (mut rig, system) = (self.single.clone(), problem.system);
-        rig.simulator.inputs[..trial.values.len()].copy_from_slice(&trial.values);
-        rig.set_time(0, 0);
+        rig.begin(trial);
         let (initial, unknowns) = trial.values.split_at(system.state.len());
         let mut weather = trial.weather(&self.weather_limits);
         let (mut actions, mut noises, mut disturbances) = (Vec::new(), Vec::new(), Vec::new());
@@ -344,32 +334,5 @@ impl Bench {
             noise: noises,
             disturbances,
         })
-    }
-}
-
-impl Survey {
-    fn new(problem: &Problem, mut samples: Vec<Vec<f64>>) -> Self {
-        samples.retain(|sample| sample.iter().all(|value| value.abs() < 1e100));
-        let mut ranges = vec![Interval::EMPTY; problem.carried];
-        for sample in &samples {
-            ranges
-                .iter_mut()
-                .zip(sample)
-                .for_each(|(range, &value)| *range = range.hull(Interval::point(value)));
-        }
-        for start in &problem.starts {
-            ranges
-                .iter_mut()
-                .zip(start)
-                .for_each(|(range, &start)| *range = range.hull(start));
-        }
-        let scale = |range: Interval| match (0.5 * range.width()).max(1e-3 * range.magnitude()) {
-            scale if scale > 1e-100 => scale,
-            _ => 1.0,
-        };
-        Self {
-            scales: problem.during_period(&ranges).map(scale).collect(),
-            samples,
-        }
     }
 }

@@ -28,7 +28,7 @@ pub struct Flow {
     pub hint: f64,
     /// The part of the period that is done.
     done: f64,
-    strides: usize,
+    pub strides: usize,
     /// The length of the last stride if it was first-order, and else 0.
     last_rough: f64,
     pub stride: Stride,
@@ -64,14 +64,11 @@ impl Stride {
 
     /// Contains the series, without its remainder, at these times.
     fn polynomial(&self, variable: usize, times: Interval) -> Interval {
-        let coefficients = self.coefficients[variable..]
-            .iter()
-            .step_by(self.first.len());
-        coefficients
-            .skip(1)
-            .rev()
-            .fold(Interval::ZERO, |sum, c| (sum + c.bounds()) * times)
-            + self.first[variable]
+        let mut sum = Interval::ZERO;
+        for order in (1..=self.order).rev() {
+            sum = (sum + self.coefficients[order * self.first.len() + variable].bounds()) * times;
+        }
+        sum + self.first[variable]
     }
 
     /// Contains a variable at these times since the stride began.
@@ -86,9 +83,9 @@ impl Stride {
     /// Sets the stepper's variables to models of the state at these times since the stride began.
     pub fn place(&self, stepper: &mut Stepper, times: Interval) {
         let time = Ball::from(times);
-        let mut powers = [Ball::ONE; MAX_ORDER + 1];
+        let mut powers = [(Ball::ONE, self.row(0, 0)); MAX_ORDER + 1];
         for order in 1..=self.order {
-            powers[order] = powers[order - 1].scaled(time.middle);
+            powers[order] = (powers[order - 1].0.scaled(time.middle), self.row(order, 0));
         }
         let last_power = Ball::from(times.power(self.order + 1));
         stepper.ranges.clear();
@@ -104,8 +101,9 @@ impl Stride {
                     .fold(Ball::default(), |sum, order| sum * time + term(order));
                 constant = constant.widened(slope.magnitude() * time.radius);
             }
-            let terms = (0..=self.order).map(|order| (powers[order], self.row(order, variable)));
-            stepper.models.linear(variable, constant, terms);
+            stepper
+                .models
+                .linear(variable, constant, variable, &powers[..=self.order]);
             let by_rate = self.first[variable] + self.rates[variable] * times;
             let range = self.tube[variable].narrowed(by_rate);
             stepper
@@ -226,7 +224,7 @@ impl Flow {
             // Equal strides fill what is left of the period.
             length = (left / (left / length).ceil() / TICK).ceil() * TICK;
             let used = self.validate(rates, length, &room);
-            stepper.models.effort += (rates.slots() * (self.stride.order + 2).pow(2) / 2) as u64;
+            stepper.models.effort += (rates.slots() * (self.stride.order + 5).pow(2)) as u64;
             let factor = (0.9 * used.powf(-1.0 / (self.stride.order + 4) as f64)).clamp(0.4, 2.0);
             if used < 0.99 {
                 self.hint = (length * factor)
@@ -340,7 +338,7 @@ impl Flow {
         let models = &mut stepper.models;
         for (variable, &moved) in moves.iter().enumerate() {
             models.copy(stride.row(0, variable), variable);
-            models.linear(variable, moved.into(), [(Ball::ONE, variable)].into_iter());
+            models.linear(variable, moved.into(), 0, &[(Ball::ONE, variable)]);
         }
         // For one run, these rows enclose the state at every time in the stride, and so the rate, and so its mean.
         stepper.ranges.clone_from(&stride.tube);

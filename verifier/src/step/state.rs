@@ -120,7 +120,7 @@ impl Stepper {
             polynomial.copy_from_slice(&self.models.row(row(variable))[..polynomial.len()]);
             self.symbols
                 .extend_from_slice(self.models.symbols(row(variable)));
-            self.remainders.push(self.models.remainder(row(variable)));
+            self.remainders.push(self.models.untracked(row(variable)));
         }
         state
             .errors

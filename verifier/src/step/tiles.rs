@@ -1,6 +1,6 @@
 //! Affine enclosures of a period's dynamics, computed once for each tile of a family of overlapping boxes.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -14,6 +14,9 @@ use crate::program::{Hull, Program};
 /// Past this many tiles the cache starts again, which bounds its memory.
 const MAX_TILES: usize = 1 << 17;
 
+/// A tile that needs more strides than this in a period is too wide to be of use.
+const MAX_STRIDES: usize = 200;
+
 /// For every x in the tile, output i is within `errors[i]` of `values[i] + slopes[i] · (x - centre)`.
 #[derive(Debug, Default)]
 pub struct Tile {
@@ -23,6 +26,8 @@ pub struct Tile {
     /// A row for each output.
     pub slopes: Vec<f64>,
     pub errors: Vec<f64>,
+    /// The same as `constant + Σ factor · x[variable]` for each output.
+    pub sums: Vec<(Ball, Vec<(Ball, usize)>)>,
     /// During the period, each variable is within its `bow` of the range between its first and last value.
     pub bows: Vec<Interval>,
 }
@@ -30,12 +35,44 @@ pub struct Tile {
 /// A stage, an action (none for the features), and each variable's radius and centre.
 type Key = (u64, Option<Action>, SmallVec<[u64; 2 * MAX_DIMENSION]>);
 
+type Known = FxHashMap<Key, Result<Arc<Tile>, Failure>>;
+
+/// Tiles that threads share, so that each is computed once.
+#[derive(Clone, Default)]
+pub struct TileStore(Arc<Mutex<(Known, u64)>>);
+
+impl TileStore {
+    fn lock(&self) -> MutexGuard<'_, (Known, u64)> {
+        self.0
+            .lock()
+            .expect("no thread panics while it holds the tiles")
+    }
+
+    /// The nanoseconds that the tiles since the last call took, each counted once however many threads computed it.
+    pub fn take_effort(&self) -> u64 {
+        std::mem::take(&mut self.lock().1)
+    }
+
+    fn insert(&self, key: Key, tile: Result<Arc<Tile>, Failure>, effort: u64) {
+        let (known, total) = &mut *self.lock();
+        if known.len() >= MAX_TILES {
+            known.clear();
+        }
+        *total += if known.insert(key, tile).is_none() {
+            effort
+        } else {
+            0
+        };
+    }
+}
+
 pub struct Tiles {
     stepper: Stepper,
     flow: Flow,
     /// The radius below which a smaller tile gains nothing.
     pub floors: Vec<f64>,
-    known: FxHashMap<Key, Result<Arc<Tile>, Failure>>,
+    known: Known,
+    pub store: TileStore,
 }
 
 /// The radius and centre of a tile that contains `range`. Radii are 1 or 1.5 times a power of two.
@@ -61,9 +98,10 @@ impl Tiles {
         let times = |share: f64| scales.iter().map(|scale| share * scale).collect();
         Some(Self {
             stepper: Stepper::new(basis, times(1e-12)),
-            flow: Flow::new(times(if degree == 1 { 1e-14 } else { 1e-9 }), 1.0 / 16.0),
+            flow: Flow::new(times(if degree == 1 { 1e-14 } else { 1e-6 }), 1.0 / 16.0),
             floors: times(4.0),
-            known: FxHashMap::default(),
+            known: Known::default(),
+            store: TileStore::default(),
         })
     }
 
@@ -91,7 +129,10 @@ impl Tiles {
         if self.known.len() >= MAX_TILES {
             self.known.clear();
         }
-        let tile = self.known.entry(key).or_insert_with(|| {
+        let tile = self.known.entry(key).or_insert_with_key(|key| {
+            if let Some(tile) = self.store.lock().0.get(key) {
+                return tile.clone();
+            }
             let program = action.map_or(&stage.features, |action| stage.dynamics(problem, action));
             let flow = (action.is_some() && problem.is_continuous()).then_some(&mut self.flow);
             let outputs = if action.is_some() {
@@ -99,7 +140,7 @@ impl Tiles {
             } else {
                 program.outputs.len()
             };
-            enclose(
+            let tile = enclose(
                 program,
                 outputs,
                 &spans,
@@ -107,7 +148,13 @@ impl Tiles {
                 &mut self.stepper,
                 flow,
             )
-            .map(Arc::new)
+            .map(Arc::new);
+            self.store.insert(
+                key.clone(),
+                tile.clone(),
+                3000 + std::mem::take(&mut self.stepper.models.effort),
+            );
+            tile
         });
         let tile = tile.as_ref().map_err(|failure| *failure)?;
         let fits = tile
@@ -154,6 +201,9 @@ fn enclose(
         flow.begin_period(1.0);
         while !flow.period_is_over() {
             flow.stride(program, stepper, &state, 0)?;
+            if flow.strides > MAX_STRIDES {
+                return Err(Failure::Coarse);
+            }
             for (variable, [rate, acceleration]) in derivatives.iter_mut().enumerate() {
                 *rate = rate.hull(flow.stride.rates[variable]);
                 *acceleration = acceleration.hull(flow.stride.accelerations[variable]);
@@ -184,6 +234,24 @@ fn enclose(
         if !(stepper.ranges[row].is_bounded() && (curve.magnitude() + size).is_finite()) {
             return Err(Failure::Undefined);
         }
+    }
+    for (output, slopes) in tile.slopes.chunks_exact(spans.len()).enumerate() {
+        let terms: Vec<(Ball, usize)> = slopes
+            .iter()
+            .copied()
+            .map(Ball::exact)
+            .zip(0..)
+            .filter(|term| term.0.middle != 0.0)
+            .collect();
+        let shift = Ball::sum_of_products(
+            terms
+                .iter()
+                .map(|&(slope, j)| (slope, Ball::exact(-tile.centre[j]))),
+        );
+        tile.sums.push((
+            shift + Ball::new(tile.values[output], tile.errors[output]),
+            terms,
+        ));
     }
     Ok(tile)
 }

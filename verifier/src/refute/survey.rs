@@ -1,0 +1,118 @@
+//! A first look at a system, which tells the methods how large its variables get.
+
+use rand::SeedableRng;
+use rand_pcg::Pcg64Mcg;
+use soundwood_envs::{Action, Input, Policy};
+
+use super::simulate::Rig;
+use super::trial::{Trial, Weather};
+use crate::arithmetic::Interval;
+use crate::problem::Problem;
+
+/// However late `after` is, a run is followed for no longer than this before it.
+const MAX_WAIT: u64 = 10_000;
+
+#[derive(Debug)]
+pub struct Survey {
+    /// Each variable's typical size: about half the width of its range.
+    pub scales: Vec<f64>,
+    /// The carried variables' values, run by run.
+    pub runs: Vec<Vec<Vec<f64>>>,
+}
+
+impl Survey {
+    /// Follows some runs from corners of the starts for up to `length` periods after `after`. A run ends sooner once
+    /// it has failed, met its goal, or long been nowhere new.
+    pub fn new(problem: &Problem, runs: usize, length: u64) -> Self {
+        let (mut rig, limits) = (
+            Rig::calibrated(problem, 1e-2),
+            Weather::limits(problem.system),
+        );
+        let mut random = Pcg64Mcg::seed_from_u64(0);
+        let places: Vec<usize> = problem.variables[..problem.carried]
+            .iter()
+            .map(|&input| problem.system.layout().position(input))
+            .collect();
+        let starts = |variable: usize| {
+            problem
+                .starts
+                .iter()
+                .fold(Interval::EMPTY, |range, start| range.hull(start[variable]))
+        };
+        let mut ranges: Vec<Interval> = (0..problem.carried).map(starts).collect();
+        let (after, mut observation) = (problem.property.after.min(MAX_WAIT), Vec::new());
+        let run = |_| {
+            let trial = Trial::drawn(problem, true, &mut random);
+            let mut weather = trial.weather(&limits);
+            rig.begin(&trial);
+            let (mut samples, mut seen, mut last_new) =
+                (Vec::new(), vec![Interval::EMPTY; places.len()], 0);
+            for period in 0..=problem.end().min(after + length) {
+                let sample: Vec<f64> = places
+                    .iter()
+                    .map(|&place| rig.simulator.inputs[place])
+                    .collect();
+                if !sample.iter().all(|value| value.abs() < 1e100) {
+                    break;
+                }
+                for ((range, seen), &value) in ranges.iter_mut().zip(&mut seen).zip(&sample) {
+                    *range = range.hull(Interval::point(value));
+                    if !seen.contains(Interval::point(value)) {
+                        (*seen, last_new) = (
+                            seen.hull(
+                                Interval::point(value)
+                                    + Interval::around_zero(0.02 * range.width()),
+                            ),
+                            period,
+                        );
+                    }
+                }
+                samples.push(sample);
+                let truths = rig.conditions.read(&rig.simulator.inputs);
+                let has_ended = (period >= after && truths[0] == 0.0)
+                    || (problem.conditions.goal.is_some() && truths[2] != 0.0);
+                if has_ended || period > after + 20 + 2 * last_new {
+                    break;
+                }
+                let disturbances = weather
+                    .next(&limits)
+                    .iter()
+                    .skip(problem.system.noise.len());
+                disturbances
+                    .enumerate()
+                    .for_each(|(i, &value)| *rig.simulator.input(Input::Disturbance(i)) = value);
+                observation.clear();
+                observation.extend(
+                    rig.simulator
+                        .observe()
+                        .iter()
+                        .map(|&feature| feature as f32),
+                );
+                rig.advance(
+                    period,
+                    problem
+                        .tree
+                        .as_ref()
+                        .map_or(Action(0), |tree| tree.act(&observation))
+                        .0
+                        .into(),
+                );
+            }
+            samples
+        };
+        let runs = (0..runs).map(run).collect();
+        let scale = |range: Interval| match (0.5 * range.width()).max(1e-3 * range.magnitude()) {
+            scale if scale > 1e-100 => scale,
+            _ => 1.0,
+        };
+        Self {
+            scales: ranges
+                .iter()
+                .chain(&problem.passing)
+                .copied()
+                .map(scale)
+                .collect(),
+            runs,
+        }
+    }
+}

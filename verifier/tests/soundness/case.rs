@@ -1,0 +1,197 @@
+//! A short way to write a system, a tree and a property.
+
+use soundwood_envs::describe::{ActionText, Equations, Named, PropertyText, SystemText};
+use soundwood_envs::{Action, Decimal, Located, Property, Range, System, Text, Time};
+use soundwood_trees::{Node, Tree};
+use soundwood_verifier::{Budget, Options, Outcome, verify};
+
+/// The state variables are `x`, `y`, `z` and so on; the actions set `u`.
+#[derive(Clone, Debug, Default)]
+pub struct Case {
+    /// `None` makes a map.
+    pub period: Option<f64>,
+    pub equations: Vec<String>,
+    pub start: Vec<[f64; 2]>,
+    pub pushes: Vec<f64>,
+    pub nodes: Vec<Node>,
+    /// What the policy sees in place of the state.
+    pub feature: Option<String>,
+    /// On the first feature.
+    pub noise: f64,
+    /// The range of the constant `c`.
+    pub constant: Option<[f64; 2]>,
+    /// The range of the disturbance `w`.
+    pub disturbance: Option<[f64; 2]>,
+    pub always: Option<String>,
+    pub eventually: Option<String>,
+    pub at_end: Option<String>,
+    pub within: Option<u64>,
+    pub after: Option<u64>,
+    pub stepped: bool,
+}
+
+pub const NAMES: [&str; 4] = ["x", "y", "z", "v"];
+
+fn decimal(value: f64) -> Decimal {
+    Decimal::shortest(value).unwrap()
+}
+
+fn range([low, high]: [f64; 2]) -> Range {
+    Range {
+        low: decimal(low),
+        high: decimal(high),
+    }
+}
+
+fn located<T>(value: T) -> Located<T> {
+    Located { value, span: 0..0 }
+}
+
+fn named<T>(names: &[&str], values: impl IntoIterator<Item = T>) -> Named<T> {
+    names
+        .iter()
+        .map(|name| Text::alone(name))
+        .zip(values)
+        .collect()
+}
+
+impl Case {
+    pub fn map(equations: &[&str], start: &[[f64; 2]]) -> Self {
+        Self {
+            equations: equations.iter().map(|&text| text.into()).collect(),
+            start: start.into(),
+            ..Self::default()
+        }
+    }
+
+    pub fn flow(period: f64, equations: &[&str], start: &[[f64; 2]]) -> Self {
+        Self {
+            period: Some(period),
+            ..Self::map(equations, start)
+        }
+    }
+
+    /// The policy pushes by `low` where the first feature is at most `threshold`, and else by `high`.
+    pub fn switch(self, threshold: f64, low: f64, high: f64) -> Self {
+        let nodes = vec![
+            Node::Split {
+                feature: 0,
+                threshold,
+                le: 1,
+                gt: 2,
+            },
+            Node::Leaf(Action(0)),
+            Node::Leaf(Action(1)),
+        ];
+        Self {
+            pushes: vec![low, high],
+            nodes,
+            ..self
+        }
+    }
+
+    pub fn always(&self, condition: &str) -> Self {
+        Self {
+            always: Some(condition.into()),
+            ..self.clone()
+        }
+    }
+
+    pub fn eventually(&self, condition: &str) -> Self {
+        Self {
+            eventually: Some(condition.into()),
+            ..self.clone()
+        }
+    }
+
+    pub fn at_end(&self, condition: &str) -> Self {
+        Self {
+            at_end: Some(condition.into()),
+            ..self.clone()
+        }
+    }
+
+    pub fn within(self, periods: u64) -> Self {
+        Self {
+            within: Some(periods),
+            ..self
+        }
+    }
+
+    pub fn build(&self) -> (System, Option<Tree>, Property) {
+        let names = &NAMES[..self.equations.len()];
+        let action = |(index, push): (usize, &f64)| ActionText {
+            name: Text::alone(&format!("a{index}")),
+            parameters: named(&["u"], [Text::alone(&push.to_string())]),
+        };
+        let first_feature = if self.feature.is_some() { "seen" } else { "x" };
+        let text = SystemText {
+            name: "case".into(),
+            state: names.iter().map(|name| Text::alone(name)).collect(),
+            constants: named(&["c"], self.constant.map(range)),
+            disturbances: named(&["w"], self.disturbance.map(range)),
+            actions: self.pushes.iter().enumerate().map(action).collect(),
+            define: named(&["seen"], self.feature.as_deref().map(Text::alone)),
+            equations: located(named(
+                names,
+                self.equations.iter().map(|text| Text::alone(text)),
+            )),
+            kind: self
+                .period
+                .map_or(Equations::Next, |period| Equations::Flow {
+                    period: decimal(period),
+                }),
+            observe: Some(
+                [first_feature]
+                    .iter()
+                    .chain(&names[1..])
+                    .map(|name| Text::alone(name))
+                    .collect(),
+            ),
+            noise: named(&[first_feature], [decimal(self.noise)]),
+            reset: named(names, self.start.iter().copied().map(range)),
+            reward: None,
+            terminate: None,
+            max_steps: 100,
+            reward_threshold: None,
+        };
+        let (mut system, reset) = text
+            .build()
+            .unwrap_or_else(|error| panic!("{error}: {self:?}"));
+        let property = PropertyText {
+            always: self.always.as_deref().map(Text::alone),
+            eventually: self.eventually.as_deref().map(Text::alone),
+            at_end: self.at_end.as_deref().map(Text::alone),
+            within: self.within,
+            after: self.after.map(located),
+            time: self.stepped.then(|| located(Time::Stepped)),
+            ..PropertyText::default()
+        };
+        let property = property
+            .build(&mut system, &reset)
+            .unwrap_or_else(|error| panic!("{error}: {self:?}"));
+        let tree = || {
+            Tree::new(
+                system.spec.features.clone(),
+                system.spec.actions.clone(),
+                &self.nodes,
+            )
+            .unwrap()
+        };
+        let tree = (!self.pushes.is_empty()).then(tree);
+        (system, tree, property)
+    }
+
+    pub fn verify(&self, work: u64) -> Outcome {
+        let (system, tree, property) = self.build();
+        verify(
+            &system,
+            tree.as_ref(),
+            &property,
+            &Options {
+                budget: Budget::of_work(work),
+                draw: true,
+            },
+        )
+    }
+}

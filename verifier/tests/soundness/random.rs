@@ -1,0 +1,453 @@
+//! Random systems, trees and boxes, with properties whose bounds sit just inside or just outside what runs reach.
+//!
+//! `SOUNDWOOD_CASES=100000` runs that many, and `SOUNDWOOD_FIRST_CASE` says where to begin.
+
+use std::collections::BTreeMap;
+
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64Mcg as Random;
+use rayon::prelude::*;
+use soundwood_envs::Action;
+use soundwood_trees::Node;
+use soundwood_verifier::{Clause, Counterexample, Outcome, Proof, Verdict};
+
+use crate::case::{Case, NAMES};
+use crate::reference::{Reference, Sample};
+
+const WORK: u64 = 25_000;
+const RUNS: usize = 24;
+
+fn short(random: &mut Random, size: f64) -> f64 {
+    (random.random_range(-size..size) * 100.0).round() / 100.0
+}
+
+fn pick<T: Clone>(random: &mut Random, choices: &[T]) -> T {
+    choices[random.random_range(0..choices.len())].clone()
+}
+
+fn term(random: &mut Random, names: &[&str], kinds: usize) -> String {
+    let (a, b, level) = (pick(random, names), pick(random, names), short(random, 0.5));
+    match random.random_range(0..kinds) {
+        0 => a.into(),
+        1 => format!("sin({a} + {level})"),
+        2 => format!("tanh({a} * {b})"),
+        3 => format!("{a} / (2 + cos({b}))"),
+        4 => format!("atan({a}^2 - {b})"),
+        5 => format!("exp(-{a}^2) * ln(2 + sin({b}))"),
+        6 => format!("sqrt(1 + {a}^2) / (3 + tan(0.5 * cos({b})))"),
+        7 => "cos(2 * t)".into(),
+        8 => format!("abs({a} - {level})"),
+        9 => format!("clip({a} + {b}, -0.3, {})", level.abs()),
+        _ => format!("if({a} > {level} and k != 2, 0.4, {b})"),
+    }
+}
+
+fn system(random: &mut Random) -> Case {
+    let names = &NAMES[..random.random_range(1..=3)];
+    let (is_flow, kinds) = (
+        random.random_bool(0.6),
+        pick(random, &[0, 1, 1, 7, 7, 8, 10, 11]),
+    );
+    let mut case = Case {
+        period: is_flow.then(|| pick(random, &[0.1, 0.25, 0.5, 1.0])),
+        stepped: is_flow && random.random_bool(0.25),
+        constant: random.random_bool(0.15).then_some([0.9, 1.1]),
+        disturbance: random.random_bool(0.15).then_some([-0.02, 0.03]),
+        ..Case::default()
+    };
+    if random.random_bool(0.7) {
+        case.pushes = (0..random.random_range(2..=3))
+            .map(|_| short(random, 0.6))
+            .collect();
+        let splits = pick(random, &[1, 2, 3, 7]);
+        let node = |i: usize| match i < splits {
+            true => Node::Split {
+                feature: random.random_range(0..names.len()),
+                threshold: short(random, 0.5),
+                le: 2 * i + 1,
+                gt: 2 * i + 2,
+            },
+            false => Node::Leaf(Action::at(i % case.pushes.len())),
+        };
+        case.nodes = (0..=2 * splits).map(node).collect();
+        case.noise = if random.random_bool(0.15) { 0.02 } else { 0.0 };
+        case.feature = random
+            .random_bool(0.2)
+            .then(|| format!("x + {}", term(random, names, kinds.clamp(1, 10))));
+    }
+    for (index, name) in names.iter().enumerate() {
+        // With no kind of term, the rates depend on the action alone.
+        let mut equation = match (kinds, is_flow) {
+            (0, true) => short(random, 0.2).to_string(),
+            (0, false) => format!("{name} + {}", short(random, 0.2)),
+            (_, true) => format!("-{} * {name}", 0.3 + short(random, 1.0).abs()),
+            (_, false) => format!("{} * {name}", short(random, 0.9)),
+        };
+        for _ in 0..random.random_range(0..=2).min(kinds) {
+            equation += &format!(
+                " + {} * {}",
+                short(random, if is_flow { 1.5 } else { 0.4 }),
+                term(random, names, kinds)
+            );
+        }
+        if case.constant.is_some() && index == 0 {
+            equation = format!("c * ({equation})");
+        }
+        equation += if case.pushes.is_empty() || random.random_bool(0.3) {
+            ""
+        } else {
+            " + u"
+        };
+        equation += if case.disturbance.is_some() && random.random_bool(0.7) {
+            " + w"
+        } else {
+            ""
+        };
+        case.equations.push(equation);
+        let (low, width) = (short(random, 0.6), pick(random, &[0.0, 0.01, 0.1, 0.4]));
+        case.start
+            .push([low, ((low + width) * 100.0).round() / 100.0]);
+    }
+    case
+}
+
+/// Some runs of a case's system, each watching `quantity`.
+struct Trial {
+    case: Case,
+    quantity: String,
+    /// How far a reference run may be from the true one.
+    tolerance: f64,
+}
+
+impl Trial {
+    fn with_reference<T>(&self, body: impl FnOnce(&Reference) -> T) -> T {
+        // The quantity is the left side of a comparison.
+        let (system, tree, property) = Case {
+            after: None,
+            ..self.case.always(&format!("{} <= 0", self.quantity))
+        }
+        .build();
+        let watched = [system.tape[property.always.unwrap().truth]
+            .operands()
+            .next()
+            .unwrap()];
+        let continuous = self.case.period.is_some() && !self.case.stepped;
+        body(&Reference {
+            system: &system,
+            tree: tree.as_ref(),
+            continuous,
+            watched: &watched,
+            doubt: self.tolerance,
+        })
+    }
+
+    fn runs(&self, periods: u64, random: &mut Random) -> Vec<Vec<Sample>> {
+        let case = &self.case;
+        let mut draw = |[low, high]: [f64; 2]| match random.random_range(0..3) {
+            0 => low,
+            1 => high,
+            _ => (low + (high - low) * random.random::<f64>()).min(high),
+        };
+        self.with_reference(|reference| {
+            let run = |_| {
+                let start: Vec<f64> = case
+                    .start
+                    .iter()
+                    .copied()
+                    .chain(case.constant)
+                    .map(&mut draw)
+                    .collect();
+                reference.run(&start, periods, |_| {
+                    (
+                        vec![draw([-case.noise, case.noise])],
+                        case.disturbance.map(&mut draw).into_iter().collect(),
+                    )
+                })
+            };
+            (0..RUNS).map(run).collect()
+        })
+    }
+}
+
+/// The limits of a property about the quantity q.
+#[derive(Default, Debug)]
+struct Limits {
+    /// `always`: q is at most this.
+    ceiling: Option<f64>,
+    /// `eventually`: q is at most this.
+    goal: Option<f64>,
+    /// `at_end`: q is at most this.
+    last: Option<f64>,
+}
+
+impl Limits {
+    /// Whether a run fails by more than `slack`, and how many of its samples the property is about.
+    fn judge(&self, run: &[Sample], case: &Case, slack: f64) -> (bool, usize) {
+        let is_whole = run
+            .last()
+            .is_some_and(|sample| Some(sample.period) == case.within);
+        let arrival = self.goal.and_then(|goal| {
+            run.iter()
+                .position(|sample| sample.watched[0] <= goal + slack)
+        });
+        let run = &run[..arrival.map_or(run.len(), |arrival| arrival + usize::from(slack <= 0.0))];
+        let above = |sample: &Sample, limit: Option<f64>| {
+            limit.is_some_and(|limit| sample.watched[0] > limit + slack)
+        };
+        let fails = run
+            .iter()
+            .any(|sample| sample.period >= case.after.unwrap_or(0) && above(sample, self.ceiling))
+            || (is_whole && self.goal.is_some() && arrival.is_none())
+            || (is_whole && run.last().is_some_and(|sample| above(sample, self.last)));
+        (fails, run.len())
+    }
+}
+
+fn check_proof(
+    trial: &Trial,
+    limits: &Limits,
+    runs: &[Vec<Sample>],
+    proof: &Proof,
+    outcome: &Outcome,
+) -> Result<(), String> {
+    let near = |[low, high]: [f64; 2], value: f64| {
+        low - trial.tolerance <= value && value <= high + trial.tolerance
+    };
+    for run in runs {
+        // A true run may dip into the goal between two samples.
+        let dip = run
+            .windows(2)
+            .map(|pair| (pair[1].watched[0] - pair[0].watched[0]).abs())
+            .fold(0.0, f64::max);
+        let is_sampled = limits.goal.is_some() && run.iter().any(|sample| sample.share > 0.0);
+        let (fails, length) = limits.judge(
+            run,
+            &trial.case,
+            trial.tolerance + if is_sampled { dip } else { 0.0 },
+        );
+        let is_late = proof
+            .steps
+            .zip(run[..length].last())
+            .is_some_and(|(steps, last)| last.period > steps);
+        if fails || is_late {
+            return Err(format!("proved, but the run from {:?} fails", run[0].state));
+        }
+        for sample in run[..length].iter().step_by(5) {
+            let covers = |reached: &&soundwood_verifier::Reached| {
+                reached.from <= sample.period
+                    && sample.period + u64::from(sample.share > 0.0) <= reached.to
+            };
+            let is_drawn = outcome.picture.reach.iter().filter(covers).any(|reached| {
+                reached
+                    .state
+                    .iter()
+                    .zip(&sample.state)
+                    .all(|(&range, &x)| near(range, x))
+            });
+            let is_bounded = proof
+                .bounds
+                .iter()
+                .zip(&sample.state)
+                .all(|(bounds, &x)| bounds.is_none_or(|bounds| near(bounds, x)));
+            if !is_drawn || (sample.period >= trial.case.after.unwrap_or(0) && !is_bounded) {
+                return Err(format!(
+                    "{:?} at {} + {} is outside the enclosure",
+                    sample.state, sample.period, sample.share
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn check_counterexample(
+    trial: &Trial,
+    limits: &Limits,
+    found: &Counterexample,
+) -> Result<(), String> {
+    let start = [&found.initial[..], &found.unknowns].concat();
+    let inside = |(value, [low, high]): (&f64, [f64; 2])| (low..=high).contains(value);
+    let case = &trial.case;
+    if !start
+        .iter()
+        .zip(case.start.iter().copied().chain(case.constant))
+        .all(inside)
+        || found
+            .noise
+            .iter()
+            .flatten()
+            .any(|noise| noise.abs() > case.noise)
+    {
+        return Err("the counterexample is not allowed".into());
+    }
+    let periods = found.period + u64::from(found.elapsed > 0.0);
+    let entry =
+        |list: &[Vec<f64>], period: u64| list.get(period as usize).cloned().unwrap_or_default();
+    let run = trial.with_reference(|reference| {
+        reference.run(&start, periods, |period| {
+            (
+                entry(&found.noise, period),
+                entry(&found.disturbances, period),
+            )
+        })
+    });
+    let step = run
+        .windows(2)
+        .map(|pair| (pair[1].watched[0] - pair[0].watched[0]).abs())
+        .fold(0.0, f64::max);
+    let slack = trial.tolerance + if found.elapsed > 0.0 { step } else { 0.0 };
+    let is_whole = run.last().is_some_and(|sample| sample.period == periods);
+    let ends_in_time = found.violated == Clause::Always || Some(found.period) == case.within;
+    match ends_in_time && (!is_whole || limits.judge(&run, case, -slack).0) {
+        true => Ok(()),
+        false => Err(format!("the counterexample does not fail: {found:?}")),
+    }
+}
+
+/// Returns what kind of verdict the case got.
+fn check(seed: u64) -> Result<String, String> {
+    let random = &mut Random::seed_from_u64(seed);
+    let case = system(random);
+    let text = case.equations.concat();
+    let tolerance = match case.period.is_some() && !case.stepped {
+        false => 0.0,
+        true if text.contains("if(") => 0.03,
+        true if text.contains("abs(") || text.contains("clip(") => 1e-3,
+        true => 2e-6,
+    };
+    let names = &NAMES[..case.equations.len()];
+    let quantity = format!(
+        "{} * {} + {}",
+        pick(random, &[-1, 1]),
+        pick(random, names),
+        pick(random, &["0", "0", "0", "x^2", "abs(x)", "0.1 * sin(t)"])
+    );
+    let mut trial = Trial {
+        case,
+        quantity,
+        tolerance,
+    };
+    let (kind, periods) = (random.random_range(0..7), random.random_range(1..=12));
+    trial.case.within = (kind > 1).then_some(periods);
+    trial.case.after = matches!(kind, 1 | 3).then(|| random.random_range(0..=periods));
+    let runs = trial.runs(trial.case.within.unwrap_or(40), random);
+
+    let values = |run: &Vec<Sample>| -> Vec<f64> {
+        run.iter()
+            .filter(|sample| sample.period >= trial.case.after.unwrap_or(0))
+            .map(|sample| sample.watched[0])
+            .collect()
+    };
+    let most = |of_run: &dyn Fn(Vec<f64>) -> Option<f64>| {
+        runs.iter()
+            .map(values)
+            .filter_map(of_run)
+            .reduce(f64::max)
+            .unwrap_or(0.0)
+    };
+    let mut beside = |truth: f64| {
+        Some(((truth + pick(random, &[-0.02, -1e-4, 1e-4, 0.02, 0.02, 0.3])) * 1e6).round() / 1e6)
+    };
+    let highest = most(&|values| values.into_iter().reduce(f64::max));
+    let lowest = most(&|values| values.into_iter().reduce(f64::min));
+    let limits = match kind {
+        0..=3 => Limits {
+            ceiling: beside(highest),
+            ..Limits::default()
+        },
+        4 => Limits {
+            goal: beside(lowest),
+            ..Limits::default()
+        },
+        5 => Limits {
+            goal: beside(lowest),
+            ceiling: beside(highest),
+            last: None,
+        },
+        _ => Limits {
+            last: beside(most(&|mut values| values.pop())),
+            ..Limits::default()
+        },
+    };
+    if highest.abs() > 1e3
+        || runs
+            .iter()
+            .flatten()
+            .flat_map(|sample| &sample.state)
+            .any(|x| x.is_nan() || x.abs() > 20.0)
+    {
+        return Ok("unstable".into());
+    }
+    let condition =
+        |limit: Option<f64>| limit.map(|limit| format!("{} <= {limit}", trial.quantity));
+    (trial.case.always, trial.case.eventually, trial.case.at_end) = (
+        condition(limits.ceiling),
+        condition(limits.goal),
+        condition(limits.last),
+    );
+
+    let outcome = trial.case.verify(WORK);
+    let result = match &outcome.verdict {
+        Verdict::Proved(proof) => {
+            let middle = |&[low, high]: &[f64; 2]| [low, 0.5 * (low + high)];
+            let part = Case {
+                start: trial.case.start.iter().map(middle).collect(),
+                ..trial.case.clone()
+            };
+            match seed.is_multiple_of(4)
+                && matches!(part.verify(WORK / 4).verdict, Verdict::Refuted(_))
+            {
+                true => Err("proved for a box, and refuted for a part of it".into()),
+                false => check_proof(&trial, &limits, &runs, proof, &outcome)
+                    .map(|()| format!("{:?}", proof.method)),
+            }
+        }
+        Verdict::Refuted(found) => {
+            check_counterexample(&trial, &limits, found).map(|()| "refuted".into())
+        }
+        Verdict::Unknown(_) => Ok("unknown".into()),
+    };
+    result.map_err(|why| format!("case {seed}: {why}\n{:?}", trial.case))
+}
+
+#[test]
+fn no_proof_is_contradicted_by_a_run_and_every_counterexample_replays() {
+    let setting = |name: &str, default: u64| {
+        std::env::var(name).map_or(default, |value| value.parse().unwrap())
+    };
+    let (first, count) = (
+        setting("SOUNDWOOD_FIRST_CASE", 0),
+        setting("SOUNDWOOD_CASES", 1500),
+    );
+    let results: Vec<_> = (first..first + count).into_par_iter().map(check).collect();
+    let mut kinds = BTreeMap::<&str, u64>::new();
+    results
+        .iter()
+        .flatten()
+        .for_each(|kind| *kinds.entry(kind).or_default() += 1);
+    println!("{kinds:?}");
+    let faults: Vec<&str> = results
+        .iter()
+        .filter_map(|result| result.as_ref().err())
+        .map(String::as_str)
+        .collect();
+    assert!(
+        faults.is_empty(),
+        "{} faults:\n{}",
+        faults.len(),
+        faults[..faults.len().min(6)].join("\n")
+    );
+    // A verifier that answers nothing would pass all of the above.
+    for (kind, per_thousand) in [
+        ("Pieces", 250),
+        ("Cells", 50),
+        ("Exact", 1),
+        ("Boxes", 50),
+        ("refuted", 250),
+    ] {
+        assert!(
+            kinds.get(kind).unwrap_or(&0) + 1 > count * per_thousand / 1000,
+            "{kinds:?}"
+        );
+    }
+}

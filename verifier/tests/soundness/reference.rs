@@ -1,0 +1,101 @@
+//! Runs in plain doubles, with fine Runge-Kutta steps for an ODE. They share no code with the verifier.
+
+use soundwood_envs::{Id, Input, Policy, Probe, Simulator, System, runge_kutta};
+use soundwood_trees::Tree;
+
+pub const SUBSTEPS: usize = 48;
+
+pub struct Sample {
+    pub period: u64,
+    /// The share of the period that has passed.
+    pub share: f64,
+    pub state: Vec<f64>,
+    /// The value of each watched expression.
+    pub watched: Vec<f64>,
+}
+
+pub struct Reference<'a> {
+    pub system: &'a System,
+    pub tree: Option<&'a Tree>,
+    pub continuous: bool,
+    pub watched: &'a [Id],
+    /// A run ends where a reading is this close to changing the action, since the true run might go either way.
+    pub doubt: f64,
+}
+
+impl Reference<'_> {
+    /// `start` has the state and the unknown constants. `weather` gives a period's noise and disturbances.
+    pub fn run(
+        &self,
+        start: &[f64],
+        periods: u64,
+        mut weather: impl FnMut(u64) -> (Vec<f64>, Vec<f64>),
+    ) -> Vec<Sample> {
+        let mut simulator = Simulator::<f64>::new(self.system);
+        simulator.inputs[..start.len()].copy_from_slice(start);
+        let mut probe = Probe::new(self.system, self.watched);
+        let mut rates = self
+            .system
+            .flow
+            .as_ref()
+            .filter(|_| self.continuous)
+            .map(|flow| Probe::new(self.system, flow));
+        let length = self.system.period.map_or(0.0, |period| period.nearest()) / SUBSTEPS as f64;
+        let mut samples = Vec::new();
+        for period in 0..=periods {
+            (
+                *simulator.input(Input::Period),
+                *simulator.input(Input::Elapsed),
+            ) = (period as f64, 0.0);
+            let mut sample = |simulator: &Simulator<f64>, substep: usize| {
+                let (share, state) = (substep as f64 / SUBSTEPS as f64, simulator.state().to_vec());
+                samples.push(Sample {
+                    period,
+                    share,
+                    state,
+                    watched: probe.read(&simulator.inputs).to_vec(),
+                });
+            };
+            sample(&simulator, 0);
+            let (noise, disturbances) = weather(period);
+            disturbances
+                .into_iter()
+                .enumerate()
+                .for_each(|(i, value)| *simulator.input(Input::Disturbance(i)) = value);
+            let features = simulator.observe().to_vec();
+            let act = |moved: usize, by: f64| {
+                let reading = |(i, feature): (usize, &f64)| {
+                    (feature + noise.get(i).unwrap_or(&0.0) + if i == moved { by } else { 0.0 })
+                        as f32
+                };
+                self.tree.map_or(0, |tree| {
+                    tree.act(&features.iter().enumerate().map(reading).collect::<Vec<_>>())
+                        .0
+                })
+            };
+            let action = act(0, 0.0);
+            let is_doubtful = (0..features.len())
+                .any(|i| act(i, self.doubt) != action || act(i, -self.doubt) != action);
+            if period == periods || is_doubtful {
+                break;
+            }
+            let Some(rates) = &mut rates else {
+                simulator.step(action.into());
+                continue;
+            };
+            *simulator.input(Input::Action) = action.into();
+            for substep in 0..SUBSTEPS {
+                let next = runge_kutta(&simulator.state().to_vec(), length, |offset, state| {
+                    simulator.state_mut().copy_from_slice(state);
+                    *simulator.input(Input::Elapsed) = substep as f64 * length + offset;
+                    rates.read(&simulator.inputs).to_vec()
+                });
+                simulator.state_mut().copy_from_slice(&next);
+                if substep + 1 < SUBSTEPS {
+                    sample(&simulator, substep + 1);
+                }
+            }
+        }
+        samples
+    }
+}
