@@ -139,7 +139,7 @@ pub struct Resumable {
 pub struct Controlled {
     /// An experiment file, a built-in experiment's name, or a run's folder
     pub experiment: PathBuf,
-    /// A tree file [default: the experiment's]; eval and simulate take a teacher too
+    /// A tree file [default: the experiment's]; a teacher serves too, except to verify a system
     #[arg(long, value_name = "FILE")]
     pub policy: Option<PathBuf>,
 }

@@ -220,7 +220,7 @@ pub fn against_settings(cells: &[Cell]) -> Vec<Gallery> {
         let points = lines.values().flatten().flatten();
         let mut chart = Chart::new(
             [&axis, name],
-            [0, 1].map(|side| padded(points.clone().map(|point| point[side]))),
+            [padded(places.iter().copied()), padded(points.map(|point| point[1]).chain([0.0]))],
         );
         chart.counts = places.iter().all(|place| place.fract() == 0.0);
         for (side, label, colour, size) in [

@@ -13,6 +13,9 @@ use super::round::{above, below, error};
 use super::solve::Equations;
 use crate::{Bounds, Meter, Reason};
 
+/// One step of elimination takes about as long as this many entries of a pass over the matrix.
+pub const ELIMINATION_COST: usize = 16;
+
 /// A row that mentions later unknowns only. Its entries and exit sum to 1, within a rounding for each and one more.
 struct Row {
     entries: std::ops::Range<usize>,
@@ -28,18 +31,35 @@ fn times(a: f64, b: f64, lost: &mut bool) -> f64 {
 }
 
 impl Equations {
-    /// Narrows `bounds`, unless choices remain or it takes more than `limit` steps or too much memory. Returns whether
-    /// it did.
-    pub fn eliminate(
-        &self,
-        limit: usize,
-        bounds: &mut [Bounds],
-        meter: &mut Meter,
-    ) -> Result<bool, Reason> {
-        let count = self.matrix.states();
-        if !self.matrix.is_chain() || self.matrix.transitions() > limit {
+    /// The steps that elimination may take on trial. It does not care how slowly a chain mixes, and a thin or small
+    /// one rarely fills in.
+    pub fn trial_steps(&self) -> usize {
+        let (choices, transitions) = (self.matrix.choices(), self.matrix.transitions());
+        (4 * transitions * usize::from(transitions <= 3 * choices)).max(50_000)
+    }
+
+    /// Narrows `bounds`, unless choices remain or [`Self::eliminated`] gives nothing sure. Returns whether it did.
+    pub fn eliminate(&self, limit: usize, bounds: &mut [Bounds], meter: &mut Meter) -> Result<bool, Reason> {
+        if !self.matrix.is_chain() {
             return Ok(false);
         }
+        let Some((values, error)) = self.eliminated(|unknown| (unknown, self.constants[unknown]), limit, meter)? else {
+            return Ok(false);
+        };
+        for ([low, high], value) in bounds.iter_mut().zip(values).filter(|_| error.is_finite()) {
+            (*low, *high) = (low.max(below(value, error)), high.min(above(value, error)));
+        }
+        Ok(error.is_finite())
+    }
+
+    /// The solution where `pick` gives each unknown's choice and constant, and its relative [`error`] if no constant
+    /// is negative. There is none past `limit` steps or the memory, or if some run never exits.
+    pub fn eliminated(&self, pick: impl Fn(usize) -> (usize, f64), limit: usize, meter: &mut Meter) -> Result<Option<(Vec<f64>, f64)>, Reason> {
+        let count = self.matrix.states();
+        if self.matrix.transitions() > limit {
+            return Ok(None);
+        }
+        self.matrix.spend(ELIMINATION_COST, meter)?;
         let (mut rows, mut entries) =
             (Vec::<Row>::with_capacity(count), Vec::<(usize, f64)>::new());
         // The row at hand: its entries, and the places of those before and after its own.
@@ -49,7 +69,7 @@ impl Equations {
             let mut add =
                 |target: usize, amount: f64, dense: &mut [f64], earlier: &mut BinaryHeap<_>| {
                     // A loop stands on both sides of the row, and so is left out.
-                    if target != unknown {
+                    if target != unknown && amount > 0.0 {
                         match (dense[target] == 0.0, target < unknown) {
                             (true, true) => earlier.push(Reverse(target)),
                             (true, false) => later.push(target),
@@ -58,13 +78,13 @@ impl Equations {
                         dense[target] += amount;
                     }
                 };
-            self.matrix
-                .entries(unknown)
+            let (choice, mut constant) = pick(unknown);
+self.matrix.entries(choice)
                 .for_each(|(target, probability)| {
                     add(target, probability, &mut dense, &mut earlier)
                 });
-            let (mut exit, mut constant) = (self.exits[unknown], self.constants[unknown]);
-            roundings += self.roundings + self.matrix.targets(unknown).len();
+            let mut exit = self.exits[choice];
+            roundings += self.roundings + self.matrix.targets(choice).len();
             while let Some(Reverse(pivot)) = earlier.pop() {
                 let (row, weight) = (&rows[pivot], std::mem::take(&mut dense[pivot]));
                 for &(target, probability) in &entries[row.entries.clone()] {
@@ -103,12 +123,11 @@ impl Equations {
             if steps > paid + (1 << 16) {
                 meter.spend((steps - std::mem::replace(&mut paid, steps)) as u64 / 128)?;
             }
-            if lost
-                || !inverse.is_normal()
+            if !inverse.is_normal()
                 || steps > limit
                 || meter.hold(4 * size_of_val(&entries[..])).is_err()
             {
-                return Ok(false);
+                return Ok(None);
             }
         }
 
@@ -121,13 +140,7 @@ impl Equations {
             // The row's sum is taken for 1, and the mean is rounded. These count once, and so fit in the doubled total.
             roundings += row.entries.len() + 2;
         }
-        if lost || !values.iter().all(|value| value.is_finite()) {
-            return Ok(false);
-        }
-        let error = error(2.0 * roundings as f64);
-        for ([low, high], value) in bounds.iter_mut().zip(values) {
-            (*low, *high) = (low.max(below(value, error)), high.min(above(value, error)));
-        }
-        Ok(true)
+        let error = if lost { f64::INFINITY } else { error(2.0 * roundings as f64) };
+        Ok(values.iter().all(|value| value.is_finite()).then_some((values, error)))
     }
 }

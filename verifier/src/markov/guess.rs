@@ -1,9 +1,11 @@
 //! A fast guess at the solution of x = (1 + η) B(x). Nothing here is trusted: `solve` checks what comes of it.
 //!
 //! Gauss-Seidel sweeps pick a choice for each unknown, and BiCGSTAB (van der Vorst, 1992), with a sweep as its
-//! preconditioner, solves the linear equations of those choices: policy iteration. Each round has more sweeps than the
+//! preconditioner, solves the linear equations of those choices: policy iteration. Where it is cheap, elimination does
+//! that instead. Each round has more sweeps than the
 //! last, so where the jumps do not help, the sweeps alone converge.
 
+use super::eliminate::ELIMINATION_COST;
 use super::solve::Equations;
 use crate::{Meter, Reason};
 
@@ -16,6 +18,9 @@ const ROUGHLY: f64 = 1e-3;
 /// A jump is given up after this many iterations, plus its round's share, with no new least residual.
 const PATIENCE: usize = 40;
 
+/// Early choices may have no solution, so elimination is given up only after this many failures.
+const TRIALS: u32 = 2;
+
 pub struct Guess<'a> {
     equations: &'a Equations,
     /// They are not negative.
@@ -25,6 +30,8 @@ pub struct Guess<'a> {
     scale: f64,
     /// The passes over the matrix so far.
     passes: usize,
+    /// How many more times elimination may fail before it is no longer tried.
+    trials: u32,
 }
 
 impl<'a> Guess<'a> {
@@ -36,6 +43,7 @@ impl<'a> Guess<'a> {
             choices: vec![0; unknowns],
             scale: 1.0,
             passes: 0,
+            trials: if equations.matrix.is_chain() { 0 } else { TRIALS },
         }
     }
 
@@ -61,6 +69,9 @@ impl<'a> Guess<'a> {
             if self.passes >= effort {
                 break;
             }
+            if self.trials > 0 && self.eliminate(slack, meter)? {
+ continue;
+ }
             let before = self.passes;
             wasted = if self.jump(tolerance / 2.0, round, effort, meter)? {
                 0
@@ -69,6 +80,18 @@ impl<'a> Guess<'a> {
             };
         }
         Ok(false)
+    }
+
+    /// Solves the present choices' equations with the slack as a constant, taken from the present values.
+    fn eliminate(&mut self, slack: f64, meter: &mut Meter) -> Result<bool, Reason> {
+        let pick = |unknown: usize| {
+            let choice = self.choices[unknown] as usize;
+            (choice, self.equations.constants[choice] + slack * self.values[unknown] + TINY.copysign(slack))
+        };
+        let solved = self.equations.eliminated(pick, self.equations.trial_steps(), meter)?;
+        self.passes += ELIMINATION_COST;
+        self.trials -= u32::from(solved.is_none());
+        Ok(solved.map(|(values, _)| self.values = values.iter().map(|value| value.max(0.0)).collect()).is_some())
     }
 
     fn spend(&mut self, meter: &mut Meter) -> Result<(), Reason> {

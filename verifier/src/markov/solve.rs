@@ -10,6 +10,7 @@
 use soundwood_envs::prism::Extreme;
 
 use super::Values;
+use super::eliminate::ELIMINATION_COST;
 use super::guess::Guess;
 use super::matrix::Matrix;
 use super::round::{above, below, error, width};
@@ -20,9 +21,6 @@ const FIRST_STEPS: f64 = 1e4;
 
 /// The passes over the matrix that the first guess may take before another way is tried.
 const FIRST_EFFORT: usize = 1000;
-
-/// One step of elimination takes about as long as this many entries of a pass.
-const ELIMINATION_COST: usize = 16;
 
 pub struct Equations {
     pub matrix: Matrix,
@@ -73,14 +71,7 @@ impl Equations {
                 .map(|&start| width(bounds[start]))
                 .fold(0.0, f64::max)
         };
-        let (states, transitions) = (self.matrix.states(), self.matrix.transitions());
-        // Elimination does not care how slowly a chain mixes, and a thin or small one rarely fills in.
-        let thin = if transitions <= 3 * states {
-            4 * transitions
-        } else {
-            0
-        };
-        let mut eliminated = self.eliminate(thin.max(50_000), bounds, meter)?;
+        let mut eliminated = self.eliminate(self.trial_steps(), bounds, meter)?;
 
         let finest = 4.0 * self.error();
         let (mut slack, mut effort) = (finest.max(precision / FIRST_STEPS), FIRST_EFFORT);
@@ -105,7 +96,7 @@ impl Equations {
                 let steps = if is_stuck {
                     usize::MAX
                 } else {
-                    effort.saturating_mul(transitions) / ELIMINATION_COST
+                    effort.saturating_mul(self.matrix.transitions()) / ELIMINATION_COST
                 };
                 eliminated = self.eliminate(steps, bounds, meter)?;
             }

@@ -218,24 +218,24 @@ fn chains_that_barely_move_are_solved() {
 fn long_walks_have_their_closed_forms() {
     let walk = |kind, extra| {
         format!(
-            "{kind} module m x : [0..1000] init 300; [] x>0 & x<1000 -> 0.5 : (x'=x-1) + 0.5 : (x'=x+1); {extra} endmodule"
+            "{kind} module m x : [0..3000] init 900; [] x>0 & x<3000 -> 0.5 : (x'=x-1) + 0.5 : (x'=x+1); {extra} endmodule"
         )
     };
     assert_holds(
         &walk("dtmc", ""),
-        "T=? [F x=0 | x=1000]",
-        Some(ratio(300 * 700, 1)),
+        "T=? [F x=0 | x=3000]",
+        Some(ratio(900 * 2100, 1)),
     );
     let lazy = walk(
         "mdp",
-        "[] x>0 & x<1000 -> 0.25 : (x'=x-1) + 0.25 : (x'=x+1) + 0.5 : true;",
+        "[] x>0 & x<3000 -> 0.25 : (x'=x-1) + 0.25 : (x'=x+1) + 0.5 : true;",
     );
     assert_holds(
         &lazy,
-        "Tmax=? [F x=0 | x=1000]",
-        Some(ratio(2 * 300 * 700, 1)),
+        "Tmax=? [F x=0 | x=3000]",
+        Some(ratio(2 * 900 * 2100, 1)),
     );
-    assert_holds(&lazy, "Pmax=? [F x=1000]", Some(ratio(3, 10)));
+    assert_holds(&lazy, "Pmax=? [F x=3000]", Some(ratio(3, 10)));
 }
 
 #[test]
