@@ -85,7 +85,9 @@ def run_storm(reference: Path, case: dict[str, Any]) -> None:
         modules = stormpy.parse_prism_program(str(source)).modules
         booleans = {each.name for module in modules for each in module.boolean_variables}
         text += guards(json.loads((reference / case["policy"]).read_text()), booleans)
-        formulas = [re.sub(r"^(\w)=", r"\1min=", formula) for formula in formulas]
+        # Storm is much faster on a chain that is declared as one.
+        if case.get("kind") != "mdp":
+            text = re.sub(r"^mdp\b", "dtmc", text, flags=re.MULTILINE)
     constants = ",".join(f"{name}={value}" for name, value in case["constants"].items())
     with tempfile.NamedTemporaryFile("w", suffix=".prism") as file:
         print(text, file=file, flush=True)
@@ -112,7 +114,7 @@ def small(reference: Path, cases: list[dict[str, Any]]) -> None:
         print(f"| {case['id']} | {case['states']} | {times} | {peer.seconds / ours.seconds:.1f} |")
 
 
-def large(reference: Path, case: dict[str, Any], with_storm: bool) -> None:
+def large(reference: Path, case: dict[str, Any], storm_side: int) -> None:
     def row(name: str, run: Measured) -> None:
         found = run.result.get("properties", [run.result])[0]
         figures = f"{run.seconds:.1f} | {run.megabytes:.0f}"
@@ -122,9 +124,8 @@ def large(reference: Path, case: dict[str, Any], with_storm: bool) -> None:
         return case | {"constants": case["constants"] | {"xMax": side - 1, "yMax": side - 1}}
 
     print("| Run | States | Expected steps | CPU s | Peak MB |\n|---|---|---|---|---|")
-    if with_storm:
-        row("10x10, tree, Storm", storm(reference, grid(10)))
-    for side in (10, 12):
+    row(f"{storm_side}x{storm_side}, tree, Storm", storm(reference, grid(storm_side)))
+    for side in sorted({storm_side, 10, 12}):
         row(f"{side}x{side}, tree", soundwood(reference, grid(side), "verify"))
     bare = {key: value for key, value in grid(10).items() if key != "policy"}
     for width in (64, 256):
@@ -139,7 +140,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("reference", type=Path, help="the folder of expected.json")
     parser.add_argument("--large", action="store_true", help="the million-state grids")
-    parser.add_argument("--alone", action="store_true", help="leave Storm out of those")
+    parser.add_argument("--storm-side", type=int, default=10, help="the grid that Storm gets")
     parser.add_argument("--storm", type=json.loads, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     reference = arguments.reference.resolve()
@@ -147,7 +148,7 @@ def main() -> None:
     if arguments.storm:
         run_storm(reference, arguments.storm)
     elif arguments.large:
-        large(reference, expected["timed"][1], not arguments.alone)
+        large(reference, expected["timed"][1], arguments.storm_side)
     else:
         small(reference, expected["cases"])
 

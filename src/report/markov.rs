@@ -220,7 +220,10 @@ pub fn against_settings(cells: &[Cell]) -> Vec<Gallery> {
         let points = lines.values().flatten().flatten();
         let mut chart = Chart::new(
             [&axis, name],
-            [padded(places.iter().copied()), padded(points.map(|point| point[1]).chain([0.0]))],
+            [
+                padded(places.iter().copied()),
+                padded(points.map(|point| point[1]).chain([0.0])),
+            ],
         );
         chart.counts = places.iter().all(|place| place.fract() == 0.0);
         for (side, label, colour, size) in [

@@ -10,11 +10,8 @@ use crate::network::{Batch, QNetwork, Role};
 use crate::rollout::rows;
 use crate::{LearnError, Teacher, TrainSettings};
 
-/// The weight of the latest episode in the running means.
+/// The weight of the latest episode in the baseline.
 const MEMORY: f64 = 0.05;
-
-/// Advantages are cut off at this many times their usual size.
-const CUT: f64 = 4.0;
 
 pub struct Reinforce<'a, N> {
     network: N,
@@ -26,9 +23,10 @@ pub struct Reinforce<'a, N> {
     /// For each logit, the slope of -ln π(the action taken).
     slopes: Vec<f32>,
     rewards: Vec<f64>,
-    /// The usual return from each step of an episode on, and the usual square of an advantage.
+    /// The usual return from each step of an episode on.
     baseline: Vec<f64>,
-    spread: f64,
+    /// Advantages are divided by the largest so far; Adam does not mind their scale.
+    largest: f64,
 }
 
 impl<'a, N: QNetwork> Reinforce<'a, N> {
@@ -43,7 +41,7 @@ impl<'a, N: QNetwork> Reinforce<'a, N> {
             slopes,
             rewards: Vec::new(),
             baseline: Vec::new(),
-            spread: 0.0,
+            largest: f64::MIN_POSITIVE,
         }
     }
 
@@ -58,16 +56,14 @@ impl<'a, N: QNetwork> Reinforce<'a, N> {
             *reward = later - *usual;
             *usual += MEMORY * *reward;
         }
-        let square = advantages
-            .iter()
-            .map(|advantage| advantage * advantage)
-            .sum::<f64>()
-            / advantages.len() as f64;
-        self.spread += MEMORY * (square - self.spread);
-        let size = (CUT * self.spread.sqrt()).max(f64::MIN_POSITIVE);
+        // The network averages over an episode's steps and the gradient is their sum, so the length is multiplied in.
+        let length = advantages.len() as f64;
+        self.largest = advantages.iter().fold(self.largest, |largest, advantage| {
+            largest.max(advantage.abs() * length)
+        });
         advantages
             .iter()
-            .map(|advantage| (advantage / size).clamp(-1.0, 1.0))
+            .map(|advantage| advantage * length / self.largest)
             .collect()
     }
 }

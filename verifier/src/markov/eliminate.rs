@@ -39,11 +39,18 @@ impl Equations {
     }
 
     /// Narrows `bounds`, unless choices remain or [`Self::eliminated`] gives nothing sure. Returns whether it did.
-    pub fn eliminate(&self, limit: usize, bounds: &mut [Bounds], meter: &mut Meter) -> Result<bool, Reason> {
+    pub fn eliminate(
+        &self,
+        limit: usize,
+        bounds: &mut [Bounds],
+        meter: &mut Meter,
+    ) -> Result<bool, Reason> {
         if !self.matrix.is_chain() {
             return Ok(false);
         }
-        let Some((values, error)) = self.eliminated(|unknown| (unknown, self.constants[unknown]), limit, meter)? else {
+        let Some((values, error)) =
+            self.eliminated(|unknown| (unknown, self.constants[unknown]), limit, meter)?
+        else {
             return Ok(false);
         };
         for ([low, high], value) in bounds.iter_mut().zip(values).filter(|_| error.is_finite()) {
@@ -54,7 +61,12 @@ impl Equations {
 
     /// The solution where `pick` gives each unknown's choice and constant, and its relative [`error`] if no constant
     /// is negative. There is none past `limit` steps or the memory, or if some run never exits.
-    pub fn eliminated(&self, pick: impl Fn(usize) -> (usize, f64), limit: usize, meter: &mut Meter) -> Result<Option<(Vec<f64>, f64)>, Reason> {
+    pub fn eliminated(
+        &self,
+        pick: impl Fn(usize) -> (usize, f64),
+        limit: usize,
+        meter: &mut Meter,
+    ) -> Result<Option<(Vec<f64>, f64)>, Reason> {
         let count = self.matrix.states();
         if self.matrix.transitions() > limit {
             return Ok(None);
@@ -79,7 +91,8 @@ impl Equations {
                     }
                 };
             let (choice, mut constant) = pick(unknown);
-self.matrix.entries(choice)
+            self.matrix
+                .entries(choice)
                 .for_each(|(target, probability)| {
                     add(target, probability, &mut dense, &mut earlier)
                 });
@@ -140,7 +153,14 @@ self.matrix.entries(choice)
             // The row's sum is taken for 1, and the mean is rounded. These count once, and so fit in the doubled total.
             roundings += row.entries.len() + 2;
         }
-        let error = if lost { f64::INFINITY } else { error(2.0 * roundings as f64) };
-        Ok(values.iter().all(|value| value.is_finite()).then_some((values, error)))
+        let error = if lost {
+            f64::INFINITY
+        } else {
+            error(2.0 * roundings as f64)
+        };
+        Ok(values
+            .iter()
+            .all(|value| value.is_finite())
+            .then_some((values, error)))
     }
 }

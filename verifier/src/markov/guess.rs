@@ -12,6 +12,10 @@ use crate::{Meter, Reason};
 /// Slack for values so small that a share of them underflows.
 const TINY: f64 = 1e-290;
 
+/// The sweeps of the first round, and those added to it where there are choices, which at first are blind.
+const SWEEPS: usize = 3;
+const CHOOSING_SWEEPS: usize = 30;
+
 /// While the choices may still change, a jump only shrinks the residual by this factor.
 const ROUGHLY: f64 = 1e-3;
 
@@ -43,7 +47,11 @@ impl<'a> Guess<'a> {
             choices: vec![0; unknowns],
             scale: 1.0,
             passes: 0,
-            trials: if equations.matrix.is_chain() { 0 } else { TRIALS },
+            trials: if equations.matrix.is_chain() {
+                0
+            } else {
+                TRIALS
+            },
         }
     }
 
@@ -58,9 +66,14 @@ impl<'a> Guess<'a> {
         if !self.values.iter().all(|value| value.is_finite()) {
             self.values.fill(0.0);
         }
-        let (tolerance, mut wasted) = (slack.abs() / 4.0, 0);
+        let tolerance = slack.abs() / 4.0;
+        let mut extra = if self.equations.matrix.is_chain() {
+            0
+        } else {
+            CHOOSING_SWEEPS
+        };
         for round in 0.. {
-            for _ in 0..3 + round + wasted {
+            for _ in 0..SWEEPS + round + extra {
                 self.spend(meter)?;
                 if self.sweep(tolerance, TINY.copysign(slack)) {
                     return Ok(true);
@@ -69,11 +82,12 @@ impl<'a> Guess<'a> {
             if self.passes >= effort {
                 break;
             }
+            extra = 0;
             if self.trials > 0 && self.eliminate(slack, meter)? {
- continue;
- }
+                continue;
+            }
             let before = self.passes;
-            wasted = if self.jump(tolerance / 2.0, round, effort, meter)? {
+            extra = if self.jump(tolerance / 2.0, round, effort, meter)? {
                 0
             } else {
                 self.passes - before
@@ -86,12 +100,21 @@ impl<'a> Guess<'a> {
     fn eliminate(&mut self, slack: f64, meter: &mut Meter) -> Result<bool, Reason> {
         let pick = |unknown: usize| {
             let choice = self.choices[unknown] as usize;
-            (choice, self.equations.constants[choice] + slack * self.values[unknown] + TINY.copysign(slack))
+            (
+                choice,
+                self.equations.constants[choice]
+                    + slack * self.values[unknown]
+                    + TINY.copysign(slack),
+            )
         };
-        let solved = self.equations.eliminated(pick, self.equations.trial_steps(), meter)?;
+        let solved = self
+            .equations
+            .eliminated(pick, self.equations.trial_steps(), meter)?;
         self.passes += ELIMINATION_COST;
         self.trials -= u32::from(solved.is_none());
-        Ok(solved.map(|(values, _)| self.values = values.iter().map(|value| value.max(0.0)).collect()).is_some())
+        Ok(solved
+            .map(|(values, _)| self.values = values.iter().map(|value| value.max(0.0)).collect())
+            .is_some())
     }
 
     fn spend(&mut self, meter: &mut Meter) -> Result<(), Reason> {

@@ -4,11 +4,11 @@
 use std::collections::BinaryHeap;
 
 use soundwood_envs::Action;
-use soundwood_envs::prism::Measure;
+use soundwood_envs::prism::{Extreme, Measure};
 
 use super::graph::complement;
 use super::{Halt, Space};
-use crate::{Bounds, Meter};
+use crate::{Bounds, Meter, Reason};
 
 /// The search gives up after this many partial paths.
 const MAX_NODES: usize = 20_000_000;
@@ -74,15 +74,13 @@ impl Space {
                 negated,
             } => {
                 let (open, goal) = self.open_and_goal(stay, goal)?;
-                let is_lost = |state: usize| match steps {
-                    Some(_) => !open[state] && !goal[state],
-                    None => values[state] == [f64::from(*negated); 2],
-                };
                 let misses = too_low != *negated;
-                let end = if misses {
-                    (0..self.len()).map(is_lost).collect()
-                } else {
-                    goal
+                let end = match (misses, steps) {
+                    (false, _) => goal,
+                    (true, Some(_)) => (0..self.len())
+                        .map(|state| !open[state] && !goal[state])
+                        .collect(),
+                    (true, None) => self.lost(&open, &goal, start, meter)?,
                 };
                 Wanted {
                     open,
@@ -95,13 +93,7 @@ impl Space {
                 let mut end = self.satisfying(goal)?;
                 let open = complement(&end);
                 if values[start][0] == f64::INFINITY {
-                    end = complement(&self.possibly(
-                        &open,
-                        &end,
-                        soundwood_envs::prism::Extreme::Min,
-                        |_| true,
-                        meter,
-                    )?);
+                    end = self.lost(&open, &end, start, meter)?;
                 }
                 Wanted {
                     open,
@@ -118,6 +110,27 @@ impl Space {
             },
         };
         Ok(self.search(start, &wanted, meter))
+    }
+
+    /// Where the goal is out of reach. If `start` leads to no such state, it is where some choices avoid the goal forever.
+    fn lost(
+        &self,
+        open: &[bool],
+        goal: &[bool],
+        start: usize,
+        meter: &mut Meter,
+    ) -> Result<Vec<bool>, Reason> {
+        let hopeless = complement(&self.possibly(open, goal, Extreme::Max, |_| true, meter)?);
+        match self.possibly(open, &hopeless, Extreme::Max, |_| true, meter)?[start] {
+            true => Ok(hopeless),
+            false => Ok(complement(&self.possibly(
+                open,
+                goal,
+                Extreme::Min,
+                |_| true,
+                meter,
+            )?)),
+        }
     }
 
     fn search(&self, start: usize, wanted: &Wanted, meter: &Meter) -> Option<Path> {

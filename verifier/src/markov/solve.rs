@@ -77,20 +77,19 @@ impl Equations {
         let (mut slack, mut effort) = (finest.max(precision / FIRST_STEPS), FIRST_EFFORT);
         let mut guess = Guess::new(self);
         while widest(bounds) > precision {
-            let mut settled = guess.settle(slack, effort, meter)?
+            let has_upper = guess.settle(slack, effort, meter)?
                 && self.certify(&guess.values, Side::Upper, bounds, meter)?;
             // Where every step earns enough, the upper bound scaled down is a lower one.
-            if settled
-                && !self.certify(
+            let has_lower = (has_upper
+                && self.certify(
                     &guess.scaled(1.0 - precision / 2.0),
                     Side::Lower,
                     bounds,
                     meter,
-                )?
-            {
-                settled = guess.settle(-slack, effort, meter)?
-                    && self.certify(&guess.values, Side::Lower, bounds, meter)?;
-            }
+                )?)
+                || (guess.settle(-slack, effort, meter)?
+                    && self.certify(&guess.values, Side::Lower, bounds, meter)?);
+            let settled = has_upper && has_lower;
             let (reached, is_stuck) = (widest(bounds), slack == finest && (settled || eliminated));
             if reached > precision && !eliminated && (is_stuck || !settled) {
                 let steps = if is_stuck {
