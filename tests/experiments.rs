@@ -8,7 +8,8 @@ use soundwood::{Experiment, Source};
 use crate::support::{Lab, WALK, WALK_TREE, root};
 
 fn read(text: &str, sets: &[&str]) -> Experiment {
-    let source = Source::text("test", text).with(sets.iter().copied());
+    let mut source = Source::text("test", text).with(sets.iter().copied());
+    source.folder = root().join("experiments");
     Experiment::read(source).unwrap_or_else(|error| panic!("{error}"))
 }
 

@@ -1,10 +1,11 @@
 //! Markov decision processes and chains in the PRISM language (Kwiatkowska, Norman and Parker).
 //!
-//! Text is parsed (`grammar`, `parse`) and compiled once (`scope`, `compile`) to a [`Program`]. A [`Stepper`] says what
+//! Text is parsed (`grammar`, `parse`) and compiled once (`declare`, `scope`, `typed`, `compile`) to a [`Program`]. A [`Stepper`] says what
 //! can happen in one state, and serves both the simulator ([`PrismWorld`]) and the checker. All arithmetic on the
 //! model's numbers is exact.
 
 mod compile;
+mod declare;
 mod expr;
 mod grammar;
 mod parse;
@@ -14,6 +15,7 @@ mod scope;
 mod step;
 #[cfg(test)]
 mod tests;
+mod typed;
 mod world;
 
 pub use expr::Expr;
