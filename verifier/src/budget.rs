@@ -41,7 +41,7 @@ impl Budget {
 }
 
 /// A budget that is being spent.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Meter {
     budget: Budget,
     start: Instant,
@@ -59,6 +59,11 @@ impl Meter {
 
     pub fn work(&self) -> u64 {
         self.work
+    }
+
+    /// The bytes that may be held.
+    pub fn memory(&self) -> usize {
+        self.budget.memory
     }
 
     /// Counts `work`, and checks every limit.

@@ -23,11 +23,13 @@ mod matrix;
 mod outcome;
 mod picture;
 mod pieces;
+pub mod planar;
 mod problem;
 mod program;
 mod refute;
 mod schedule;
 mod step;
+pub mod temporal;
 
 use soundwood_envs::{Condition, Property, System};
 use soundwood_trees::Tree;

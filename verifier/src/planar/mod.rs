@@ -1,0 +1,84 @@
+//! Reachability in a plane that is cut into convex regions, each with a cone of directions.
+//!
+//! The problem is that of Hansen and Schneider's GSPeeDI (CAV 2009). A trajectory is a finite chain of straight legs,
+//! each within one closed region and along a direction of its cone. So on an edge or at a corner, any region that
+//! touches the place may be used; and a limit that is only approached is not reached.
+//!
+//! `passage` has the exact image of a span across a region, `search` applies those until nothing is new, and `cycle`
+//! takes the place of endless repetition. `hybridize` makes such a plane of an ODE.
+
+mod cycle;
+mod geometry;
+mod hybridize;
+mod line;
+mod number;
+mod passage;
+mod plane;
+mod read;
+mod search;
+#[cfg(test)]
+mod tests;
+mod witness;
+
+pub use hybridize::{MAX_CELLS, hybridize};
+pub use plane::{Edge, Plane, Point, Region, Stretch};
+
+use crate::{Bounds, Meter, Reason};
+use search::Search;
+
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub answer: Answer,
+    /// Edges with ranges of positions, rounded. If the target is unreachable, every trajectory meets edges only in
+    /// these and in `spirals`.
+    pub reached: Vec<(usize, Bounds)>,
+    /// Ranges that the turns of a spiral cross, with gaps between them.
+    pub spirals: Vec<(usize, Bounds)>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Answer {
+    Unreachable,
+    /// By a trajectory from the source to the target.
+    Reachable(Vec<Stop>),
+    Unknown(Reason),
+}
+
+/// A place on a trajectory, and the way there from the one before.
+#[derive(Clone, Debug)]
+pub struct Stop {
+    pub edge: usize,
+    /// Rounded from the exact position.
+    pub position: f64,
+    /// The region that was crossed, or a cycle's. The first stop has none.
+    pub regions: Vec<usize>,
+    /// How often the cycle was taken.
+    pub turns: Option<u64>,
+    /// The places of one turn of the cycle, from the stop before.
+    pub first_turn: Vec<[f64; 2]>,
+}
+
+impl Plane {
+    /// Decides whether a trajectory leads from some point of `from` to some point of `to`.
+    pub fn reach(&self, from: &Stretch, to: &Stretch, meter: &mut Meter) -> Outcome {
+        let mut search = Search::new(self, from, to);
+        let answer = match (search.run(meter), search.hit) {
+            _ if search.numbers.is_undecided => Answer::Unknown(Reason::TooClose),
+            (_, Some((edge, span))) => match search.witness(edge, span) {
+                _ if search.numbers.is_undecided => Answer::Unknown(Reason::TooClose),
+                Some(stops) => Answer::Reachable(stops),
+                None => Answer::Unknown(Reason::Unconfirmed),
+            },
+            (Err(reason), None) => Answer::Unknown(reason),
+            (Ok(()), None) => Answer::Unreachable,
+        };
+        let Search { mut numbers, edges, skipped, .. } = search;
+        let mut rounded = |(edge, span): (usize, number::Span)| (edge, span.map(|end| numbers.near(end.at)));
+        let reached = edges.iter().enumerate().flat_map(|(edge, state)| state.reached.iter().map(move |part| (edge, part.span)));
+        Outcome {
+            answer,
+            reached: reached.map(&mut rounded).collect(),
+            spirals: skipped.into_iter().map(rounded).collect(),
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! Policies as tables: a row for each state, with the set of actions taken there.
+//!
+//! A table becomes SMV in which equal parts of it are written once, so that the rest of this folder reads one thing.
+
+mod json;
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::FxBuildHasher;
+
+use super::smv::{HELPER, MAX_VALUES};
+use super::token::written;
+
+type Set<T> = IndexSet<T, FxBuildHasher>;
+
+/// A table whose rows have been read, and not yet checked.
+#[derive(Debug, Default)]
+pub struct Table {
+    /// Each variable's values, and the index of its value in each row.
+    columns: IndexMap<String, (Set<String>, Vec<u16>), FxBuildHasher>,
+    actions: Set<String>,
+    /// The sets of actions that occur, and the index of each row's.
+    choices: Set<Vec<usize>>,
+    rows: Vec<usize>,
+    /// In a CSV file, each row's line.
+    lines: Vec<u64>,
+}
+
+fn intern(set: &mut Set<String>, name: &str) -> usize {
+    set.get_index_of(name).unwrap_or_else(|| set.insert_full(name.to_owned()).0)
+}
+
+/// One spelling for each truth value and each integer.
+fn normal(value: &str) -> Cow<'_, str> {
+    let value = value.trim();
+    let whole = value.parse::<f64>().ok().filter(|x| x.fract() == 0.0 && x.abs() < 1e15);
+    match whole {
+        Some(whole) => (whole as i64).to_string().into(),
+        None if value.eq_ignore_ascii_case("true") => "TRUE".into(),
+        None if value.eq_ignore_ascii_case("false") => "FALSE".into(),
+        None => value.into(),
+    }
+}
+
+fn is_actions(key: &str) -> bool {
+    key.eq_ignore_ascii_case("actions") || key.eq_ignore_ascii_case("action")
+}
+
+impl Table {
+    /// A column for each variable, and one named `actions` that lists a row's actions.
+    pub fn from_csv(text: &str) -> Result<Self, String> {
+        let text = text.trim_start_matches('\u{feff}');
+        let header = text.trim_start().lines().next().unwrap_or_default();
+        let delimiter = [b',', b';', b'\t'].into_iter().find(|mark| header.as_bytes().contains(mark));
+        let mut reader = csv::ReaderBuilder::new()
+            .delimiter(delimiter.unwrap_or(b','))
+            .flexible(true)
+            .from_reader(text.as_bytes());
+        let header = reader.headers().map_err(|error| error.to_string())?;
+        let header: Vec<String> = header.iter().map(|name| name.trim().to_owned()).collect();
+        if header.iter().filter(|name| is_actions(name)).count() != 1 {
+            return Err("the first line must name the variables, and one column `actions`".into());
+        }
+        let (mut table, mut record) = (Self::default(), csv::StringRecord::new());
+        while reader.read_record(&mut record).map_err(|error| error.to_string())? {
+            if record.as_slice().trim().is_empty() {
+                continue;
+            }
+            table.lines.push(record.position().map_or(0, csv::Position::line));
+            let row = table.rows.len();
+            table.add_record(&header, &record).map_err(|cause| format!("{}: {cause}", table.place(row)))?;
+        }
+        Ok(table)
+    }
+
+    fn add_record(&mut self, header: &[String], record: &csv::StringRecord) -> Result<(), String> {
+        let mut choice = Vec::new();
+        for at in 0..header.len().max(record.len()) {
+            let field = record.get(at).unwrap_or_default().trim();
+            match header.get(at).map_or("", String::as_str) {
+                "" if field.is_empty() => {}
+                "" => return Err(format!("`{field}` is in a column with no name")),
+                name if is_actions(name) => {
+                    let names = field.split(|c: char| c.is_whitespace() || ",;|".contains(c));
+                    choice.extend(names.filter(|name| !name.is_empty()).map(|name| intern(&mut self.actions, name)));
+                }
+                name => self.add_cell(name, field)?,
+            }
+        }
+        self.end_row(choice)
+    }
+
+    fn add_cell(&mut self, name: &str, value: &str) -> Result<(), String> {
+        let column = (self.columns.get_index_of(name))
+            .unwrap_or_else(|| self.columns.insert_full(name.to_owned(), Default::default()).0);
+        let (values, cells) = &mut self.columns[column];
+        let index = values.get_index_of(value).unwrap_or_else(|| intern(values, &normal(value)));
+        match u16::try_from(index) {
+            _ if value.is_empty() => Err(format!("`{name}` has no value")),
+            _ if cells.len() > self.rows.len() => Err(format!("`{name}` is given twice")),
+            _ if cells.len() < self.rows.len() => Err(format!("`{name}` is missing from the first row")),
+            Err(_) => Err(format!("`{name}` has more than the limit of {MAX_VALUES} values")),
+            Ok(index) => {
+                cells.push(index);
+                Ok(())
+            }
+        }
+    }
+
+    fn end_row(&mut self, mut choice: Vec<usize>) -> Result<(), String> {
+        choice.sort_unstable();
+        choice.dedup();
+        self.rows.push(self.choices.insert_full(choice).0);
+        match self.columns.iter().find(|(_, (_, cells))| cells.len() < self.rows.len()) {
+            Some((name, _)) => Err(format!("`{name}` has no value")),
+            None => Ok(()),
+        }
+    }
+
+    fn place(&self, row: usize) -> String {
+        self.lines.get(row).map_or(format!("row {}", row + 1), |line| format!("line {line}"))
+    }
+
+    /// The state at an index, where the last variable changes fastest.
+    fn state(&self, mut index: u128) -> String {
+        let mut parts = Vec::new();
+        for (name, (values, _)) in self.columns.iter().rev() {
+            parts.push(format!("{name} = {}", values[(index % values.len() as u128) as usize]));
+            index /= values.len() as u128;
+        }
+        parts.reverse();
+        parts.join(", ")
+    }
+
+    /// Each state's set of actions, if the table gives exactly one.
+    fn complete(&self) -> Result<Vec<usize>, String> {
+        if self.rows.is_empty() || self.columns.is_empty() {
+            return Err("the table has no rows, or no variables".into());
+        }
+        let (mut keyed, mut states): (Vec<_>, _) = ((0..self.rows.len()).map(|row| (0, row)).collect(), 1u128);
+        for (values, cells) in self.columns.values() {
+            states = (states.checked_mul(values.len() as u128)).ok_or("the table has far fewer rows than states")?;
+            for ((key, _), &cell) in keyed.iter_mut().zip(cells) {
+                *key = *key * values.len() as u128 + u128::from(cell);
+            }
+        }
+        keyed.sort_unstable();
+        for pair in keyed.windows(2) {
+            if let [(key, first), (same, second)] = *pair
+                && key == same
+                && self.rows[first] != self.rows[second]
+            {
+                let (first, second) = (self.place(first), self.place(second));
+                return Err(format!("{second} contradicts {first}: they give different actions for {}", self.state(key)));
+            }
+        }
+        keyed.dedup_by_key(|(key, _)| *key);
+        if (keyed.len() as u128) < states {
+            let present = (0..).zip(&keyed).take_while(|(index, (key, _))| index == key).count();
+            let missing = states - keyed.len() as u128;
+            return Err(format!("the row for {} is missing ({missing} of {states} are)", self.state(present as u128)));
+        }
+        Ok(keyed.into_iter().map(|(_, row)| self.rows[row]).collect())
+    }
+
+    /// A module that defines each action as the table does, or the row that is missing or contradicts another.
+    pub fn to_smv(&self) -> Result<String, String> {
+        let mut parts = self.complete()?;
+        let values = self.columns.values().flat_map(|(values, _)| values);
+        let mut names = self.columns.keys().chain(&self.actions).chain(values);
+        if let Some(name) = names.find(|name| name.contains('"') || name.starts_with(HELPER)) {
+            return Err(format!("`{name}`: a name cannot begin with `{HELPER}` or hold a double quote"));
+        }
+        let mut smv = "MODULE main\nVAR\n".to_owned();
+        let mut tests = Vec::new();
+        for (name, (values, _)) in &self.columns {
+            let is_boolean = values.len() == 2 && values.contains("TRUE") && values.contains("FALSE");
+            let spelt = |value: &String| if is_boolean || value.parse::<i64>().is_ok() { value.clone() } else { written(value) };
+            let (name, values) = (written(name), values.iter().map(spelt).collect::<Vec<_>>());
+            _ = match is_boolean {
+                true => writeln!(smv, "  {name} : boolean;"),
+                false => writeln!(smv, "  {name} : {{{}}};", values.join(", ")),
+            };
+            tests.push(values.iter().map(|value| format!("{name} = {value}")).collect::<Vec<_>>());
+        }
+
+        // From the last variable up: the distinct sub-tables, each as its parts for that variable's values.
+        let mut levels = Vec::new();
+        for tests in tests.iter().rev() {
+            let mut distinct = Set::default();
+            let above = parts.chunks(tests.len()).map(|chunk| distinct.insert_full(chunk).0).collect();
+            levels.push((tests, distinct.into_iter().map(<[usize]>::to_vec).collect::<Vec<_>>()));
+            parts = above;
+        }
+        smv += "DEFINE\n";
+        let mut helpers: Set<(usize, Vec<usize>)> = Set::default();
+        let helper = |id: usize| ["FALSE", "TRUE"].get(id).map_or(format!("\"{HELPER}{id}\""), |truth| (*truth).to_owned());
+        for (action, name) in self.actions.iter().enumerate() {
+            let mut ids: Vec<usize> = self.choices.iter().map(|choice| choice.contains(&action).into()).collect();
+            for (level, (tests, tables)) in levels.iter().enumerate() {
+                let define = |table: &Vec<usize>| {
+                    let arms: Vec<usize> = table.iter().map(|&part| ids[part]).collect();
+                    if arms.iter().all(|&arm| arm == arms[0]) {
+                        return arms[0];
+                    }
+                    let (index, is_new) = helpers.insert_full((level, arms));
+                    if is_new {
+                        let arms = tests.iter().zip(&helpers[index].1).filter(|(_, arm)| **arm != 0);
+                        let arms: Vec<_> = arms.map(|(test, &arm)| format!("{test} & {}", helper(arm))).collect();
+                        _ = writeln!(smv, "  {} := {};", helper(index + 2), arms.join(" | "));
+                    }
+                    index + 2
+                };
+                ids = tables.iter().map(define).collect();
+            }
+            _ = writeln!(smv, "  {} := {};", written(name), helper(ids[0]));
+        }
+        Ok(smv)
+    }
+}
