@@ -8,7 +8,7 @@ use soundwood_verifier::{Bounds, Clause, Method, Reason};
 
 use crate::FORMAT;
 use crate::experiment::Experiment;
-use crate::model::{MarkovFinding, MarkovVerdict};
+use crate::model::{MarkovFinding, MarkovVerdict, PlanarFinding, TemporalFinding, short};
 use crate::words::{counted, duration, percent};
 
 /// Values by name, in the model's order.
@@ -124,9 +124,13 @@ pub enum Finding {
         /// The latest period that the proof reached.
         period: u64,
     },
-    /// It has a `verdict` of its own.
+    /// These have a `verdict` of their own.
     #[serde(untagged)]
     Markov(Box<MarkovFinding>),
+    #[serde(untagged)]
+    Temporal(Box<TemporalFinding>),
+    #[serde(untagged)]
+    Planar(Box<PlanarFinding>),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -217,6 +221,8 @@ impl PropertyResult {
             Finding::Proved { .. } => Standing::Proved,
             Finding::Refuted { .. } => Standing::Refuted,
             Finding::Unknown { .. } => Standing::Unknown,
+            Finding::Temporal(ref finding) => finding.verdict,
+            Finding::Planar(ref finding) => finding.verdict,
             Finding::Markov(ref finding) => match finding.verdict {
                 MarkovVerdict::Computed | MarkovVerdict::Proved => Standing::Proved,
                 MarkovVerdict::Refuted => Standing::Refuted,
@@ -233,6 +239,34 @@ impl PropertyResult {
         }
     }
 
+    pub fn temporal(&self) -> Option<&TemporalFinding> {
+        match &self.finding {
+            Finding::Temporal(finding) => Some(finding),
+            _ => None,
+        }
+    }
+
+    pub fn planar(&self) -> Option<&PlanarFinding> {
+        match &self.finding {
+            Finding::Planar(finding) => Some(finding),
+            _ => None,
+        }
+    }
+
+    /// A lasso or a planar trajectory as a table for people, with its header, and a note if it was cut to `most` rows.
+    pub fn steps(&self, most: usize) -> Option<(Vec<Vec<String>>, Option<String>)> {
+        let mut rows = match &self.finding {
+            Finding::Temporal(finding) => finding.counterexample.as_ref()?.changes(),
+            Finding::Planar(finding) => finding.counterexample.as_ref()?.rows(|x| short(x, 6)),
+            _ => return None,
+        };
+        let further = rows.len().saturating_sub(most + 1) as u64;
+        rows.truncate(most + 1);
+        let note = (further > 0)
+            .then(|| format!("The JSON result has {}.", counted(further, "further row")));
+        Some((rows, note))
+    }
+
     pub fn markov(&self) -> Option<&MarkovFinding> {
         match &self.finding {
             Finding::Markov(finding) => Some(finding),
@@ -244,8 +278,8 @@ impl PropertyResult {
     pub fn proved_share(&self) -> Option<f64> {
         match self.finding {
             Finding::Proved { .. } => Some(1.0),
-            Finding::Refuted { .. } | Finding::Markov(_) => None,
             Finding::Unknown { proved_share, .. } => Some(proved_share),
+            _ => None,
         }
     }
 

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use soundwood_envs::Range;
 
 use crate::sweep::{Axis, DEPTH, SEED, Shard};
 use crate::{Error, Out, Source};
@@ -93,9 +94,11 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         quadrotor_tree: Option<PathBuf>,
     },
-    /// Print a tree as a program or a picture
+    /// Write a .graph whose cones hold the flow of an ODE in two variables
+    Hybridize(Hybridize),
+    /// Print a tree as a program or a picture, or a finite policy as short formulas
     Export {
-        /// A tree file, or a run's folder
+        /// A tree file or a run's folder; for dnf, also a table or an .smv file
         tree: PathBuf,
         /// The language
         #[arg(long, ignore_case = true)]
@@ -163,6 +166,18 @@ pub struct Simulate {
 }
 
 #[derive(Debug, Args)]
+pub struct Hybridize {
+    /// An experiment with a `flow` in two variables
+    pub experiment: PathBuf,
+    /// About how many cells in all, or columns and rows as in 40x60
+    #[arg(long, value_name = "N", default_value = "10000", value_parser = cells)]
+    pub cells: [usize; 2],
+    /// The box to cover, as in x=-3..3,y=-4..4 [default: the system's reset]
+    #[arg(long = "box", value_name = "NAME=LOW..HIGH", value_delimiter = ',', value_parser = side)]
+    pub frame: Vec<(String, Range)>,
+}
+
+#[derive(Debug, Args)]
 pub struct Sweep {
     #[command(flatten)]
     pub what: Resumable,
@@ -208,6 +223,7 @@ pub enum Target {
     Python,
     #[value(alias = "graphviz")]
     Dot,
+    Dnf,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -222,6 +238,25 @@ fn seconds(text: &str) -> Result<f64, &'static str> {
         .ok()
         .filter(|seconds: &f64| seconds.is_normal() && *seconds > 0.0);
     seconds.ok_or("expected a number of seconds above 0")
+}
+
+fn cells(text: &str) -> Result<[usize; 2], &'static str> {
+    let count = |text: &str| text.trim().parse::<usize>().ok().filter(|&count| count > 0);
+    let cells = match text.split_once(['x', 'X']) {
+        Some((columns, rows)) => count(columns).zip(count(rows)).map(Into::into),
+        None => count(text).map(|all| [all / all.isqrt(), all.isqrt()]),
+    };
+    cells.ok_or("expected a number of cells, or columns and rows as in `40x60`")
+}
+
+fn side(text: &str) -> Result<(String, Range), &'static str> {
+    let read = || {
+        let (name, range) = text.split_once('=')?;
+        let (low, high) = range.split_once("..")?;
+        let (low, high) = (low.trim().parse().ok()?, high.trim().parse().ok()?);
+        (low < high).then(|| (name.trim().to_owned(), Range { low, high }))
+    };
+    read().ok_or("expected a variable and a range, the lower end first, as in `x=-3..3`")
 }
 
 fn pair(text: &str) -> Result<[String; 2], &'static str> {

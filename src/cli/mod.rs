@@ -2,6 +2,7 @@
 
 mod arguments;
 mod catalogue;
+mod hybridize;
 mod simulate;
 mod sweep;
 mod terminal;
@@ -14,7 +15,10 @@ use std::sync::atomic::Ordering;
 
 use clap::Parser;
 use soundwood_trees::Language;
+use soundwood_verifier::temporal::Stop;
+use soundwood_verifier::{Budget, Reason};
 
+use crate::experiment::{VerifySettings, read_machine};
 use crate::files::{self, REPORT, TEACHER, TREE};
 use crate::reproduce::Reproduce;
 use crate::results::{PropertyResult, Standing};
@@ -163,14 +167,8 @@ impl Shell<'_> {
                     out,
                 );
             }
-            Command::Export { tree, to } => {
-                terminal.write(&files::read_any_tree(&tree)?.export(match to {
-                    Target::C => Language::C,
-                    Target::Rust => Language::Rust,
-                    Target::Python => Language::Python,
-                    Target::Dot => Language::Dot,
-                }))
-            }
+            Command::Hybridize(arguments) => self.hybridize(arguments)?,
+            Command::Export { tree, to } => terminal.write(&self.export(&tree, to)?),
             Command::Report { folder, .. } if folder.join(crate::sweep::MANIFEST).exists() => {
                 self.show_sweep(&crate::sweep::merge(&folder, control)?, &folder)?;
             }
@@ -206,6 +204,32 @@ impl Shell<'_> {
             Some(saved) => crate::verify_saved(&experiment, saved, out, self.control),
             None => crate::verify(&experiment, out, self.control),
         }
+    }
+
+    fn export(&self, path: &Path, to: Target) -> Result<String, Error> {
+        let language = match to {
+            Target::C => Language::C,
+            Target::Rust => Language::Rust,
+            Target::Python => Language::Python,
+            Target::Dot => Language::Dot,
+            Target::Dnf => {
+                let settings = VerifySettings {
+                    timeout: self.common.timeout,
+                    ..Default::default()
+                };
+                let interrupt = Some(self.control.interrupt.clone());
+                let dnf = read_machine(path)?.minimised(&Budget {
+                    interrupt,
+                    ..settings.full()
+                });
+                return dnf.map(|dnf| dnf.to_string()).map_err(|stop| match stop {
+                    Stop::Fault(cause) => Error::within(path)(cause),
+                    Stop::Limit(Reason::Interrupted) => Error::Interrupted,
+                    Stop::Limit(_) => Error::within(path)("no two-level form was found within the limits of time (`--timeout`) and memory"),
+                });
+            }
+        };
+        Ok(files::read_any_tree(path)?.export(language))
     }
 
     fn evaluate(&self, what: Controlled, episodes: u64) -> Result<(), Error> {

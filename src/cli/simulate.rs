@@ -47,6 +47,30 @@ impl Shell<'_> {
                         .into_iter(),
                 );
             }
+            Model::Temporal(_) | Model::Planar(_) if is_list => {
+                return Err(Error::invalid(
+                    "this kind of model has no simulator: `--from` a result prints its counterexample",
+                ));
+            }
+            Model::Temporal(_) | Model::Planar(_) => {
+                let saved = saved()?;
+                let lasso = || Some(saved.temporal()?.counterexample.as_ref()?.rows());
+                let route = || {
+                    Some(
+                        saved
+                            .planar()?
+                            .counterexample
+                            .as_ref()?
+                            .rows(|x| x.to_string()),
+                    )
+                };
+                self.print_rows(
+                    lasso()
+                        .or_else(route)
+                        .ok_or_else(another_model)?
+                        .into_iter(),
+                );
+            }
             Model::Markov(_) => {
                 let saved = saved()?;
                 let path = saved

@@ -17,6 +17,9 @@ use crate::{Error, Event, files};
 /// A larger tree is left to its file and to `export`.
 const PRINTED_LEAVES: usize = 64;
 
+/// A longer counterexample is left to the JSON result.
+const PRINTED_ROWS: usize = 50;
+
 /// Sentences are broken into lines of this many characters.
 const WIDTH: usize = 100;
 
@@ -184,5 +187,12 @@ impl Terminal {
             line += word;
         }
         self.say(format!("   {line}"));
+        if let Some((mut rows, note)) = result.steps(PRINTED_ROWS) {
+            rows.iter_mut()
+                .for_each(|row| row.insert(0, "  ".to_owned()));
+            self.say("");
+            self.table(&rows);
+            self.say(note.map_or(String::new(), |note| format!("    {note}\n")));
+        }
     }
 }

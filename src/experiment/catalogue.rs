@@ -28,7 +28,9 @@ pub const PACKAGED: &[Packaged] = packaged![
     "quadrotor",
     "frozen-lake",
     "taxi",
-    "collision-avoidance"
+    "collision-avoidance",
+    "drone",
+    "van-der-pol"
 ];
 
 macro_rules! models {
@@ -41,7 +43,8 @@ macro_rules! models {
 const MODELS: &[(&str, &str)] = models![
     "frozen-lake.prism",
     "taxi.prism",
-    "collision-avoidance.prism"
+    "collision-avoidance.prism",
+    "drone.smv"
 ];
 
 /// What `soundwood new` writes.

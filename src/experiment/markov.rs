@@ -7,7 +7,7 @@ use soundwood_envs::{Decimal, SourceError, Text};
 use soundwood_verifier::markov::{PRECISION, Remap, View};
 
 use super::model_file::ModelFile;
-use super::tables::{MAX_STEPS, named, property_name};
+use super::tables::{MAX_STEPS, named, named_properties};
 use super::value::{Entry, Read, Table, Value};
 use crate::model::{MarkovModel, MarkovProperty};
 
@@ -57,16 +57,8 @@ pub fn env(table: &Table, file: &ModelFile) -> Read<MarkovModel> {
 /// Adds the `[[property]]` tables to `model`.
 pub fn properties(entries: &[Entry], model: &mut MarkovModel) -> Read<()> {
     let program = &model.world.program;
-    for (index, entry) in entries.iter().enumerate() {
-        let table = entry.table()?;
-        table.check_keys(&["name", "pctl", "permissive", "remap", "precision", "map"])?;
-        let name = property_name(table, index)?;
-        if model.properties.iter().any(|earlier| earlier.name == name) {
-            return Err(table
-                .get("name")
-                .unwrap_or(entry)
-                .error(format!("an earlier property is named `{name}` too")));
-        }
+    let keys = ["name", "pctl", "permissive", "remap", "precision", "map"];
+    for (name, table) in named_properties(entries, &keys)? {
         let precision = |entry: &Entry| match entry.positive()?.nearest() {
             precision @ ..1.0 => Ok(precision),
             _ => Err(entry.error("a precision is a share of the value, below 1")),

@@ -4,9 +4,11 @@ mod catalogue;
 mod document;
 mod markov;
 mod model_file;
+mod planar;
 mod settings;
 mod source;
 mod tables;
+mod temporal;
 mod value;
 mod write;
 
@@ -21,6 +23,7 @@ use soundwood_trees::Tree;
 pub use catalogue::{PACKAGED, Packaged, STARTER};
 pub use settings::{CheckpointSettings, Settings, Subject, Until, VerifySettings};
 pub use source::Source;
+pub use temporal::read_machine;
 
 use crate::files::{TEACHER, TREE, is_teacher, read_teacher, read_tree};
 use crate::model::Model;
@@ -79,6 +82,7 @@ impl Experiment {
         for set in source.sets.iter().filter(|set| !on_property(set)) {
             document.set(set)?;
         }
+        temporal::adopt_policy(&mut document.root, &mut source)?;
         let mut model = read_model(&mut document.root, &mut source)
             .map_err(|error| document.explain(&error))?;
         for set in source.sets.iter().filter(on_property) {
@@ -99,6 +103,8 @@ impl Experiment {
             match &mut model {
                 Model::System(model) => tables::properties(properties, model)?,
                 Model::Markov(model) => markov::properties(properties, model)?,
+                Model::Temporal(model) => temporal::properties(properties, model)?,
+                Model::Planar(model) => planar::properties(properties, model)?,
             }
             let mut settings = Settings::default()
                 .overlaid(&defaults.unwrap_or_default())?
@@ -264,9 +270,11 @@ fn read_model(root: &mut Table, source: &mut Source) -> Read<Model> {
         (None, Some(system)) => tables::system(system.table()?).map(Model::System),
         (Some(env), None) if let Some(file) = file => match file.extension.as_str() {
             "prism" | "nm" | "pm" => markov::env(env.table()?, &file).map(Model::Markov),
+            "smv" | "json" => temporal::env(env.table()?, &file).map(Model::Temporal),
+            "graph" => planar::env(env.table()?, &file).map(Model::Planar),
             _ => Err(SourceError::new(
                 &file.name.span,
-                "a model's file ends in `.prism`, `.nm` or `.pm`",
+                "a model's file ends in `.prism`, `.nm`, `.pm`, `.smv` or `.graph`",
             )),
         },
         (Some(env), None) => {

@@ -5,7 +5,7 @@
 
 use std::path::Path;
 
-use soundwood_envs::{SourceError, Text};
+use soundwood_envs::{SourceError, Spec, Text};
 
 use super::Source;
 use super::value::{Entry, Read, Table};
@@ -47,15 +47,42 @@ impl ModelFile {
             &[Text::alone("text")],
             serde_json::Value::from(text.as_str()).into(),
         )?;
-        let extension = Path::new(&name.value)
-            .extension()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .to_lowercase();
+        let extension = extension(name.value.as_ref());
         Ok(Some(Self {
             name,
             extension,
             text,
         }))
     }
+
+    /// A fault in this file's text, as a fault of the experiment that names it.
+    pub fn explain(&self, error: &SourceError) -> SourceError {
+        let before = &self.text[..self.text.floor_char_boundary(error.span.start)];
+        let line = before.matches('\n').count() + 1;
+        SourceError::new(
+            &self.name.span,
+            format!("{}, line {line}: {error}", self.name.value),
+        )
+    }
+
+    /// The spec of a model that has no episodes.
+    pub fn bare_spec(&self) -> Spec {
+        Spec {
+            name: self.name.value.clone(),
+            features: Vec::new(),
+            low: Vec::new(),
+            high: Vec::new(),
+            actions: Vec::new(),
+            max_steps: 0,
+            reward_threshold: None,
+        }
+    }
+}
+
+/// In lower case.
+pub fn extension(path: &Path) -> String {
+    path.extension()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase()
 }

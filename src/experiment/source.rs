@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use soundwood_envs::unknown_name;
 
 use super::catalogue::{PACKAGED, Packaged};
+use super::model_file::extension;
 use crate::Error;
 use crate::files::{EXPERIMENT, read_text};
 
@@ -35,7 +36,7 @@ pub struct Source {
 }
 
 impl Source {
-    /// An experiment file, a run's folder, or the name of a built-in experiment.
+    /// An experiment file, a run's folder, the name of a built-in experiment, or an `.smv` file with its specifications.
     pub fn find(place: &Path) -> Result<Self, Error> {
         let typed = place.to_string_lossy();
         if let Some(saved) = Self::saved_run(place) {
@@ -55,6 +56,11 @@ impl Source {
         if !place.exists() && place.extension().is_none() {
             let hint = unknown_name("experiment", &typed, PACKAGED.iter().map(|p| p.name));
             return Err(Error::Invalid(format!("no such file, and {hint}")));
+        }
+        if extension(place) == "smv" {
+            let text = format!("[env]\nfile = {}\n", toml::Value::from(&*typed));
+            let name = place.file_stem().unwrap_or_default().to_string_lossy();
+            return Ok(Self::text(&name, &text));
         }
         Self::file(place, place)
     }

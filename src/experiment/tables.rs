@@ -217,3 +217,18 @@ fn property(table: &Table, index: usize) -> Read<PropertyText> {
         time: table.read("time", |e| Ok(e.locate(e.word("kind of time", &TIMES)?)))?,
     })
 }
+
+/// Each `[[property]]` table with its name, once its keys are known and no name is used twice.
+pub fn named_properties<'a>(entries: &'a [Entry], keys: &[&str]) -> Read<Vec<(String, &'a Table)>> {
+    let mut names = HashSet::new();
+    let named = entries.iter().enumerate().map(|(index, entry)| {
+        let table = entry.table()?;
+        table.check_keys(keys)?;
+        match property_name(table, index)? {
+            name if names.insert(name.clone()) => Ok((name, table)),
+            name => Err((table.get("name").unwrap_or(entry))
+                .error(format!("an earlier property is named `{name}` too"))),
+        }
+    });
+    named.collect()
+}

@@ -2,8 +2,10 @@
 
 mod evaluate;
 mod markov;
+mod planar;
 mod sentence;
 mod system;
+mod temporal;
 mod trajectory;
 
 use soundwood_agents::Teacher;
@@ -16,7 +18,9 @@ pub(crate) use markov::short;
 pub use markov::{
     Interval, LikelyPath, MarkovFinding, MarkovModel, MarkovProperty, MarkovVerdict, Stop, ValueMap,
 };
+pub use planar::{EdgeRange, PlanarFinding, PlanarModel, PlanarProperty, Route, Waypoint};
 pub use system::SystemModel;
+pub use temporal::{Lasso, TemporalFinding, TemporalModel};
 pub use trajectory::{Instant, Start, Trajectory};
 
 use crate::results::{EvalResult, PropertyResult};
@@ -30,6 +34,14 @@ pub enum Model {
     System(SystemModel),
     /// A Markov decision process or chain, in the PRISM language.
     Markov(MarkovModel),
+    /// A finite policy, in a world of which only LTL assumptions are known.
+    Temporal(TemporalModel),
+    /// Convex regions of the plane, each with a cone of directions.
+    Planar(PlanarModel),
+}
+
+fn no_episodes() -> Error {
+    Error::invalid("this kind of model has no episodes to learn from or to sample: use `verify`")
 }
 
 /// Decides the property at an index.
@@ -41,6 +53,8 @@ impl Model {
         match self {
             Self::System(model) => &model.system.spec,
             Self::Markov(model) => model.world.spec(),
+            Self::Temporal(model) => &model.spec,
+            Self::Planar(model) => &model.spec,
         }
     }
 
@@ -60,6 +74,7 @@ impl Model {
         match self {
             Self::System(model) => model.world(),
             Self::Markov(model) => model.world(),
+            Self::Temporal(_) | Self::Planar(_) => Err(no_episodes()),
         }
     }
 
@@ -67,6 +82,8 @@ impl Model {
         match self {
             Self::System(model) => model.properties.iter().map(|p| p.name.as_str()).collect(),
             Self::Markov(model) => model.properties.iter().map(|p| p.name.as_str()).collect(),
+            Self::Temporal(model) => model.properties.iter().map(|p| p.0.as_str()).collect(),
+            Self::Planar(model) => model.properties.iter().map(|p| p.name.as_str()).collect(),
         }
     }
 
@@ -76,6 +93,12 @@ impl Model {
             Self::System(model) => Box::new(move |index, options| {
                 Ok(model.verify(&model.properties[index], tree, options))
             }),
+            Self::Temporal(model) => {
+                Box::new(|index, options| Ok((model.verify(index, options)?, Picture::default())))
+            }
+            Self::Planar(model) => {
+                Box::new(|index, options| Ok((model.verify(index, options), Picture::default())))
+            }
             Self::Markov(model) => {
                 let teacher = teacher.map(|teacher| (teacher as &dyn Policy, "teacher"));
                 let mut checker =
@@ -98,6 +121,7 @@ impl Model {
         match self {
             Self::System(model) => model.evaluate(policy, episodes, seed, control),
             Self::Markov(model) => model.evaluate(policy, episodes, seed, control),
+            Self::Temporal(_) | Self::Planar(_) => Err(no_episodes()),
         }
     }
 }

@@ -12,7 +12,9 @@ const LISTED_BOXES: usize = 3;
 pub fn sentence(system: &System, property: &Property, finding: &Finding) -> String {
     let claim = claim(system, property);
     match finding {
-        Finding::Markov(_) => unreachable!("a system has no probabilities"),
+        Finding::Markov(_) | Finding::Temporal(_) | Finding::Planar(_) => {
+            unreachable!("a system has no probabilities")
+        }
         Finding::Proved { steps: None, .. } => format!("From {claim}."),
         Finding::Proved {
             steps: Some(steps), ..
@@ -145,5 +147,18 @@ pub(super) fn advice(reason: Reason) -> &'static str {
         Reason::TooManyVariables => {
             "There are too many variables to prove it forever: bound it with `within`"
         }
+    }
+}
+
+/// The advice for a method that is exact, and so has no starts to split and no margin to lose.
+pub(super) fn exact_advice(reason: Reason) -> &'static str {
+    match reason {
+        Reason::TimeLimit => "Time ran out: try a longer `--timeout`",
+        Reason::MemoryLimit => "Memory ran out: try a larger `verify.memory_mb`",
+        Reason::TooClose => {
+            "After very many turns of a cycle, two positions agree in every digit that was kept"
+        }
+        Reason::Unconfirmed => "A counterexample was found and not confirmed: please report this",
+        reason => advice(reason),
     }
 }

@@ -6,6 +6,7 @@ mod markov;
 mod mask;
 mod page;
 pub(crate) mod paper;
+mod planar;
 mod policy;
 mod run;
 mod scene;

@@ -7,7 +7,7 @@ use soundwood_trees::Tree;
 use soundwood_verifier::Picture;
 
 use super::scene::{Axis, Scene};
-use super::{Choices, Figure, Gallery, Report, curves, fit, markov, page, policy};
+use super::{Choices, Figure, Gallery, Report, curves, fit, markov, page, planar, policy};
 use crate::model::{Model, Start, SystemModel};
 use crate::results::{PropertyResult, RunResult, Standing, Values};
 use crate::words::{counted, duration, listed, percent};
@@ -25,7 +25,11 @@ pub(super) const MAX_ROWS: usize = 500;
 pub(super) type Section = (String, Vec<Gallery>);
 
 pub fn of_run(run: &Run, choices: &Choices) -> Result<Report, Error> {
-    let (result, tree) = (&run.result, run.tree.as_ref());
+    let result = &run.result;
+    let tree = match &run.experiment.model {
+        Model::Temporal(model) => model.tree.as_ref(),
+        _ => run.tree.as_ref(),
+    };
     let mut sections: Vec<Section> = Vec::new();
     if let Some(tree) = tree {
         let caption = "Each question compares a feature, rounded to float32, with a threshold.";
@@ -43,6 +47,11 @@ pub fn of_run(run: &Run, choices: &Choices) -> Result<Report, Error> {
             ));
         }
         Model::Markov(_) => sections.extend(result.properties.iter().filter_map(markov::section)),
+        _ if !choices.axes.is_empty() => {
+            return Err(Error::invalid("this kind of model has no axes to choose"));
+        }
+        Model::Planar(model) => sections.extend(planar::sections(model, &result.properties)),
+        Model::Temporal(_) => {}
     }
     if let Some(chart) = curves::learning(result) {
         let caption = "The teacher's mean return on its selection episodes, and each checkpoint's tree on the test episodes.";
@@ -53,7 +62,15 @@ pub fn of_run(run: &Run, choices: &Choices) -> Result<Report, Error> {
 
     let experiment = run.experiment.to_toml();
     let body = html! {
-        @for property in &result.properties { (page::verdict(property)) (markov::path(property)) }
+        @for property in &result.properties {
+            (page::verdict(property))
+            (markov::path(property))
+            @if let Some((rows, note)) = property.steps(MAX_ROWS) {
+                details.steps open[property.temporal().is_some()] {
+                    summary { "The counterexample" } (page::table(&rows)) p { (note.unwrap_or_default()) }
+                }
+            }
+        }
         ul { @for fact in facts(result) { li { (fact) } } }
         @for (heading, galleries) in &sections { h2 { (heading) } (page::galleries(galleries)) }
         @if !result.checkpoints.is_empty() {

@@ -4,9 +4,11 @@
 mod cases;
 mod foreign_trees;
 mod gymnasium;
+mod planar;
 mod prism;
 mod provable_trees;
 mod table_1;
+mod uav;
 
 use std::path::PathBuf;
 

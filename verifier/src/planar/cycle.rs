@@ -50,12 +50,26 @@ struct Descent {
 
 impl Lineage {
     pub fn record(&mut self, x: Number, edge: usize, numbers: &Numbers) {
-        let Some(origin) = numbers.origin(x) else { return };
+        let Some(origin) = numbers.origin(x) else {
+            return;
+        };
         self.0.resize(numbers.count(), Descent::default());
         let parent = self.0[origin.parent];
-        let site = (edge, parent.site.1 != numbers.lines[origin.line].exact.trend().is_lt());
-        let anchor = if parent.depth.is_power_of_two() { Some(parent.site) } else { parent.anchor };
-        self.0[x] = Descent { depth: parent.depth + 1, site, anchor, has_returned: anchor == Some(site) };
+        let site = (
+            edge,
+            parent.site.1 != numbers.lines[origin.line].exact.trend().is_lt(),
+        );
+        let anchor = if parent.depth.is_power_of_two() {
+            Some(parent.site)
+        } else {
+            parent.anchor
+        };
+        self.0[x] = Descent {
+            depth: parent.depth + 1,
+            site,
+            anchor,
+            has_returned: anchor == Some(site),
+        };
     }
 
     /// The steps to `x` from its nearest ancestor at the same site, if it is known to have one.
@@ -79,7 +93,11 @@ pub fn least_count(mut is_enough: impl FnMut(u64) -> bool) -> u64 {
     let mut too_few = enough / 2;
     while enough - too_few > 1 {
         let middle = too_few.midpoint(enough);
-        *(if is_enough(middle) { &mut enough } else { &mut too_few }) = middle;
+        *(if is_enough(middle) {
+            &mut enough
+        } else {
+            &mut too_few
+        }) = middle;
     }
     enough
 }
@@ -89,7 +107,9 @@ impl Search<'_> {
     /// across the region on this side of its edge.
     pub fn accelerate(&mut self, edge: usize, region_side: usize, span: Span) -> bool {
         for side in 0..2 {
-            let Some(steps) = self.lineage.cycle(span[side].at, &self.numbers) else { continue };
+            let Some(steps) = self.lineage.cycle(span[side].at, &self.numbers) else {
+                continue;
+            };
             let earlier = steps[0].parent;
             if self.numbers.compare(span[side].at, earlier) != outward(side) {
                 continue;
@@ -97,7 +117,8 @@ impl Search<'_> {
             if self.numbers.contains(span, earlier) {
                 self.lineage.0[span[side].at].has_returned = false;
                 self.extend(edge, span, side, steps);
-            } else if self.passages[steps[0].passage].region == self.plane.edges[edge].regions[region_side]
+            } else if self.passages[steps[0].passage].region
+                == self.plane.edges[edge].regions[region_side]
                 && self.skip(edge, span, side, steps).is_some()
             {
                 return true;
@@ -107,13 +128,21 @@ impl Search<'_> {
     }
 
     fn turn(&self, steps: &[Origin]) -> Line {
-        let lines = steps.iter().map(|step| &self.numbers.lines[step.line].exact);
-        lines.fold(Line::identity(), |turn, line| turn.then(line)).reduced()
+        let lines = steps
+            .iter()
+            .map(|step| &self.numbers.lines[step.line].exact);
+        lines
+            .fold(Line::identity(), |turn, line| turn.then(line))
+            .reduced()
     }
 
     /// Of two positions, the one that comes first on the way out to `side`.
     fn sooner(&mut self, side: usize, a: Number, b: Number) -> Number {
-        if self.numbers.compare(a, b) == outward(side) { b } else { a }
+        if self.numbers.compare(a, b) == outward(side) {
+            b
+        } else {
+            a
+        }
     }
 
     /// The furthest position towards `side` from which these steps are a trajectory. They were one from where they
@@ -125,7 +154,11 @@ impl Search<'_> {
             let own = self.numbers.lines[step.line].exact.clone();
             side ^= usize::from(own.trend().is_lt());
             let line = self.numbers.line(own.inverse());
-            let pulled_back = self.numbers.derived(Origin { parent: barrier, line, ..*step });
+            let pulled_back = self.numbers.derived(Origin {
+                parent: barrier,
+                line,
+                ..*step
+            });
             barrier = self.sooner(side, [ZERO, ONE][side], pulled_back);
             for limit in self.passages[step.passage].limits.clone() {
                 let line = |id: usize| &self.numbers.lines[id].exact;
@@ -162,7 +195,13 @@ impl Search<'_> {
             Some(limit) => limit,
             None => closed(self.numbers.repeated(&turn, 1, barrier)),
         };
-        let cycle = Cycle { start, steps, maps: [turn.clone(), turn], side, turns: None };
+        let cycle = Cycle {
+            start,
+            steps,
+            maps: [turn.clone(), turn],
+            side,
+            turns: None,
+        };
         self.add(edge, span, None, Cause::Cycle(Box::new(cycle)));
     }
 
@@ -171,7 +210,10 @@ impl Search<'_> {
         let trend = |step: &Origin| self.numbers.lines[step.line].exact.trend();
         let mut own = Vec::new();
         for step in steps.iter().rev() {
-            let origin = self.numbers.origin(x).filter(|origin| origin.passage == step.passage && trend(origin) == trend(step))?;
+            let origin = self
+                .numbers
+                .origin(x)
+                .filter(|origin| origin.passage == step.passage && trend(origin) == trend(step))?;
             own.push(origin);
             x = origin.parent;
         }
@@ -191,7 +233,10 @@ impl Search<'_> {
         maps.rotate_left(1 - side);
         let limit = self.limit(&maps[side], side, barrier);
         let mut hull = start;
-        hull[side] = limit.unwrap_or(End { at: barrier, is_open: true });
+        hull[side] = limit.unwrap_or(End {
+            at: barrier,
+            is_open: true,
+        });
         let swept = self.sweep(hull, &steps)?;
         self.skipped.extend(swept);
         if limit.is_some() {
@@ -202,12 +247,21 @@ impl Search<'_> {
             let there = numbers.repeated(&maps[side], count, front);
             numbers.compare(barrier, there) != outward(side)
         });
-        let mut span = [0, 1].map(|end| End { at: numbers.repeated(&maps[end], turns, start[end].at), ..start[end] });
+        let mut span = [0, 1].map(|end| End {
+            at: numbers.repeated(&maps[end], turns, start[end].at),
+            ..start[end]
+        });
         if maps[0] == maps[1] && numbers.compare(front, back) == Ordering::Equal {
             span[1] = span[0];
         }
         let through = self.passages[steps[steps.len() - 1].passage].region;
-        let cycle = Cycle { start, steps, maps, side, turns: Some(turns) };
+        let cycle = Cycle {
+            start,
+            steps,
+            maps,
+            side,
+            turns: Some(turns),
+        };
         self.add(edge, span, Some(through), Cause::Cycle(Box::new(cycle)));
         Some(())
     }
@@ -219,15 +273,24 @@ impl Search<'_> {
         let mut swept = Vec::new();
         for step in steps {
             let edge = self.passages[step.passage].from;
-            let meets_target = self.edges[edge].target.is_some_and(|target| self.numbers.common(span, target).is_some());
-            let meets_corner = self.numbers.contains(span, ZERO) || self.numbers.contains(span, ONE);
+            let meets_target = self.edges[edge]
+                .target
+                .is_some_and(|target| self.numbers.common(span, target).is_some());
+            let meets_corner =
+                self.numbers.contains(span, ZERO) || self.numbers.contains(span, ONE);
             if meets_target || meets_corner || region(self, step) == through {
                 return None;
             }
             through = region(self, step);
             let side = usize::from(self.plane.edges[edge].regions[0] != through);
-            for other in self.passages_from(edge, side).filter(|&other| other != step.passage) {
-                if self.passages[other].image(other, span, &mut self.numbers).is_some() {
+            for other in self
+                .passages_from(edge, side)
+                .filter(|&other| other != step.passage)
+            {
+                if self.passages[other]
+                    .image(other, span, &mut self.numbers)
+                    .is_some()
+                {
                     return None;
                 }
             }

@@ -9,7 +9,9 @@ pub type Vector = [IBig; 2];
 
 /// The pair times `10^-exponent`, where `exponent` is at most that of either number.
 pub fn scaled(pair: [Decimal; 2], exponent: i32) -> Vector {
-    pair.map(|x| IBig::from(x.digits()) * IBig::from(10).pow(x.exponent().abs_diff(exponent) as usize))
+    pair.map(|x| {
+        IBig::from(x.digits()) * IBig::from(10).pow(x.exponent().abs_diff(exponent) as usize)
+    })
 }
 
 pub fn minus(a: &Vector, b: &Vector) -> Vector {
@@ -66,7 +68,8 @@ pub fn orientation(corners: &[&Vector]) -> Result<Ordering, usize> {
 pub fn overlap(points: &[Vector], one: &[usize], other: &[usize]) -> bool {
     let separates = |own: &[usize], far: &[usize]| {
         around(own).any(|(&a, &b)| {
-            far.iter().all(|&at| at == a || at == b || side(&points[a], &points[b], &points[at]).is_le())
+            far.iter()
+                .all(|&at| at == a || at == b || side(&points[a], &points[b], &points[at]).is_le())
         })
     };
     !(separates(one, other) || separates(other, one))

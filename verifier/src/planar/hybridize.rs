@@ -35,16 +35,27 @@ pub fn hybridize(system: &System, frame: [Range; 2], cells: [usize; 2]) -> Resul
         return Err(format!("a grid has from 1 to {MAX_CELLS} cells"));
     }
     let [xs, ys] = [0, 1].map(|axis| {
-        lines(frame[axis], cells[axis]).ok_or_else(|| format!("the range of `{}` is too narrow for this grid", system.state[axis]))
+        lines(frame[axis], cells[axis]).ok_or_else(|| {
+            format!(
+                "the range of `{}` is too narrow for this grid",
+                system.state[axis]
+            )
+        })
     });
     let (xs, ys) = (xs?, ys?);
     let program = |action: usize| {
         let bind = |id| match system.tape[id] {
             Op::Input(Input::State(axis)) => Some(Binding::Variable(axis)),
             Op::Input(Input::Action) => Some(Binding::Fixed(Interval::point(action as f64))),
-            Op::Input(Input::Unknown(at)) => Some(Binding::Fixed(Interval::of_range(system.unknowns[at].1))),
-            Op::Input(Input::Disturbance(at)) => Some(Binding::Fixed(Interval::of_range(system.disturbances[at].1))),
-            Op::Input(Input::Period | Input::Elapsed) => Some(Binding::Fixed(Interval::new(0.0, f64::INFINITY))),
+            Op::Input(Input::Unknown(at)) => {
+                Some(Binding::Fixed(Interval::of_range(system.unknowns[at].1)))
+            }
+            Op::Input(Input::Disturbance(at)) => Some(Binding::Fixed(Interval::of_range(
+                system.disturbances[at].1,
+            ))),
+            Op::Input(Input::Period | Input::Elapsed) => {
+                Some(Binding::Fixed(Interval::new(0.0, f64::INFINITY)))
+            }
             _ => None,
         };
         Program::lower(&system.tape, flow, 2, bind, Arithmetic::Real)
@@ -54,9 +65,16 @@ pub fn hybridize(system: &System, frame: [Range; 2], cells: [usize; 2]) -> Resul
         let (i, j) = (cell / cells[1], cell % cells[1]);
         let (across, up) = (parts(xs[i], xs[i + 1]), parts(ys[j], ys[j + 1]));
         let boxes = across.iter().flat_map(|x| up.iter().map(move |y| [*x, *y]));
-        cone(&boxes.flat_map(|part| programs.iter().map(move |program| program.image(&part))).collect::<Vec<_>>())
+        cone(
+            &boxes
+                .flat_map(|part| programs.iter().map(move |program| program.image(&part)))
+                .collect::<Vec<_>>(),
+        )
     };
-    let cones: Vec<_> = (0..cells[0] * cells[1]).into_par_iter().map(cone_of).collect();
+    let cones: Vec<_> = (0..cells[0] * cells[1])
+        .into_par_iter()
+        .map(cone_of)
+        .collect();
 
     let mut text = format!(
         "# {} by {} cells whose cones hold a flow in {x_name} and {y_name}. A run that leaves them is not followed.\n\
@@ -74,7 +92,10 @@ pub fn hybridize(system: &System, frame: [Range; 2], cells: [usize; 2]) -> Resul
         let names = cone.map(|sides| sides.map(|side| format!("v{}", vectors.insert_full(side).0)));
         let [a, b] = names.unwrap_or([FREE; 2].map(String::from));
         let (right, above) = (i + 1, j + 1);
-        _ = writeln!(text, "R {i}_{j} {a} {b} {i}_{j} {right}_{j} {right}_{above} {i}_{above}");
+        _ = writeln!(
+            text,
+            "R {i}_{j} {a} {b} {i}_{j} {right}_{j} {right}_{above} {i}_{above}"
+        );
     }
     for (at, [x, y]) in vectors.iter().enumerate() {
         _ = writeln!(text, "V v{at} {x} {y}");
@@ -86,14 +107,28 @@ pub fn hybridize(system: &System, frame: [Range; 2], cells: [usize; 2]) -> Resul
 fn lines(range: Range, count: usize) -> Option<Vec<Decimal>> {
     let width = (range.high.nearest() - range.low.nearest()) / count as f64;
     let places = (2.0 - width.log10().floor()).clamp(0.0, 300.0) as usize;
-    let inner = (1..count).map(|at| Decimal::shortest(format!("{:.places$}", range.at(at as f64 / count as f64)).parse().ok()?).ok());
-    let lines = [Some(range.low)].into_iter().chain(inner).chain([Some(range.high)]).collect::<Option<Vec<_>>>()?;
+    let inner = (1..count).map(|at| {
+        Decimal::shortest(
+            format!("{:.places$}", range.at(at as f64 / count as f64))
+                .parse()
+                .ok()?,
+        )
+        .ok()
+    });
+    let lines = [Some(range.low)]
+        .into_iter()
+        .chain(inner)
+        .chain([Some(range.high)])
+        .collect::<Option<Vec<_>>>()?;
     lines.is_sorted_by(|a, b| a < b).then_some(lines)
 }
 
 /// Intervals that together hold all from a little below `low` to a little above `high`.
 fn parts(low: Decimal, high: Decimal) -> [Interval; PARTS] {
-    let (low, high) = (Interval::decimal(low).lo.next_down(), Interval::decimal(high).hi.next_up());
+    let (low, high) = (
+        Interval::decimal(low).lo.next_down(),
+        Interval::decimal(high).hi.next_up(),
+    );
     let end = |at: usize| match at {
         PARTS => high,
         _ => (low + (high - low) * (at as f64 / PARTS as f64)).min(high),
@@ -104,25 +139,49 @@ fn parts(low: Decimal, high: Decimal) -> [Interval; PARTS] {
 /// Two directions, less than half a turn apart, between which all these boxes of velocities lie; unless one of them is
 /// undefined or holds zero.
 fn cone(velocities: &[Vec<Interval>]) -> Option<[Direction; 2]> {
-    let is_clear = |v: &Vec<Interval>| v.iter().all(|x| x.is_bounded()) && !v.iter().all(|x| x.contains(Interval::ZERO));
+    let is_clear = |v: &Vec<Interval>| {
+        v.iter().all(|x| x.is_bounded()) && !v.iter().all(|x| x.contains(Interval::ZERO))
+    };
     velocities.iter().all(is_clear).then_some(())?;
-    let corners = || velocities.iter().flat_map(|v| [v[0].lo, v[0].hi].map(|x| [[x, v[1].lo], [x, v[1].hi]])).flatten();
+    let corners = || {
+        velocities
+            .iter()
+            .flat_map(|v| [v[0].lo, v[0].hi].map(|x| [[x, v[1].lo], [x, v[1].hi]]))
+            .flatten()
+    };
 
     // A guess, in doubles...
     let angles: Vec<f64> = corners().map(|[x, y]| y.atan2(x)).collect();
-    let turned = || angles.iter().map(|angle| (angle - angles[0] + PI).rem_euclid(TAU) - PI + angles[0]);
+    let turned = || {
+        angles
+            .iter()
+            .map(|angle| (angle - angles[0] + PI).rem_euclid(TAU) - PI + angles[0])
+    };
     let extremes = [turned().reduce(f64::min)?, turned().reduce(f64::max)?];
-    let cross = |a: [f64; 2], b: [f64; 2]| Interval::point(a[0]) * Interval::point(b[1]) - Interval::point(a[1]) * Interval::point(b[0]);
+    let cross = |a: [f64; 2], b: [f64; 2]| {
+        Interval::point(a[0]) * Interval::point(b[1])
+            - Interval::point(a[1]) * Interval::point(b[0])
+    };
     let side = |at: usize| {
         let mut guesses = (0..3).map(|margin| {
             let angle = extremes[at] + [-1.0, 1.0][at] * f64::from(margin) / RESOLUTION;
             [angle.cos(), angle.sin()].map(|x| (x * RESOLUTION).round())
         });
         // ...and the proof: every corner is to the left of the first side and to the right of the second.
-        guesses.find(|&side| corners().all(|corner| (if at == 0 { cross(side, corner) } else { cross(corner, side) }).lo >= 0.0))
+        guesses.find(|&side| {
+            corners().all(|corner| {
+                (if at == 0 {
+                    cross(side, corner)
+                } else {
+                    cross(corner, side)
+                })
+                .lo >= 0.0
+            })
+        })
     };
     let (a, b) = (side(0)?, side(1)?);
     // Those two half-planes meet in the cone, unless they share their border: then the corners must be on its ray.
     let is_ahead = |corner: [f64; 2]| cross([a[1], -a[0]], corner).lo > 0.0;
-    (cross(a, b).lo > 0.0 || (a == b && corners().all(is_ahead))).then(|| [a, b].map(|side| side.map(|x| x as i32)))
+    (cross(a, b).lo > 0.0 || (a == b && corners().all(is_ahead)))
+        .then(|| [a, b].map(|side| side.map(|x| x as i32)))
 }

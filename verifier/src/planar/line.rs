@@ -29,7 +29,10 @@ pub struct Bracket {
 
 impl Bracket {
     pub fn exactly(value: Relaxed) -> Self {
-        Self { low: value, high: None }
+        Self {
+            low: value,
+            high: None,
+        }
     }
 
     pub fn high(&self) -> &Relaxed {
@@ -45,7 +48,10 @@ impl Bracket {
         values.sort();
         let high = values.pop().expect("there is a value");
         match values.into_iter().next() {
-            Some(low) if low != high => Self { low, high: Some(high) },
+            Some(low) if low != high => Self {
+                low,
+                high: Some(high),
+            },
             _ => Self::exactly(high),
         }
     }
@@ -60,7 +66,9 @@ impl Bracket {
     }
 
     pub fn bytes(&self) -> usize {
-        self.ends().map(|end| size_of::<Self>() + end.denominator().bit_len() / 4).sum()
+        self.ends()
+            .map(|end| size_of::<Self>() + end.denominator().bit_len() / 4)
+            .sum()
     }
 }
 
@@ -68,7 +76,11 @@ impl Line {
     /// `scale` must not be zero.
     pub fn new(slope: IBig, offset: IBig, scale: IBig) -> Self {
         let (sign, scale) = scale.into_parts();
-        Self { slope: sign * slope, offset: sign * offset, scale }
+        Self {
+            slope: sign * slope,
+            offset: sign * offset,
+            scale,
+        }
     }
 
     pub fn identity() -> Self {
@@ -103,8 +115,14 @@ impl Line {
     }
 
     pub fn reduced(self) -> Self {
-        let common = (&self.scale).gcd((&self.slope).unsigned_abs()).gcd((&self.offset).unsigned_abs());
-        Self { slope: self.slope / &common, offset: self.offset / &common, scale: self.scale / &common }
+        let common = (&self.scale)
+            .gcd((&self.slope).unsigned_abs())
+            .gcd((&self.offset).unsigned_abs());
+        Self {
+            slope: self.slope / &common,
+            offset: self.offset / &common,
+            scale: self.scale / &common,
+        }
     }
 
     /// Where it is zero. It must not be constant.
@@ -125,8 +143,14 @@ impl Line {
         };
         match (&x.high, self.trend()) {
             (None, _) | (_, Ordering::Equal) => Bracket::exactly(image(&x.low)),
-            (Some(high), Ordering::Greater) => Bracket { low: image(&x.low), high: Some(image(high)) },
-            (Some(high), Ordering::Less) => Bracket { low: image(high), high: Some(image(&x.low)) },
+            (Some(high), Ordering::Greater) => Bracket {
+                low: image(&x.low),
+                high: Some(image(high)),
+            },
+            (Some(high), Ordering::Less) => Bracket {
+                low: image(high),
+                high: Some(image(&x.low)),
+            },
         }
     }
 
@@ -135,18 +159,29 @@ impl Line {
     pub fn repeat(&self, count: u64, x: &Bracket) -> Bracket {
         let step = self.minus(&Self::identity());
         if step.trend().is_eq() {
-            return Self { offset: &self.offset * count, ..self.clone() }.apply(x);
+            return Self {
+                offset: &self.offset * count,
+                ..self.clone()
+            }
+            .apply(x);
         }
         let (fixed, power) = (step.root(), self.slope_power(count));
-        let pairs = x.ends().flat_map(|x| power.ends().map(move |power| (x, power)));
+        let pairs = x
+            .ends()
+            .flat_map(|x| power.ends().map(move |power| (x, power)));
         Bracket::around(pairs.map(|(x, power)| &fixed + power * (x - &fixed)))
     }
 
     fn slope_power(&self, count: u64) -> Bracket {
         let slope = (&self.slope).unsigned_abs();
-        if count.saturating_mul(slope.bit_len().max(self.scale.bit_len()) as u64) <= EXACT_BITS || count == 1 {
+        if count.saturating_mul(slope.bit_len().max(self.scale.bit_len()) as u64) <= EXACT_BITS
+            || count == 1
+        {
             let count = count as usize;
-            return Bracket::exactly(Relaxed::from_parts(slope.pow(count).into(), self.scale.pow(count)));
+            return Bracket::exactly(Relaxed::from_parts(
+                slope.pow(count).into(),
+                self.scale.pow(count),
+            ));
         }
         // All factors are positive, so rounding each product down, or each up, bounds the power.
         let bound = |up: u8| {
@@ -154,10 +189,17 @@ impl Line {
             let product = |a: &UBig, b: &UBig| ((a * b) >> PRECISION) + up;
             let power = (0..count.ilog2()).rev().fold(base.clone(), |power, bit| {
                 let square = product(&power, &power);
-                if count >> bit & 1 == 1 { product(&square, &base) } else { square }
+                if count >> bit & 1 == 1 {
+                    product(&square, &base)
+                } else {
+                    square
+                }
             });
             Relaxed::from_parts(power.into(), UBig::ONE << PRECISION)
         };
-        Bracket { low: bound(0), high: Some(bound(1)) }
+        Bracket {
+            low: bound(0),
+            high: Some(bound(1)),
+        }
     }
 }

@@ -72,9 +72,18 @@ impl Plane {
             (Err(reason), None) => Answer::Unknown(reason),
             (Ok(()), None) => Answer::Unreachable,
         };
-        let Search { mut numbers, edges, skipped, .. } = search;
-        let mut rounded = |(edge, span): (usize, number::Span)| (edge, span.map(|end| numbers.near(end.at)));
-        let reached = edges.iter().enumerate().flat_map(|(edge, state)| state.reached.iter().map(move |part| (edge, part.span)));
+        let Search {
+            mut numbers,
+            edges,
+            skipped,
+            ..
+        } = search;
+        let mut rounded =
+            |(edge, span): (usize, number::Span)| (edge, span.map(|end| numbers.near(end.at)));
+        let reached = edges
+            .iter()
+            .enumerate()
+            .flat_map(|(edge, state)| state.reached.iter().map(move |part| (edge, part.span)));
         Outcome {
             answer,
             reached: reached.map(&mut rounded).collect(),

@@ -91,7 +91,10 @@ fn enclosed(integer: &IBig) -> Interval {
 impl Numbers {
     pub fn new() -> Self {
         let mut numbers = Self::default();
-        for (value, range) in [(Relaxed::ZERO, Interval::ZERO), (Relaxed::ONE, Interval::ONE)] {
+        for (value, range) in [
+            (Relaxed::ZERO, Interval::ZERO),
+            (Relaxed::ONE, Interval::ONE),
+        ] {
             let at = numbers.exactly(value);
             numbers.nodes[at].range = range;
         }
@@ -110,13 +113,22 @@ impl Numbers {
     }
 
     pub fn bytes(&self) -> usize {
-        self.nodes.len() * size_of::<Node>() + self.lines.len() * size_of::<KnownLine>() + self.exact_bytes
+        self.nodes.len() * size_of::<Node>()
+            + self.lines.len() * size_of::<KnownLine>()
+            + self.exact_bytes
     }
 
     pub fn line(&mut self, exact: Line) -> LineId {
         let share = enclosed(exact.scale.as_ibig()).recip();
-        let (slope, offset) = (enclosed(&exact.slope) * share, enclosed(&exact.offset) * share);
-        self.lines.push(KnownLine { exact, slope, offset });
+        let (slope, offset) = (
+            enclosed(&exact.slope) * share,
+            enclosed(&exact.offset) * share,
+        );
+        self.lines.push(KnownLine {
+            exact,
+            slope,
+            offset,
+        });
         self.lines.len() - 1
     }
 
@@ -128,7 +140,12 @@ impl Numbers {
         let range = around(exact.low.to_f64().value()).hull(around(exact.high().to_f64().value()));
         self.exact_bytes += exact.bytes();
         let twin = self.nodes.len();
-        self.nodes.push(Node { range, exact: Some(Box::new(exact)), origin: None, twin });
+        self.nodes.push(Node {
+            range,
+            exact: Some(Box::new(exact)),
+            origin: None,
+            twin,
+        });
         twin
     }
 
@@ -136,7 +153,12 @@ impl Numbers {
         let KnownLine { slope, offset, .. } = self.lines[origin.line];
         let range = slope * self.nodes[origin.parent].range + offset;
         let twin = self.nodes.len();
-        self.nodes.push(Node { range, exact: None, origin: Some(origin), twin });
+        self.nodes.push(Node {
+            range,
+            exact: None,
+            origin: Some(origin),
+            twin,
+        });
         twin
     }
 
@@ -148,7 +170,9 @@ impl Numbers {
 
     /// The origin of a position that depends on an earlier one.
     pub fn origin(&self, x: Number) -> Option<Origin> {
-        self.nodes[x].origin.filter(|origin| self.lines[origin.line].exact.trend().is_ne())
+        self.nodes[x]
+            .origin
+            .filter(|origin| self.lines[origin.line].exact.trend().is_ne())
     }
 
     /// A double that is near, to draw or print.
@@ -167,7 +191,9 @@ impl Numbers {
         }
         const KNOWN: &str = "a chain begins at a given number";
         for (at, origin) in chain.into_iter().rev() {
-            let exact = self.lines[origin.line].exact.apply(self.nodes[origin.parent].exact.as_ref().expect(KNOWN));
+            let exact = self.lines[origin.line]
+                .exact
+                .apply(self.nodes[origin.parent].exact.as_ref().expect(KNOWN));
             self.exact_bytes += exact.bytes();
             self.nodes[at].exact = Some(Box::new(exact));
         }
@@ -179,7 +205,8 @@ impl Numbers {
         let (a, b) = (&self.nodes[a], &self.nodes[b]);
         a.twin == b.twin
             || a.origin.zip(b.origin).is_some_and(|(a, b)| {
-                self.nodes[a.parent].twin == self.nodes[b.parent].twin && self.lines[a.line].exact == self.lines[b.line].exact
+                self.nodes[a.parent].twin == self.nodes[b.parent].twin
+                    && self.lines[a.line].exact == self.lines[b.line].exact
             })
     }
 
@@ -196,7 +223,10 @@ impl Numbers {
         } else {
             self.exact(a);
             self.exact(b);
-            let brackets = self.nodes[a].exact.as_ref().zip(self.nodes[b].exact.as_ref());
+            let brackets = self.nodes[a]
+                .exact
+                .as_ref()
+                .zip(self.nodes[b].exact.as_ref());
             let order = brackets.and_then(|(a, b)| a.compare(b));
             self.is_undecided |= order.is_none();
             order.unwrap_or(Ordering::Equal)
@@ -223,7 +253,13 @@ impl Numbers {
     }
 
     pub fn common(&mut self, a: Span, b: Span) -> Option<Span> {
-        let both = [0, 1].map(|side| if self.exceeds(side, a[side], b[side]) { b[side] } else { a[side] });
+        let both = [0, 1].map(|side| {
+            if self.exceeds(side, a[side], b[side]) {
+                b[side]
+            } else {
+                a[side]
+            }
+        });
         (!self.is_empty(both)).then_some(both)
     }
 
@@ -233,7 +269,10 @@ impl Numbers {
 
     /// Whether some position lies above the upper end `high` and below the lower end `low`.
     pub fn is_gap(&mut self, high: End, low: End) -> bool {
-        !self.is_empty([high, low].map(|end| End { is_open: !end.is_open, ..end }))
+        !self.is_empty([high, low].map(|end| End {
+            is_open: !end.is_open,
+            ..end
+        }))
     }
 
     /// A position in a span that is not empty: a double, if there is room for one.

@@ -35,11 +35,20 @@ pub struct Passage {
 
 impl Passage {
     /// `None` if it leads nowhere, or only from a point to itself. If `is_reversed`, time runs backwards.
-    pub fn new(plane: &Plane, numbers: &mut Numbers, [region, from, to]: [usize; 3], is_reversed: bool) -> Option<Self> {
+    pub fn new(
+        plane: &Plane,
+        numbers: &mut Numbers,
+        [region, from, to]: [usize; 3],
+        is_reversed: bool,
+    ) -> Option<Self> {
         let (start, end) = (plane.edges[from].ends, plane.edges[to].ends);
         let point = |at: usize| &plane.exact[at];
         // `q - p` is the sum of these, times `s`, `t` and 1.
-        let mut parts = [minus(point(start[0]), point(start[1])), minus(point(end[1]), point(end[0])), minus(point(end[0]), point(start[0]))];
+        let mut parts = [
+            minus(point(start[0]), point(start[1])),
+            minus(point(end[1]), point(end[0])),
+            minus(point(end[0]), point(start[0])),
+        ];
         if is_reversed {
             parts = parts.map(|part| part.map(|x| -x));
         }
@@ -58,12 +67,18 @@ impl Passage {
             sign(&growing.fold(c.clone(), |sum, factor| sum + factor))
         };
         inequalities.retain(|inequality| extreme(inequality, Ordering::Less).is_lt());
-        let trends = |at: usize| inequalities.iter().map(move |inequality| sign(&inequality[at]));
+        let trends = |at: usize| {
+            inequalities
+                .iter()
+                .map(move |inequality| sign(&inequality[at]))
+        };
         if from == to && trends(0).any(Ordering::is_lt) && trends(0).any(Ordering::is_gt) {
             return None;
         }
         for inequality @ [s, t, _] in &inequalities {
-            let stands_still = !s.is_zero() && !t.is_zero() && start[usize::from(sign(s).is_gt())] == end[usize::from(sign(t).is_gt())];
+            let stands_still = !s.is_zero()
+                && !t.is_zero()
+                && start[usize::from(sign(s).is_gt())] == end[usize::from(sign(t).is_gt())];
             match extreme(inequality, Ordering::Greater) {
                 Ordering::Less => return None,
                 Ordering::Equal if stands_still => return None,
@@ -84,7 +99,12 @@ impl Passage {
             Ordering::Equal => Limit::Gate(numbers.line(Line::new(s, c, IBig::ONE))),
             order => Limit::Bound(order.is_lt().into(), numbers.line(Line::new(s, c, -t))),
         };
-        Some(Self { region, from, to, limits: inequalities.into_iter().map(limit).collect() })
+        Some(Self {
+            region,
+            from,
+            to,
+            limits: inequalities.into_iter().map(limit).collect(),
+        })
     }
 
     /// Exactly the positions that can be reached from `span`. Their origins call this passage `id`.
@@ -96,7 +116,14 @@ impl Passage {
                 Ordering::Less => span[1 - side],
                 Ordering::Equal => closed(ZERO),
             };
-            End { at: numbers.derived(Origin { parent: end.at, line, passage: id }), ..end }
+            End {
+                at: numbers.derived(Origin {
+                    parent: end.at,
+                    line,
+                    passage: id,
+                }),
+                ..end
+            }
         };
         let mut image = [closed(ZERO), closed(ONE)];
         for limit in &self.limits {

@@ -57,7 +57,14 @@ impl Region {
     pub fn angles(&self) -> Option<[f64; 2]> {
         let angle = |[x, y]: &Vector| y.to_f64().value().atan2(x.to_f64().value());
         let [a, b] = self.cone.as_ref()?.each_ref().map(angle);
-        Some([a, if b < a - 1e-9 { b + std::f64::consts::TAU } else { b }])
+        Some([
+            a,
+            if b < a - 1e-9 {
+                b + std::f64::consts::TAU
+            } else {
+                b
+            },
+        ])
     }
 }
 
@@ -75,28 +82,41 @@ impl Plane {
     /// The positions `at` on the way from one named point to another, which must run along edges.
     pub fn stretch(&self, names: &[Text; 2], at: Range) -> Result<Stretch, SourceError> {
         let find = |name: &Text| {
-            let unknown = || SourceError::unknown(&name.span, "point", &name.value, self.names.keys());
+            let unknown =
+                || SourceError::unknown(&name.span, "point", &name.value, self.names.keys());
             self.names.get(&name.value).copied().ok_or_else(unknown)
         };
         let (first, last) = (find(&names[0])?, find(&names[1])?);
         let no_edge = || {
-            let message = format!("no region has an edge from `{}` to `{}`", names[0].value, names[1].value);
+            let message = format!(
+                "no region has an edge from `{}` to `{}`",
+                names[0].value, names[1].value
+            );
             SourceError::new(&names[1].span, message)
         };
         if first == last {
             return Err(no_edge());
         }
         let way = minus(&self.exact[last], &self.exact[first]);
-        let share = |point: usize| RBig::from_parts_signed(dot(&minus(&self.exact[point], &self.exact[first]), &way), dot(&way, &way));
+        let share = |point: usize| {
+            RBig::from_parts_signed(
+                dot(&minus(&self.exact[point], &self.exact[first]), &way),
+                dot(&way, &way),
+            )
+        };
         let (mut parts, mut here) = (Vec::new(), first);
         while here != last {
             let onward = self.points[here].edges.iter().find_map(|&edge| {
                 let [a, b] = self.edges[edge].ends;
                 let next = if a == here { b } else { a };
-                lies_on(&self.exact[here], &self.exact[last], &self.exact[next]).then_some((edge, next))
+                lies_on(&self.exact[here], &self.exact[last], &self.exact[next])
+                    .then_some((edge, next))
             });
             let (edge, next) = onward.ok_or_else(no_edge)?;
-            let (low, high) = (ratio(at.low).max(share(here)), ratio(at.high).min(share(next)));
+            let (low, high) = (
+                ratio(at.low).max(share(here)),
+                ratio(at.high).min(share(next)),
+            );
             if low <= high {
                 let [zero, one] = self.edges[edge].ends.map(share);
                 let mut range = [low, high].map(|end| (end - &zero) / (&one - &zero));
@@ -105,7 +125,8 @@ impl Plane {
             }
             here = next;
         }
-        let ends = [at.low, at.high].map(|end| between(self.points[first].at, self.points[last].at, end.nearest()));
+        let ends = [at.low, at.high]
+            .map(|end| between(self.points[first].at, self.points[last].at, end.nearest()));
         Ok(Stretch { ends, parts })
     }
 
@@ -113,15 +134,23 @@ impl Plane {
     fn extent(&self, points: &[usize]) -> [[f64; 2]; 2] {
         [0, 1].map(|axis| {
             let values = points.iter().map(|&point| self.points[point].at[axis]);
-            values.fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], x| [low.min(x), high.max(x)])
+            values.fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], x| {
+                [low.min(x), high.max(x)]
+            })
         })
     }
 
     /// Finds the edges, or two regions that overlap.
     pub(super) fn connect(&mut self) -> Result<(), [usize; 2]> {
         // Rounding is monotone, so sets that touch have rounded extents that touch.
-        let touch = |a: &[[f64; 2]; 2], b: &[[f64; 2]; 2]| (0..2).all(|axis| a[axis][0] <= b[axis][1] && b[axis][0] <= a[axis][1]);
-        let extents: Vec<_> = self.regions.iter().map(|region| self.extent(&region.corners)).collect();
+        let touch = |a: &[[f64; 2]; 2], b: &[[f64; 2]; 2]| {
+            (0..2).all(|axis| a[axis][0] <= b[axis][1] && b[axis][0] <= a[axis][1])
+        };
+        let extents: Vec<_> = self
+            .regions
+            .iter()
+            .map(|region| self.extent(&region.corners))
+            .collect();
         let mut order: Vec<usize> = (0..extents.len()).collect();
         order.sort_by(|&a, &b| extents[a][0][0].total_cmp(&extents[b][0][0]));
         let sorted: Vec<_> = order.iter().map(|&at| extents[at]).collect();
@@ -129,7 +158,8 @@ impl Plane {
         // Another region's corner inside a side divides it. Missing one would cut the regions apart.
         let mut inner: FxHashMap<[usize; 2], Vec<usize>> = FxHashMap::default();
         for (rank, extent) in sorted.iter().enumerate() {
-            let near = (rank + 1..sorted.len()).take_while(|&later| sorted[later][0][0] <= extent[0][1]);
+            let near =
+                (rank + 1..sorted.len()).take_while(|&later| sorted[later][0][0] <= extent[0][1]);
             for later in near.filter(|&later| touch(extent, &sorted[later])) {
                 let pair = [order[rank].min(order[later]), order[rank].max(order[later])];
                 let [one, other] = pair.map(|at| &self.regions[at].corners);
@@ -140,7 +170,9 @@ impl Plane {
                     for (&a, &b) in around(own) {
                         let side = self.extent(&[a, b]);
                         for &point in far.iter().filter(|&&point| point != a && point != b) {
-                            if touch(&side, &self.points[point].at.map(|x| [x, x])) && lies_on(&self.exact[a], &self.exact[b], &self.exact[point]) {
+                            if touch(&side, &self.points[point].at.map(|x| [x, x]))
+                                && lies_on(&self.exact[a], &self.exact[b], &self.exact[point])
+                            {
                                 inner.entry([a, b]).or_default().push(point);
                             }
                         }
@@ -160,8 +192,12 @@ impl Plane {
                     let ends = [pair[0], pair[1]];
                     let edge = *known.entry(ends).or_insert(self.edges.len());
                     if edge == self.edges.len() {
-                        self.edges.push(Edge { ends, regions: SmallVec::new() });
-                        pair.iter().for_each(|&end| self.points[end].edges.push(edge));
+                        self.edges.push(Edge {
+                            ends,
+                            regions: SmallVec::new(),
+                        });
+                        pair.iter()
+                            .for_each(|&end| self.points[end].edges.push(edge));
                     }
                     self.edges[edge].regions.push(at);
                     region.edges.push(edge);

@@ -40,7 +40,10 @@ impl<'a> Reader<'a> {
         let Some((kind, rest)) = words.split_first() else {
             return Ok(());
         };
-        let number = |word: &str| word.parse().or_else(|cause| self.fault(word, format!("`{word}` is {cause}")));
+        let number = |word: &str| {
+            word.parse()
+                .or_else(|cause| self.fault(word, format!("`{word}` is {cause}")))
+        };
         let pair = |x, y| Ok::<_, SourceError>([number(x)?, number(y)?]);
         let is_known = match (*kind, rest) {
             ("P" | "p", &[name, x, y]) => {
@@ -48,8 +51,12 @@ impl<'a> Reader<'a> {
                 self.points.insert(name, point).is_some()
             }
             ("V" | "v", &[name, x, y]) => match pair(x, y)? {
-                vector if vector == [Decimal::ZERO; 2] => return self.fault(name, "this vector is zero, so it has no direction"),
-                _ if name == FREE => return self.fault(name, "`*` means any direction, and is no name"),
+                vector if vector == [Decimal::ZERO; 2] => {
+                    return self.fault(name, "this vector is zero, so it has no direction");
+                }
+                _ if name == FREE => {
+                    return self.fault(name, "`*` means any direction, and is no name");
+                }
                 vector => self.vectors.insert(name, vector).is_some(),
             },
             ("R" | "r", [name, rest @ ..]) if (5..=MAX_CORNERS + 2).contains(&rest.len()) => {
@@ -57,7 +64,12 @@ impl<'a> Reader<'a> {
             }
             ("P" | "p", _) => return self.fault(kind, "expected `P name x y`"),
             ("V" | "v", _) => return self.fault(kind, "expected `V name dx dy`"),
-            ("R" | "r", _) => return self.fault(kind, format!("expected `R name a b` and from 3 to {MAX_CORNERS} points")),
+            ("R" | "r", _) => {
+                return self.fault(
+                    kind,
+                    format!("expected `R name a b` and from 3 to {MAX_CORNERS} points"),
+                );
+            }
             _ => return self.fault(kind, "a line begins with `P`, `V` or `R`"),
         };
         match is_known {
@@ -86,9 +98,10 @@ impl<'a> Reader<'a> {
         let (a, b) = (vector(names[0])?, vector(names[1])?);
         match sign(&cross(&a, &b)) {
             Ordering::Less => Ok(Some([b, a])),
-            Ordering::Equal if sign(&dot(&a, &b)).is_lt() => {
-                self.fault(names[1], "these vectors are opposite: the angle must be below 180 degrees")
-            }
+            Ordering::Equal if sign(&dot(&a, &b)).is_lt() => self.fault(
+                names[1],
+                "these vectors are opposite: the angle must be below 180 degrees",
+            ),
             _ => Ok(Some([a, b])),
         }
     }
@@ -96,24 +109,42 @@ impl<'a> Reader<'a> {
 
 impl Plane {
     pub fn read(text: &str) -> Read<Self> {
-        let mut reader = Reader { text, points: Names::default(), vectors: Names::default(), regions: Names::default() };
+        let mut reader = Reader {
+            text,
+            points: Names::default(),
+            vectors: Names::default(),
+            regions: Names::default(),
+        };
         for line in text.trim_start_matches('\u{feff}').split(['\n', '\r']) {
             let code = line.split('#').next().unwrap_or(line);
             reader.line(&code.split_whitespace().collect::<Vec<_>>())?;
         }
         if reader.regions.is_empty() {
-            return Err(SourceError::new(&(0..0), "there is no region: add a line `R name a b p1 p2 p3`"));
+            return Err(SourceError::new(
+                &(0..0),
+                "there is no region: add a line `R name a b p1 p2 p3`",
+            ));
         }
 
         // Names for the same place are one point.
-        let exponent = reader.points.values().flatten().map(|x| x.exponent()).min().unwrap_or(0);
+        let exponent = reader
+            .points
+            .values()
+            .flatten()
+            .map(|x| x.exponent())
+            .min()
+            .unwrap_or(0);
         let (mut plane, mut places) = (Self::default(), FxHashMap::default());
         for (&name, &place) in &reader.points {
             let exact = scaled(place, exponent);
             let at = *places.entry(exact.clone()).or_insert(plane.points.len());
             if at == plane.points.len() {
                 plane.exact.push(exact);
-                plane.points.push(Point { name: name.to_owned(), at: place.map(Decimal::nearest), edges: Vec::new() });
+                plane.points.push(Point {
+                    name: name.to_owned(),
+                    at: place.map(Decimal::nearest),
+                    edges: Vec::new(),
+                });
             }
             plane.names.insert(name.to_owned(), at);
         }
@@ -123,7 +154,12 @@ impl Plane {
             if corners.len() > 3 && corners.first() == corners.last() {
                 corners.pop();
             }
-            match orientation(&corners.iter().map(|&at| &plane.exact[at]).collect::<Vec<_>>()) {
+            match orientation(
+                &corners
+                    .iter()
+                    .map(|&at| &plane.exact[at])
+                    .collect::<Vec<_>>(),
+            ) {
                 Ok(Ordering::Less) => corners.reverse(),
                 Ok(_) => {}
                 Err(at) => {
@@ -132,12 +168,27 @@ impl Plane {
                 }
             }
             let cone = reader.cone([words[0], words[1]])?;
-            plane.regions.push(Region { name: name.to_owned(), corners, edges: Vec::new(), cone });
+            plane.regions.push(Region {
+                name: name.to_owned(),
+                corners,
+                edges: Vec::new(),
+                cone,
+            });
         }
         plane.connect().or_else(|[earlier, later]| {
             let name = |at: usize| reader.regions.keys()[at];
-            let line = text[..reader.place(name(earlier)).start].matches('\n').count() + 1;
-            reader.fault(name(later), format!("the region `{}` overlaps the region `{}` of line {line}", name(later), name(earlier)))
+            let line = text[..reader.place(name(earlier)).start]
+                .matches('\n')
+                .count()
+                + 1;
+            reader.fault(
+                name(later),
+                format!(
+                    "the region `{}` overlaps the region `{}` of line {line}",
+                    name(later),
+                    name(earlier)
+                ),
+            )
         })?;
         Ok(plane)
     }

@@ -83,7 +83,9 @@ impl<'a> Search<'a> {
         };
         for (stretch, is_target) in [(to, true), (from, false)] {
             for (edge, range) in &stretch.parts {
-                let span = range.clone().map(|end| closed(search.numbers.exactly(end.relax())));
+                let span = range
+                    .clone()
+                    .map(|end| closed(search.numbers.exactly(end.relax())));
                 // Comparing the ends of a point makes them twins.
                 search.numbers.is_empty(span);
                 match is_target {
@@ -97,11 +99,16 @@ impl<'a> Search<'a> {
 
     /// Goes on until the target is hit, or nothing is left.
     pub fn run(&mut self, meter: &mut Meter) -> Result<(), Reason> {
-        while self.hit.is_none() && !self.numbers.is_undecided && let Some(edge) = self.queue.pop_front() {
+        while self.hit.is_none()
+            && !self.numbers.is_undecided
+            && let Some(edge) = self.queue.pop_front()
+        {
             self.edges[edge].is_queued = false;
             for side in 0..self.plane.edges[edge].regions.len() {
                 let components = self.edges[edge].reached.iter_mut();
-                let pending = components.filter_map(|part| std::mem::take(&mut part.pending[side]).then_some(part.span));
+                let pending = components.filter_map(|part| {
+                    std::mem::take(&mut part.pending[side]).then_some(part.span)
+                });
                 for span in pending.collect::<Vec<_>>() {
                     meter.spend(CROSSING_WORK)?;
                     if !self.accelerate(edge, side, span) {
@@ -109,7 +116,8 @@ impl<'a> Search<'a> {
                     }
                 }
             }
-            let lists = self.pieces.len() * size_of::<Piece>() + self.passages.len() * size_of::<Passage>();
+            let lists =
+                self.pieces.len() * size_of::<Piece>() + self.passages.len() * size_of::<Passage>();
             meter.hold(self.numbers.bytes() + lists)?;
         }
         Ok(())
@@ -119,8 +127,11 @@ impl<'a> Search<'a> {
     pub fn passages_from(&mut self, edge: usize, side: usize) -> Range<usize> {
         let known = self.edges[edge].passages[side].get_or_insert_with(|| {
             let (region, first) = (self.plane.edges[edge].regions[side], self.passages.len());
-            let passage = |&to: &usize| Passage::new(self.plane, &mut self.numbers, [region, edge, to], false);
-            self.passages.extend(self.plane.regions[region].edges.iter().filter_map(passage));
+            let passage = |&to: &usize| {
+                Passage::new(self.plane, &mut self.numbers, [region, edge, to], false)
+            };
+            self.passages
+                .extend(self.plane.regions[region].edges.iter().filter_map(passage));
             first..self.passages.len()
         });
         known.clone()
@@ -132,7 +143,9 @@ impl<'a> Search<'a> {
             let (to, region) = (passage.to, passage.region);
             match passage.image(id, span, &mut self.numbers) {
                 Some(image) if self.add(to, image, Some(region), Cause::Passage(id, span)) => {
-                    image.iter().for_each(|end| self.lineage.record(end.at, to, &self.numbers));
+                    image
+                        .iter()
+                        .for_each(|end| self.lineage.record(end.at, to, &self.numbers));
                 }
                 _ => self.numbers.forget(count),
             }
@@ -143,10 +156,22 @@ impl<'a> Search<'a> {
     /// the cone is convex, so wherever it could go there, the span that it came from went.
     pub fn add(&mut self, edge: usize, span: Span, through: Option<usize>, cause: Cause) -> bool {
         let (state, numbers) = (&mut self.edges[edge], &mut self.numbers);
-        let first = state.reached.partition_point(|part| numbers.is_gap(part.span[1], span[0]));
-        let count = state.reached[first..].iter().take_while(|part| !numbers.is_gap(span[1], part.span[0])).count();
+        let first = state
+            .reached
+            .partition_point(|part| numbers.is_gap(part.span[1], span[0]));
+        let count = state.reached[first..]
+            .iter()
+            .take_while(|part| !numbers.is_gap(span[1], part.span[0]))
+            .count();
         let regions = &self.plane.edges[edge].regions;
-        let mut whole = Component { span, pending: [0, 1].map(|side| regions.get(side).is_some_and(|&region| Some(region) != through)) };
+        let mut whole = Component {
+            span,
+            pending: [0, 1].map(|side| {
+                regions
+                    .get(side)
+                    .is_some_and(|&region| Some(region) != through)
+            }),
+        };
         let mut is_new = count != 1;
         for part in &state.reached[first..first + count] {
             for side in 0..2 {
@@ -173,8 +198,17 @@ impl<'a> Search<'a> {
             if !self.is_corner_reached[corner] && self.numbers.contains(span, position) {
                 self.is_corner_reached[corner] = true;
                 for &other in &self.plane.points[corner].edges {
-                    let there = if self.plane.edges[other].ends[0] == corner { ZERO } else { ONE };
-                    self.add(other, [closed(there); 2], None, Cause::Corner(edge, position));
+                    let there = if self.plane.edges[other].ends[0] == corner {
+                        ZERO
+                    } else {
+                        ONE
+                    };
+                    self.add(
+                        other,
+                        [closed(there); 2],
+                        None,
+                        Cause::Corner(edge, position),
+                    );
                 }
             }
         }

@@ -11,13 +11,22 @@ impl Search<'_> {
         let (mut stops, mut at) = (Vec::new(), self.numbers.pick(hit));
         // A piece comes from earlier ones, so the earliest piece that holds a position leads back to the source.
         loop {
-            let mut pieces = self.edges[edge].pieces.iter().map(|&piece| &self.pieces[piece]);
+            let mut pieces = self.edges[edge]
+                .pieces
+                .iter()
+                .map(|&piece| &self.pieces[piece]);
             let piece = pieces.find(|piece| self.numbers.contains(piece.span, at))?;
             // If the position is an end of the piece, where that came from is known without any arithmetic.
             let end = (0..2).find(|&side| self.numbers.are_twins(piece.span[side].at, at));
             let (span, cause) = (piece.span, piece.cause.clone());
             let position = self.numbers.near(at);
-            let mut stop = Stop { edge, position, regions: Vec::new(), turns: None, first_turn: Vec::new() };
+            let mut stop = Stop {
+                edge,
+                position,
+                regions: Vec::new(),
+                turns: None,
+                first_turn: Vec::new(),
+            };
             (edge, at) = match cause {
                 Cause::Source => {
                     stops.push(stop);
@@ -34,7 +43,12 @@ impl Search<'_> {
                     match end.and_then(|side| self.numbers.origin(span[side].at)) {
                         Some(origin) => (from, origin.parent),
                         None => {
-                            let back = Passage::new(self.plane, &mut self.numbers, [region, edge, from], true)?;
+                            let back = Passage::new(
+                                self.plane,
+                                &mut self.numbers,
+                                [region, edge, from],
+                                true,
+                            )?;
                             let before = back.image(id, [closed(at); 2], &mut self.numbers)?;
                             let before = self.numbers.common(start, before)?;
                             (from, self.numbers.pick(before))
@@ -67,7 +81,10 @@ impl Search<'_> {
         if let Some((turns, end)) = cycle.turns.zip(end) {
             return Some((turns, start[end].at));
         }
-        let (numbers, back) = (&mut self.numbers, cycle.maps.each_ref().map(|map| map.inverse()));
+        let (numbers, back) = (
+            &mut self.numbers,
+            cycle.maps.each_ref().map(|map| map.inverse()),
+        );
         let turns = cycle.turns.unwrap_or_else(|| {
             least_count(|count| {
                 let before = numbers.repeated(&back[side], count, at);

@@ -31,22 +31,40 @@ impl Machine {
         let layout = Layout::new(self, []);
         let actions = in_space(layout.bits, &mut Meter::start(budget), |space| {
             let mut encoder = Encoder::new(self, &layout, space);
-            let cells = (0..self.variables.len()).map(|at| encoder.cells(at)).collect::<Found<_>>()?;
-            let cover = Cover { machine: self, layout: &layout, space, cells };
-            let minimise = |(name, id): &(String, usize)| {
-                let read = self.terms.needed([*id]).into_iter().filter_map(|id| match self.terms[id] {
-                    Term::Variable(at) => Some(at),
-                    _ => None,
-                });
-                let mut read: Vec<usize> = read.collect();
-                read.sort_unstable();
-                let products = cover.of(&encoder.set(*id, false)?, &read)?;
-                let words = |product: &Product| product.iter().flat_map(|(at, allowed)| self.literals(*at, allowed)).collect();
-                Ok((name.clone(), products.iter().map(words).collect()))
+            let cells = (0..self.variables.len())
+                .map(|at| encoder.cells(at))
+                .collect::<Found<_>>()?;
+            let cover = Cover {
+                machine: self,
+                layout: &layout,
+                space,
+                cells,
             };
+            let minimise =
+                |(name, id): &(String, usize)| {
+                    let read = self.terms.needed([*id]).into_iter().filter_map(|id| {
+                        match self.terms[id] {
+                            Term::Variable(at) => Some(at),
+                            _ => None,
+                        }
+                    });
+                    let mut read: Vec<usize> = read.collect();
+                    read.sort_unstable();
+                    let products = cover.of(&encoder.set(*id, false)?, &read)?;
+                    let words = |product: &Product| {
+                        product
+                            .iter()
+                            .flat_map(|(at, allowed)| self.literals(*at, allowed))
+                            .collect()
+                    };
+                    Ok((name.clone(), products.iter().map(words).collect()))
+                };
             self.actions.iter().map(minimise).collect()
         })?;
-        Ok(Dnf { header: self.header(), actions })
+        Ok(Dnf {
+            header: self.header(),
+            actions,
+        })
     }
 
     fn spelt(&self, variable: usize, index: usize) -> String {
@@ -57,24 +75,40 @@ impl Machine {
     }
 
     fn header(&self) -> String {
-        if self.variables.iter().any(|variable| variable.cuts.is_some()) {
+        if self
+            .variables
+            .iter()
+            .any(|variable| variable.cuts.is_some())
+        {
             return String::new();
         }
         let declaration = |at: usize| {
             let variable = &self.variables[at];
-            let values: Vec<String> = (0..variable.values.len()).map(|index| self.spelt(at, index)).collect();
+            let values: Vec<String> = (0..variable.values.len())
+                .map(|index| self.spelt(at, index))
+                .collect();
             match variable.kind {
                 Kind::Truth => format!("  {} : boolean;\n", written(&variable.name)),
-                _ => format!("  {} : {{{}}};\n", written(&variable.name), values.join(", ")),
+                _ => format!(
+                    "  {} : {{{}}};\n",
+                    written(&variable.name),
+                    values.join(", ")
+                ),
             }
         };
-        format!("MODULE main\nVAR\n{}DEFINE\n", (0..self.variables.len()).map(declaration).collect::<String>())
+        format!(
+            "MODULE main\nVAR\n{}DEFINE\n",
+            (0..self.variables.len())
+                .map(declaration)
+                .collect::<String>()
+        )
     }
 
     /// That a variable has an allowed value, in words.
     fn literals(&self, at: usize, allowed: &[bool]) -> Vec<String> {
         let (variable, name) = (&self.variables[at], written(&self.variables[at].name));
-        let (inside, outside): (Vec<usize>, Vec<usize>) = (0..allowed.len()).partition(|&index| allowed[index]);
+        let (inside, outside): (Vec<usize>, Vec<usize>) =
+            (0..allowed.len()).partition(|&index| allowed[index]);
         if variable.cuts.is_some() {
             let sides = variable.stretch(inside[0], inside[inside.len() - 1]);
             return sides.iter().map(|side| format!("{name} {side}")).collect();
@@ -85,7 +119,8 @@ impl Machine {
             (&[index], _) => format!("{name} = {}", self.spelt(at, index)),
             (_, &[index]) => format!("{name} != {}", self.spelt(at, index)),
             _ => {
-                let values: Vec<String> = inside.iter().map(|&index| self.spelt(at, index)).collect();
+                let values: Vec<String> =
+                    inside.iter().map(|&index| self.spelt(at, index)).collect();
                 format!("{name} in {{{}}}", values.join(", "))
             }
         }]
@@ -106,8 +141,15 @@ impl Cover<'_> {
         let space = self.space;
         let (mut found, mut covered) = (Vec::new(), space.none.clone());
         while covered != *goal {
-            let state = space.pick(&space.without(goal, &covered)?, &vec![false; self.layout.bits]);
-            let product = self.expanded(&self.layout.decode(self.machine, &state), &space.not(goal)?, read)?;
+            let state = space.pick(
+                &space.without(goal, &covered)?,
+                &vec![false; self.layout.bits],
+            );
+            let product = self.expanded(
+                &self.layout.decode(self.machine, &state),
+                &space.not(goal)?,
+                read,
+            )?;
             let set = self.set(&product)?;
             let wider = space.or(&covered, &set)?;
             found.push((product, set, std::mem::replace(&mut covered, wider)));
@@ -126,19 +168,29 @@ impl Cover<'_> {
     }
 
     fn allowed(&self, variable: usize, allowed: &[bool]) -> Found<Set> {
-        let mut cells = self.cells[variable].iter().zip(allowed).filter(|(_, allowed)| **allowed);
-        cells.try_fold(self.space.none.clone(), |all, (cell, _)| self.space.or(&all, cell))
+        let mut cells = self.cells[variable]
+            .iter()
+            .zip(allowed)
+            .filter(|(_, allowed)| **allowed);
+        cells.try_fold(self.space.none.clone(), |all, (cell, _)| {
+            self.space.or(&all, cell)
+        })
     }
 
     fn set(&self, product: &Product) -> Found<Set> {
-        let sets = product.iter().map(|(variable, allowed)| self.allowed(*variable, allowed));
+        let sets = product
+            .iter()
+            .map(|(variable, allowed)| self.allowed(*variable, allowed));
         self.space.every(&sets.collect::<Found<Vec<_>>>()?)
     }
 
     /// A product around `state` that avoids `forbidden`. Whole variables are dropped first, since that makes it short.
     fn expanded(&self, state: &[usize], forbidden: &Set, read: &[usize]) -> Found<Product> {
         let space = self.space;
-        let mut sets: Vec<Set> = read.iter().map(|&at| self.cells[at][state[at]].clone()).collect();
+        let mut sets: Vec<Set> = read
+            .iter()
+            .map(|&at| self.cells[at][state[at]].clone())
+            .collect();
         let mut product = Vec::new();
         for is_dropping in [true, false] {
             for (place, &variable) in read.iter().enumerate() {
@@ -152,12 +204,18 @@ impl Cover<'_> {
                 }
                 sets[place] = own;
                 if !is_dropping {
-                    let is_free = self.cells[variable].iter().map(|cell| Ok(!space.meet(cell, &in_the_way)?));
+                    let is_free = self.cells[variable]
+                        .iter()
+                        .map(|cell| Ok(!space.meet(cell, &in_the_way)?));
                     let mut allowed = is_free.collect::<Found<Vec<_>>>()?;
                     if self.machine.variables[variable].cuts.is_some() {
                         // A feature keeps one stretch, which two comparisons describe.
                         let (below, above) = allowed.split_at_mut(state[variable]);
-                        let beyond = below.iter_mut().rev().skip_while(|free| **free).chain(above.iter_mut().skip_while(|free| **free));
+                        let beyond = below
+                            .iter_mut()
+                            .rev()
+                            .skip_while(|free| **free)
+                            .chain(above.iter_mut().skip_while(|free| **free));
                         beyond.for_each(|free| *free = false);
                     }
                     sets[place] = self.allowed(variable, &allowed)?;
@@ -171,7 +229,10 @@ impl Cover<'_> {
 
 impl Dnf {
     pub fn terms(&self) -> usize {
-        self.actions.iter().map(|(_, products)| products.len()).sum()
+        self.actions
+            .iter()
+            .map(|(_, products)| products.len())
+            .sum()
     }
 }
 
@@ -184,7 +245,11 @@ impl fmt::Display for Dnf {
                 false => format!("({})", literals.join(" & ")),
             };
             let products: Vec<String> = products.iter().map(product).collect();
-            let sum = if products.is_empty() { "FALSE".to_owned() } else { products.join(" |\n    ") };
+            let sum = if products.is_empty() {
+                "FALSE".to_owned()
+            } else {
+                products.join(" |\n    ")
+            };
             writeln!(out, "  {} :=\n    {sum};", written(name))?;
         }
         Ok(())

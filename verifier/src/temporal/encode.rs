@@ -47,14 +47,24 @@ impl Layout {
                 bits += 1;
             }
         }
-        Self { bits, variables, temporal }
+        Self {
+            bits,
+            variables,
+            temporal,
+        }
     }
 
     /// The index of each variable's value.
     pub fn decode(&self, machine: &Machine, state: &[bool]) -> Vec<usize> {
-        let code = |bits: &Range<usize>| state[bits.clone()].iter().fold(0, |code, &bit| 2 * code + usize::from(bit));
+        let code = |bits: &Range<usize>| {
+            state[bits.clone()]
+                .iter()
+                .fold(0, |code, &bit| 2 * code + usize::from(bit))
+        };
         let variables = self.variables.iter().zip(&machine.variables);
-        variables.map(|(bits, variable)| code(bits).min(variable.values.len() - 1)).collect()
+        variables
+            .map(|(bits, variable)| code(bits).min(variable.values.len() - 1))
+            .collect()
     }
 }
 
@@ -92,13 +102,23 @@ pub struct Encoder<'a> {
 
 impl<'a> Encoder<'a> {
     pub fn new(machine: &'a Machine, layout: &'a Layout, space: &'a Space) -> Self {
-        Self { machine, layout, space, meanings: FxHashMap::default(), tableau: FxHashMap::default() }
+        Self {
+            machine,
+            layout,
+            space,
+            meanings: FxHashMap::default(),
+            tableau: FxHashMap::default(),
+        }
     }
 
     /// The machine's own runs.
     pub fn machine_rules(&mut self) -> Found<Rules> {
         let (machine, space) = (self.machine, self.space);
-        let mut sets = |ids: &[Id]| ids.iter().map(|&id| self.set(id, true)).collect::<Found<Vec<_>>>();
+        let mut sets = |ids: &[Id]| {
+            ids.iter()
+                .map(|&id| self.set(id, true))
+                .collect::<Found<Vec<_>>>()
+        };
         let mut rules = Rules {
             first: sets(&machine.initial)?,
             always: sets(&machine.steps)?,
@@ -130,7 +150,8 @@ impl<'a> Encoder<'a> {
                     asked.push((a, !holds, everywhere));
                     continue;
                 }
-                (Term::Binary(Operator::And, a, b), _, true) | (Term::Binary(Operator::Or, a, b), _, false)
+                (Term::Binary(Operator::And, a, b), _, true)
+                | (Term::Binary(Operator::Or, a, b), _, false)
                     if terms.is_temporal(id) =>
                 {
                     asked.extend([(a, holds, everywhere), (b, holds, everywhere)]);
@@ -142,7 +163,10 @@ impl<'a> Encoder<'a> {
                     continue;
                 }
                 // F !F b is F G !b, and G F G is F G.
-                (_, Some(a), true) if let Term::Not(inner) = terms[a] && let Some(b) = terms.as_eventually(inner) => {
+                (_, Some(a), true)
+                    if let Term::Not(inner) = terms[a]
+                        && let Some(b) = terms.as_eventually(inner) =>
+                {
                     (&mut rules.lasting, (b, true), false)
                 }
                 (_, Some(a), true) if everywhere => (&mut rules.recurring, (a, true), true),
@@ -173,7 +197,10 @@ impl<'a> Encoder<'a> {
         while let Some(&key) = stack.last() {
             let depth = stack.len();
             if !self.meanings.contains_key(&key) {
-                stack.extend(self.operands(key).filter(|operand| !self.meanings.contains_key(operand)));
+                stack.extend(
+                    self.operands(key)
+                        .filter(|operand| !self.meanings.contains_key(operand)),
+                );
                 if stack.len() > depth {
                     continue;
                 }
@@ -189,38 +216,60 @@ impl<'a> Encoder<'a> {
     pub fn cells(&self, variable: usize) -> Found<Vec<Set>> {
         let space = self.space;
         let mut codes = vec![space.all.clone()];
-        for bit in space.bits[self.layout.variables[variable].clone()].iter().rev() {
+        for bit in space.bits[self.layout.variables[variable].clone()]
+            .iter()
+            .rev()
+        {
             let clear = codes.iter().map(|rest| space.without(rest, bit));
-            codes = clear.chain(codes.iter().map(|rest| space.and(rest, bit))).collect::<Found<_>>()?;
+            codes = clear
+                .chain(codes.iter().map(|rest| space.and(rest, bit)))
+                .collect::<Found<_>>()?;
         }
         let last = self.machine.variables[variable].values.len() - 1;
-        let spare = codes.drain(last..).try_fold(space.none.clone(), |all, code| space.or(&all, &code))?;
+        let spare = codes
+            .drain(last..)
+            .try_fold(space.none.clone(), |all, code| space.or(&all, &code))?;
         codes.push(spare);
         Ok(codes)
     }
 
     fn key(&self, id: Id, on_step: bool) -> Key {
         let terms = &self.machine.terms;
-        (id, on_step && terms.is_temporal(id) && !matches!(terms[id], Term::Until(..)))
+        (
+            id,
+            on_step && terms.is_temporal(id) && !matches!(terms[id], Term::Until(..)),
+        )
     }
 
     fn operands(&self, (id, on_step): Key) -> impl Iterator<Item = Key> {
         let term = self.machine.terms[id];
         let on_step = on_step && !matches!(term, Term::Next(_));
-        term.operands().map(move |operand| self.key(operand, on_step))
+        term.operands()
+            .map(move |operand| self.key(operand, on_step))
     }
 
     fn meaning(&mut self, key @ (id, on_step): Key) -> Found<Meaning> {
         use Meaning::Truth;
         let (space, variables) = (self.space, &self.machine.variables);
-        let operands: Vec<Meaning> = self.operands(key).map(|key| self.meanings[&key].clone()).collect();
+        let operands: Vec<Meaning> = self
+            .operands(key)
+            .map(|key| self.meanings[&key].clone())
+            .collect();
         let mut parts = Vec::new();
         match (self.machine.terms[id], &operands[..]) {
             (Term::Not(_), [Truth(a)]) => return space.not(a).map(Truth),
-            (Term::Binary(Operator::And, ..), [Truth(a), Truth(b)]) => return space.and(a, b).map(Truth),
-            (Term::Binary(Operator::Or, ..), [Truth(a), Truth(b)]) => return space.or(a, b).map(Truth),
-            (Term::Binary(Operator::Equal, ..), [Truth(a), Truth(b)]) => return space.same(a, b).map(Truth),
-            (Term::If(..), [Truth(c), Truth(a), Truth(b)]) => return space.either(c, a, b).map(Truth),
+            (Term::Binary(Operator::And, ..), [Truth(a), Truth(b)]) => {
+                return space.and(a, b).map(Truth);
+            }
+            (Term::Binary(Operator::Or, ..), [Truth(a), Truth(b)]) => {
+                return space.or(a, b).map(Truth);
+            }
+            (Term::Binary(Operator::Equal, ..), [Truth(a), Truth(b)]) => {
+                return space.same(a, b).map(Truth);
+            }
+            (Term::If(..), [Truth(c), Truth(a), Truth(b)]) => {
+                return space.either(c, a, b).map(Truth);
+            }
             (Term::Next(_), [Truth(a)]) if on_step => return space.primed(a).map(Truth),
             (Term::Next(_), [a]) if !on_step => {
                 let bit = &space.bits[self.layout.temporal[&id]];
@@ -229,25 +278,41 @@ impl<'a> Encoder<'a> {
                 return Ok(Truth(bit.clone()));
             }
             (Term::Until(..), [a, b]) => {
-                let (bit, a, b) = (&space.bits[self.layout.temporal[&id]], self.truth(a)?, self.truth(b)?);
+                let (bit, a, b) = (
+                    &space.bits[self.layout.temporal[&id]],
+                    self.truth(a)?,
+                    self.truth(b)?,
+                );
                 let holds = space.or(&b, &space.and(&a, bit)?)?;
                 let step = space.same(bit, &space.primed(&holds)?)?;
-                self.tableau.insert(id, (step, Some(space.or(&b, &space.not(&holds)?)?)));
+                self.tableau
+                    .insert(id, (step, Some(space.or(&b, &space.not(&holds)?)?)));
                 return Ok(Truth(holds));
             }
             (Term::Constant(value), _) => parts.push((value, space.all.clone())),
-            (Term::Variable(at), _) => parts.extend(variables[at].values.iter().copied().zip(self.cells(at)?)),
+            (Term::Variable(at), _) => {
+                parts.extend(variables[at].values.iter().copied().zip(self.cells(at)?))
+            }
             (Term::Next(_), [a]) => {
                 for (value, set) in self.parts(a)?.iter() {
                     parts.push((*value, space.primed(set)?));
                 }
             }
             (Term::Not(_), [a]) => {
-                let negated = |(value, set): &(Value, Set)| (Operator::Equal.apply(*value, FALSE), set.clone());
+                let negated = |(value, set): &(Value, Set)| {
+                    (Operator::Equal.apply(*value, FALSE), set.clone())
+                };
                 parts.extend(self.parts(a)?.iter().map(negated));
             }
-            (Term::Fitted { variable, fault, .. }, [a]) => {
-                let fitted = |(value, set): &(Value, Set)| (variables[variable].fitted(*value, fault), set.clone());
+            (
+                Term::Fitted {
+                    variable, fault, ..
+                },
+                [a],
+            ) => {
+                let fitted = |(value, set): &(Value, Set)| {
+                    (variables[variable].fitted(*value, fault), set.clone())
+                };
                 parts.extend(self.parts(a)?.iter().map(fitted));
             }
             (Term::If(..), [condition, a, b]) => {
@@ -262,26 +327,44 @@ impl<'a> Encoder<'a> {
                     }
                 }
             }
-            (Term::Binary(operator, ..), [a, b]) => return self.combined(operator, &self.parts(a)?, &self.parts(b)?),
+            (Term::Binary(operator, ..), [a, b]) => {
+                return self.combined(operator, &self.parts(a)?, &self.parts(b)?);
+            }
             _ => unreachable!("a term has its operands"),
         }
         self.gathered(parts.into_iter().map(Ok))
     }
 
-    fn combined(&self, operator: Operator, a: &[(Value, Set)], b: &[(Value, Set)]) -> Found<Meaning> {
+    fn combined(
+        &self,
+        operator: Operator,
+        a: &[(Value, Set)],
+        b: &[(Value, Set)],
+    ) -> Found<Meaning> {
         let space = self.space;
-        let is_total = |parts: &[(Value, Set)]| !matches!(parts.last(), Some((Value::Undefined(_), _)));
-        if matches!(operator, Operator::Equal | Operator::Less | Operator::AtMost) && is_total(a) && is_total(b) {
+        let is_total =
+            |parts: &[(Value, Set)]| !matches!(parts.last(), Some((Value::Undefined(_), _)));
+        if matches!(
+            operator,
+            Operator::Equal | Operator::Less | Operator::AtMost
+        ) && is_total(a)
+            && is_total(b)
+        {
             // One pass down both lists, with `above` holding where `b` is greater than the value at hand.
             let (mut holds, mut above, mut rest) = (space.none.clone(), space.none.clone(), b);
             for (value, set) in a.iter().rev() {
-                while let Some(((_, greater), lower)) = rest.split_last().filter(|(last, _)| last.0 > *value) {
+                while let Some(((_, greater), lower)) =
+                    rest.split_last().filter(|(last, _)| last.0 > *value)
+                {
                     if operator != Operator::Equal {
                         above = space.or(&above, greater)?;
                     }
                     rest = lower;
                 }
-                let fitting = match rest.last().filter(|last| last.0 == *value && operator != Operator::Less) {
+                let fitting = match rest
+                    .last()
+                    .filter(|last| last.0 == *value && operator != Operator::Less)
+                {
                     Some((_, equal)) => space.or(&above, equal)?,
                     None => above.clone(),
                 };
@@ -304,10 +387,12 @@ impl<'a> Encoder<'a> {
                 *all = space.or(all, &set)?;
             }
         }
-        Ok(match sets.keys().all(|value| matches!(value, Value::Truth(_))) {
-            true => Meaning::Truth(sets.remove(&TRUE).unwrap_or_else(|| space.none.clone())),
-            false => Meaning::Values(sets.into_iter().collect()),
-        })
+        Ok(
+            match sets.keys().all(|value| matches!(value, Value::Truth(_))) {
+                true => Meaning::Truth(sets.remove(&TRUE).unwrap_or_else(|| space.none.clone())),
+                false => Meaning::Values(sets.into_iter().collect()),
+            },
+        )
     }
 
     fn parts(&self, meaning: &Meaning) -> Found<Rc<[(Value, Set)]>> {

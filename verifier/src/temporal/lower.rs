@@ -74,7 +74,10 @@ fn one((item, span): &Operand) -> Read<(Id, Kind)> {
         Item::One(id, kind) => Ok((id, kind)),
         Item::Set(..) => refuse(span, "a set can only be assigned, or follow `in`"),
         Item::Feature(_) => refuse(span, "a tree's feature can only be compared with a number"),
-        Item::Real(_) => refuse(span, "a fraction can only be compared with a tree's feature"),
+        Item::Real(_) => refuse(
+            span,
+            "a fraction can only be compared with a tree's feature",
+        ),
     }
 }
 
@@ -107,14 +110,27 @@ impl<'a> Lowering<'a> {
         let item = self.item(expression, place)?;
         let (mut members, kind) = self.members(&(item, span.clone()))?;
         let name = &self.machine.variables[variable].name;
-        let fault = self.fault(&span, &format!("`{name}` can be given a value outside its type"));
+        let fault = self.fault(
+            &span,
+            &format!("`{name}` can be given a value outside its type"),
+        );
         let terms = &mut self.machine.terms;
-        let mut fitted = |value| terms.push(Term::Fitted { value, variable, fault });
+        let mut fitted = |value| {
+            terms.push(Term::Fitted {
+                value,
+                variable,
+                fault,
+            })
+        };
         for member in &mut members {
             (member.low, member.high) = (fitted(member.low), member.high.map(&mut fitted));
         }
         let now = terms.push(Term::Variable(variable));
-        let target = if primed { terms.push(Term::Next(now)) } else { now };
+        let target = if primed {
+            terms.push(Term::Next(now))
+        } else {
+            now
+        };
         let target = (target, self.machine.variables[variable].kind);
         self.contains((members, kind), target, &span)
     }
@@ -140,10 +156,12 @@ impl<'a> Lowering<'a> {
     }
 
     fn fault(&mut self, span: &Span, cause: &str) -> usize {
-        self.machine.faults.push(match self.lines.partition_point(|&start| start <= span.start) {
-            0 => cause.to_owned(),
-            line => format!("line {line}: {cause}"),
-        });
+        self.machine.faults.push(
+            match self.lines.partition_point(|&start| start <= span.start) {
+                0 => cause.to_owned(),
+                line => format!("line {line}: {cause}"),
+            },
+        );
         self.machine.faults.len() - 1
     }
 
@@ -155,7 +173,9 @@ impl<'a> Lowering<'a> {
         let condition = match node.form {
             Form::Name(ref name) => return self.name(name, span, place),
             Form::Real(real) => return Ok(Item::Real(real)),
-            Form::Integer(n) => return Ok(Item::One(terms.constant(Value::Integer(n)), Kind::Integer)),
+            Form::Integer(n) => {
+                return Ok(Item::One(terms.constant(Value::Integer(n)), Kind::Integer));
+            }
             Form::Truth(value) => terms.constant(Value::Truth(value)),
             Form::Not => terms.not(truth(0)?),
             Form::Negative => {
@@ -166,12 +186,19 @@ impl<'a> Lowering<'a> {
             Form::Primed => {
                 let (now, kind) = one(&operands[0])?;
                 return match place {
-                    Place::Step if !terms.is_temporal(now) => Ok(Item::One(terms.push(Term::Next(now)), kind)),
+                    Place::Step if !terms.is_temporal(now) => {
+                        Ok(Item::One(terms.push(Term::Next(now)), kind))
+                    }
                     Place::Run => refuse(span, "`next` is not supported in LTL: write `X`"),
                     _ => refuse(span, "`next` cannot stand here"),
                 };
             }
-            Form::Next | Form::Eventually | Form::Always | Form::Until | Form::Release | Form::WeakUntil
+            Form::Next
+            | Form::Eventually
+            | Form::Always
+            | Form::Until
+            | Form::Release
+            | Form::WeakUntil
                 if place != Place::Run =>
             {
                 return refuse(span, "a temporal operator can only stand in an LTL formula");
@@ -199,7 +226,9 @@ impl<'a> Lowering<'a> {
                 let same = terms.binary(Operator::Equal, truth(0)?, truth(1)?);
                 terms.not(same)
             }
-            Form::Binary(operator @ (Operator::And | Operator::Or)) => terms.binary(operator, truth(0)?, truth(1)?),
+            Form::Binary(operator @ (Operator::And | Operator::Or)) => {
+                terms.binary(operator, truth(0)?, truth(1)?)
+            }
             Form::Binary(operator @ (Operator::Equal | Operator::Less | Operator::AtMost)) => {
                 self.comparison(operator, &operands[0], &operands[1])?
             }
@@ -210,7 +239,10 @@ impl<'a> Lowering<'a> {
                 self.machine.terms.not(same)
             }
             Form::Binary(operator) => {
-                return Ok(Item::One(terms.binary(operator, integer(0)?, integer(1)?), Kind::Integer));
+                return Ok(Item::One(
+                    terms.binary(operator, integer(0)?, integer(1)?),
+                    Kind::Integer,
+                ));
             }
             Form::In => {
                 let set = self.members(&operands[1])?;
@@ -229,7 +261,10 @@ impl<'a> Lowering<'a> {
                 return self.case((0..operands.len() / 2).map(arm).collect::<Read<_>>()?, span);
             }
             Form::Conditional => {
-                let arms = vec![(truth(0)?, &operands[1]), (terms.constant(TRUE), &operands[2])];
+                let arms = vec![
+                    (truth(0)?, &operands[1]),
+                    (terms.constant(TRUE), &operands[2]),
+                ];
                 return self.case(arms, span);
             }
         };
@@ -237,12 +272,18 @@ impl<'a> Lowering<'a> {
     }
 
     fn name(&mut self, name: &str, span: &Span, place: Place) -> Read<Item> {
-        let Machine { terms, names, symbols, .. } = &mut *self.machine;
+        let Machine {
+            terms,
+            names,
+            symbols,
+            ..
+        } = &mut *self.machine;
         if let Some(item) = names.get(name) {
             let ahead = |id: Id| terms.is_temporal(id);
             let looks_ahead = match item {
                 Item::One(id, _) => ahead(*id),
-                Item::Set(members, _) => (members.iter()).any(|m| ahead(m.guard) || ahead(m.low) || m.high.is_some_and(ahead)),
+                Item::Set(members, _) => (members.iter())
+                    .any(|m| ahead(m.guard) || ahead(m.low) || m.high.is_some_and(ahead)),
                 _ => false,
             };
             return match looks_ahead && place != Place::Step {
@@ -251,12 +292,23 @@ impl<'a> Lowering<'a> {
             };
         }
         match (symbols.get_index_of(name), name.to_lowercase().parse()) {
-            (Some(symbol), _) => Ok(Item::One(terms.constant(Value::Symbol(symbol)), Kind::Symbol)),
+            (Some(symbol), _) => Ok(Item::One(
+                terms.constant(Value::Symbol(symbol)),
+                Kind::Symbol,
+            )),
             (None, Ok(truth)) => Ok(Item::One(terms.constant(Value::Truth(truth)), Kind::Truth)),
-            _ if name.contains('-') && names.contains_key(name.split('-').next().unwrap_or(name)) => {
-                refuse(span, "a dash inside a name is part of it: to subtract, write spaces around `-`")
+            _ if name.contains('-')
+                && names.contains_key(name.split('-').next().unwrap_or(name)) =>
+            {
+                refuse(
+                    span,
+                    "a dash inside a name is part of it: to subtract, write spaces around `-`",
+                )
             }
-            _ => refuse(span, &unknown_name("name", name, names.keys().chain(&*symbols))),
+            _ => refuse(
+                span,
+                &unknown_name("name", name, names.keys().chain(&*symbols)),
+            ),
         }
     }
 
@@ -270,7 +322,9 @@ impl<'a> Lowering<'a> {
             _ => None,
         };
         match (&a.0, number(&b.0), &b.0, number(&a.0)) {
-            (&Item::Feature(feature), Some(bound), ..) => return self.bounded(feature, operator, bound, &b.1),
+            (&Item::Feature(feature), Some(bound), ..) => {
+                return self.bounded(feature, operator, bound, &b.1);
+            }
             (.., &Item::Feature(feature), Some(bound)) => {
                 // c < x is !(x <= c), and c <= x is !(x < c).
                 let opposite = match operator {
@@ -291,11 +345,13 @@ impl<'a> Lowering<'a> {
         common(left_kind, right_kind, &(a.1.start..b.1.end))?;
         // A slip such as `battery = lost` would silently make a guarantee's premise false.
         let machine = &*self.machine;
-        if let (Term::Variable(at), Term::Constant(value @ Value::Symbol(symbol))) = (machine.terms[left], machine.terms[right])
+        if let (Term::Variable(at), Term::Constant(value @ Value::Symbol(symbol))) =
+            (machine.terms[left], machine.terms[right])
             && self.lines.is_empty()
             && !machine.variables[at].values.contains(&value)
         {
-            let known = (0..machine.variables[at].values.len()).map(|index| machine.show(at, index));
+            let known =
+                (0..machine.variables[at].values.len()).map(|index| machine.show(at, index));
             let kind = format!("value of `{}`:", machine.variables[at].name);
             return refuse(&b.1, &unknown_name(&kind, &machine.symbols[symbol], known));
         }
@@ -303,7 +359,13 @@ impl<'a> Lowering<'a> {
     }
 
     /// `feature <operator> bound`, as a condition on the feature's cell.
-    pub fn bounded(&mut self, feature: usize, operator: Operator, bound: f64, span: &Span) -> Read<Id> {
+    pub fn bounded(
+        &mut self,
+        feature: usize,
+        operator: Operator,
+        bound: f64,
+        span: &Span,
+    ) -> Read<Id> {
         if operator == Operator::Equal {
             let below = self.bounded(feature, Operator::Less, bound, span)?;
             let up_to = self.bounded(feature, Operator::AtMost, bound, span)?;
@@ -311,13 +373,22 @@ impl<'a> Lowering<'a> {
             return Ok(self.machine.terms.binary(Operator::And, from, up_to));
         }
         let last = Cut::new(bound, operator == Operator::Less).last;
-        let cuts = self.machine.variables[feature].cuts.as_deref().unwrap_or_default();
+        let cuts = self.machine.variables[feature]
+            .cuts
+            .as_deref()
+            .unwrap_or_default();
         let at = cuts.partition_point(|cut| cut.last < last);
         if cuts.get(at).is_none_or(|cut| cut.last != last) {
-            return refuse(span, "a tree's feature can only be compared with a plain number");
+            return refuse(
+                span,
+                "a tree's feature can only be compared with a plain number",
+            );
         }
         let terms = &mut self.machine.terms;
-        let (cell, at) = (terms.push(Term::Variable(feature)), terms.constant(Value::Integer(at as i64)));
+        let (cell, at) = (
+            terms.push(Term::Variable(feature)),
+            terms.constant(Value::Integer(at as i64)),
+        );
         Ok(terms.binary(Operator::AtMost, cell, at))
     }
 
@@ -326,7 +397,14 @@ impl<'a> Lowering<'a> {
             return Ok((members.clone(), *kind));
         }
         let ((low, kind), guard) = (one(operand)?, self.machine.terms.constant(TRUE));
-        Ok((vec![Member { guard, low, high: None }], kind))
+        Ok((
+            vec![Member {
+                guard,
+                low,
+                high: None,
+            }],
+            kind,
+        ))
     }
 
     /// The union of those sets whose guards hold.
@@ -335,12 +413,20 @@ impl<'a> Lowering<'a> {
         for (guard, operand) in sets {
             let (members, own) = self.members(operand)?;
             kind = common(kind, own, &operand.1)?;
-            all.extend(members.into_iter().map(|member| Member {
-                guard: self.machine.terms.binary(Operator::And, guard, member.guard),
-                ..member
+            all.extend(members.into_iter().map(|member| {
+                Member {
+                    guard: self
+                        .machine
+                        .terms
+                        .binary(Operator::And, guard, member.guard),
+                    ..member
+                }
             }));
             if all.len() > MAX_MEMBERS {
-                return refuse(&operand.1, &format!("this set has more than the limit of {MAX_MEMBERS} parts"));
+                return refuse(
+                    &operand.1,
+                    &format!("this set has more than the limit of {MAX_MEMBERS} parts"),
+                );
             }
         }
         Ok(Item::Set(all, kind))
@@ -372,14 +458,21 @@ impl<'a> Lowering<'a> {
         Ok(Item::One(result, kind))
     }
 
-    fn contains(&mut self, set: (Vec<Member>, Kind), (value, kind): (Id, Kind), span: &Span) -> Read<Id> {
+    fn contains(
+        &mut self,
+        set: (Vec<Member>, Kind),
+        (value, kind): (Id, Kind),
+        span: &Span,
+    ) -> Read<Id> {
         let kind = common(kind, set.1, span)?;
         let terms = &mut self.machine.terms;
         let mut found = terms.constant(FALSE);
         for Member { guard, low, high } in set.0 {
             let matches = match high {
                 None => terms.binary(Operator::Equal, value, low),
-                Some(_) if kind != Kind::Integer => return refuse(span, "a range cannot be mixed with symbols"),
+                Some(_) if kind != Kind::Integer => {
+                    return refuse(span, "a range cannot be mixed with symbols");
+                }
                 Some(high) => {
                     let from = terms.binary(Operator::AtMost, low, value);
                     let to = terms.binary(Operator::AtMost, value, high);

@@ -146,7 +146,10 @@ pub(super) fn plain(text: &str, expression: &[Node]) -> String {
     let lines = text[top(expression).span.clone()].split(['\n', '\r']);
     let code = lines.map(|line| {
         let outside_quotes = |at: &usize| line[..*at].matches('"').count().is_multiple_of(2);
-        let comment = line.match_indices("--").map(|(at, _)| at).find(outside_quotes);
+        let comment = line
+            .match_indices("--")
+            .map(|(at, _)| at)
+            .find(outside_quotes);
         &line[..comment.unwrap_or(line.len())]
     });
     let words: Vec<&str> = code.flat_map(str::split_whitespace).collect();
@@ -190,7 +193,8 @@ impl Lowering<'_> {
             let is_labelled = label_before(text, top(conjunct).span.start).is_some();
             match claim.assumptions.last_mut() {
                 Some(group) if in_group && !is_labelled => {
-                    group.formula = (self.machine.terms).binary(Operator::And, group.formula, formula);
+                    group.formula =
+                        (self.machine.terms).binary(Operator::And, group.formula, formula);
                 }
                 _ => claim.assumptions.push(Assumption {
                     name: name_of(text, conjunct),

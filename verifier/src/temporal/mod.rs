@@ -60,7 +60,10 @@ impl From<Reason> for Stop {
 
 impl Claim {
     fn formulas(&self) -> impl Iterator<Item = term::Id> {
-        self.assumptions.iter().map(|assumption| assumption.formula).chain([self.guarantee])
+        self.assumptions
+            .iter()
+            .map(|assumption| assumption.formula)
+            .chain([self.guarantee])
     }
 }
 
@@ -69,7 +72,12 @@ impl Machine {
     pub fn check(&self, claim: &Claim, meter: &mut Meter) -> Result<Answer, String> {
         let layout = Layout::new(self, claim.formulas());
         let answer = in_space(layout.bits, meter, |space| {
-            let check = Check { machine: self, claim, layout: &layout, space };
+            let check = Check {
+                machine: self,
+                claim,
+                layout: &layout,
+                space,
+            };
             let mut encoder = Encoder::new(self, &layout, space);
             let own = encoder.machine_rules()?;
             if space.every(&own.first)? == space.none {
@@ -100,17 +108,26 @@ impl Check<'_> {
         let failing = self.space.not(&encoder.set(self.claim.guarantee, false)?)?;
         match Graph::new(self.space, &[own])?.path_to(&failing)? {
             Some(states) => self.refuted(&states, None),
-            None => Ok(Answer::Proved { needed: Vec::new(), is_minimal: true, has_dead_end: false }),
+            None => Ok(Answer::Proved {
+                needed: Vec::new(),
+                is_minimal: true,
+                has_dead_end: false,
+            }),
         }
     }
 
     fn formula(&self, encoder: &mut Encoder, own: &Rules) -> Found<Answer> {
         let (space, assumptions) = (self.space, &self.claim.assumptions);
         let failure = encoder.rules(self.claim.guarantee, false)?;
-        let assumed = assumptions.iter().map(|assumption| encoder.rules(assumption.formula, true));
+        let assumed = assumptions
+            .iter()
+            .map(|assumption| encoder.rules(assumption.formula, true));
         let assumed = assumed.collect::<Found<Vec<_>>>()?;
         let graph = |kept: &[usize], further: Option<&Rules>| {
-            let rules = [own].into_iter().chain(kept.iter().map(|&at| &assumed[at])).chain(further);
+            let rules = [own]
+                .into_iter()
+                .chain(kept.iter().map(|&at| &assumed[at]))
+                .chain(further);
             Graph::new(space, &rules.collect::<Vec<_>>())
         };
         let mut kept: Vec<usize> = (0..assumed.len()).collect();
@@ -138,24 +155,42 @@ impl Check<'_> {
         }
         let has_dead_end = graph(&[], None)?.has_dead_end()?;
         let is_minimal = match minimise(&mut kept, Some(&failure)) {
-            Err(Stop::Limit(Reason::MemoryLimit)) if !space.is_largest => return Err(Reason::MemoryLimit.into()),
+            Err(Stop::Limit(Reason::MemoryLimit)) if !space.is_largest => {
+                return Err(Reason::MemoryLimit.into());
+            }
             result => result.is_ok(),
         };
-        Ok(Answer::Proved { needed: kept, is_minimal, has_dead_end })
+        Ok(Answer::Proved {
+            needed: kept,
+            is_minimal,
+            has_dead_end,
+        })
     }
 
     fn contradiction(&self, among: &[usize]) -> String {
-        let names: Vec<String> = among.iter().map(|&at| format!("`{}`", self.claim.assumptions[at].name)).collect();
+        let names: Vec<String> = among
+            .iter()
+            .map(|&at| format!("`{}`", self.claim.assumptions[at].name))
+            .collect();
         match &names[..] {
             [] => "the model has no infinite, fair run, so any formula would hold".to_owned(),
-            [one] => format!("the assumption {one} contradicts itself or the model: no run satisfies it"),
-            _ => format!("the assumptions contradict each other: no run satisfies {}", names.join(" and ")),
+            [one] => {
+                format!("the assumption {one} contradicts itself or the model: no run satisfies it")
+            }
+            _ => format!(
+                "the assumptions contradict each other: no run satisfies {}",
+                names.join(" and ")
+            ),
         }
     }
 
     fn refuted(&self, states: &[State], loops_to: Option<usize>) -> Found<Answer> {
-        let states = states.iter().map(|state| self.layout.decode(self.machine, state)).collect();
-        let confirmed = Trace { states, loops_to }.confirmed(self.machine, self.claim, self.space)?;
+        let states = states
+            .iter()
+            .map(|state| self.layout.decode(self.machine, state))
+            .collect();
+        let confirmed =
+            Trace { states, loops_to }.confirmed(self.machine, self.claim, self.space)?;
         Ok(confirmed.map_or(Answer::Unknown(Reason::Unconfirmed), Answer::Refuted))
     }
 }

@@ -15,7 +15,8 @@ pub struct Graph<'a> {
 
 impl<'a> Graph<'a> {
     pub fn new(space: &'a Space, rules: &[&Rules]) -> Found<Self> {
-        let all = |list: fn(&Rules) -> &Vec<Set>| space.every(rules.iter().flat_map(|rules| list(rules)));
+        let all =
+            |list: fn(&Rules) -> &Vec<Set>| space.every(rules.iter().flat_map(|rules| list(rules)));
         let steps = all(|rules| &rules.always)?;
         let lasting = space.and(&steps, &all(|rules| &rules.lasting)?)?;
         let mut recurring = Vec::new();
@@ -29,7 +30,13 @@ impl<'a> Graph<'a> {
             recurring.push(lasting.clone());
         }
         let first = all(|rules| &rules.first)?;
-        Ok(Self { space, first, steps, lasting, recurring })
+        Ok(Self {
+            space,
+            first,
+            steps,
+            lasting,
+            recurring,
+        })
     }
 
     /// `start`, and all of `within` to which repeating `image` leads.
@@ -55,12 +62,16 @@ impl<'a> Graph<'a> {
     }
 
     pub fn reachable(&self) -> Found<Set> {
-        self.closure(&self.first, &self.space.all, |states| self.space.after(states, &self.steps))
+        self.closure(&self.first, &self.space.all, |states| {
+            self.space.after(states, &self.steps)
+        })
     }
 
     /// Whether a run can come to a state that has no successor.
     pub fn has_dead_end(&self) -> Found<bool> {
-        let stuck = self.space.not(&self.space.before(&self.space.all, &self.steps)?)?;
+        let stuck = self
+            .space
+            .not(&self.space.before(&self.space.all, &self.steps)?)?;
         Ok(stuck != self.space.none && self.space.meet(&stuck, &self.reachable()?)?)
     }
 
@@ -87,11 +98,22 @@ impl<'a> Graph<'a> {
 
     /// A shortest path from the first states to `goal`.
     pub fn path_to(&self, goal: &Set) -> Found<Option<Vec<State>>> {
-        self.path(&self.first, goal, &self.steps, &vec![false; self.space.bits.len()])
+        self.path(
+            &self.first,
+            goal,
+            &self.steps,
+            &vec![false; self.space.bits.len()],
+        )
     }
 
     /// A shortest path, with both its ends, on which few bits change.
-    fn path(&self, from: &Set, goal: &Set, steps: &Set, near: &[bool]) -> Found<Option<Vec<State>>> {
+    fn path(
+        &self,
+        from: &Set,
+        goal: &Set,
+        steps: &Set,
+        near: &[bool],
+    ) -> Found<Option<Vec<State>>> {
         let space = self.space;
         let (mut rings, mut ring, mut seen) = (Vec::new(), from.clone(), from.clone());
         while !space.meet(&ring, goal)? {
@@ -137,7 +159,10 @@ impl<'a> Graph<'a> {
             };
             for steps in &self.recurring {
                 let steps = space.and(steps, &into_core)?;
-                assert!(extend(&space.before(&core, &steps)?, Some(&steps))?, "{REACHABLE}");
+                assert!(
+                    extend(&space.before(&core, &steps)?, Some(&steps))?,
+                    "{REACHABLE}"
+                );
             }
             let (start, here) = (space.only(&cycle[0])?, cycle[cycle.len() - 1].clone());
             if let Some(back) = self.path(&space.only(&here)?, &start, &inside, &here)? {
@@ -147,8 +172,12 @@ impl<'a> Graph<'a> {
                 break;
             }
         }
-        let on_cycle = cycle.iter().try_fold(space.none.clone(), |all, state| space.or(&all, &space.only(state)?))?;
-        let mut states = self.path(&self.first, &on_cycle, &self.steps, &cycle[0])?.expect(REACHABLE);
+        let on_cycle = cycle.iter().try_fold(space.none.clone(), |all, state| {
+            space.or(&all, &space.only(state)?)
+        })?;
+        let mut states = self
+            .path(&self.first, &on_cycle, &self.steps, &cycle[0])?
+            .expect(REACHABLE);
         let entry = states.pop();
         let entry = cycle.iter().position(|state| Some(state) == entry.as_ref());
         cycle.rotate_left(entry.expect("the path ends on the cycle"));

@@ -13,7 +13,7 @@ use super::token::{Class, Token, is_section};
 pub const MAX_VALUES: usize = 1 << 16;
 const MAX_VARIABLES: usize = 4096;
 
-/// A definition whose name begins with this is a part of others, and no action.
+/// A definition whose name begins with this, or with `_`, is a part of others, and no action.
 pub const HELPER: char = '#';
 
 /// A module as written. Its parts may come in any order, so names are resolved once all are read.
@@ -31,7 +31,10 @@ struct Module<'a> {
 }
 
 fn unsupported<T>(token: &Token, what: &str) -> Read<T> {
-    Err(SourceError::new(&token.span, format!("{what} is not supported")))
+    Err(SourceError::new(
+        &token.span,
+        format!("{what} is not supported"),
+    ))
 }
 
 impl Machine {
@@ -39,11 +42,23 @@ impl Machine {
     pub fn from_smv(text: &str) -> Read<(Self, Vec<(String, Claim)>)> {
         let (mut machine, mut module) = (Self::empty(), Module::default());
         module.read(&mut Parser::new(text)?, &mut machine)?;
-        if let Some((name, span)) = module.declared.iter().find(|(name, _)| machine.symbols.contains(**name)) {
-            return Err(SourceError::new(span, format!("`{name}` is also a value of a variable")));
+        if let Some((name, span)) = module
+            .declared
+            .iter()
+            .find(|(name, _)| machine.symbols.contains(**name))
+        {
+            return Err(SourceError::new(
+                span,
+                format!("`{name}` is also a value of a variable"),
+            ));
         }
-        let lines = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1));
-        let mut lowering = Lowering { machine: &mut machine, lines: lines.collect() };
+        let lines = [0]
+            .into_iter()
+            .chain(text.match_indices('\n').map(|(at, _)| at + 1));
+        let mut lowering = Lowering {
+            machine: &mut machine,
+            lines: lines.collect(),
+        };
         module.define(&mut lowering)?;
         module.constrain(&mut lowering)?;
 
@@ -74,7 +89,10 @@ impl Machine {
             let expression = parser.expression(SUM)?;
             match top(&expression).form {
                 Form::Integer(integer) => Ok(integer),
-                _ => Err(SourceError::new(&top(&expression).span, "expected a plain integer")),
+                _ => Err(SourceError::new(
+                    &top(&expression).span,
+                    "expected a plain integer",
+                )),
             }
         };
         let mut values = IndexSet::new();
@@ -93,23 +111,40 @@ impl Machine {
         } else {
             let low = integer(parser)?;
             parser.expect("..")?;
-            values.extend((low..=integer(parser)?).take(MAX_VALUES + 1).map(Value::Integer));
+            values.extend(
+                (low..=integer(parser)?)
+                    .take(MAX_VALUES + 1)
+                    .map(Value::Integer),
+            );
         }
         match values.len() {
             1..=MAX_VALUES => Ok(values),
-            _ => Err(SourceError::new(&first.span, format!("a variable has from 1 to {MAX_VALUES} values"))),
+            _ => Err(SourceError::new(
+                &first.span,
+                format!("a variable has from 1 to {MAX_VALUES} values"),
+            )),
         }
     }
 
     fn declare(&mut self, name: &str, values: IndexSet<Value>) {
         let kind = match values[0] {
             Value::Truth(_) => Kind::Truth,
-            _ if values.iter().all(|value| matches!(value, Value::Integer(_))) => Kind::Integer,
+            _ if values
+                .iter()
+                .all(|value| matches!(value, Value::Integer(_))) =>
+            {
+                Kind::Integer
+            }
             _ => Kind::Symbol,
         };
         let term = self.terms.push(Term::Variable(self.variables.len()));
         self.names.insert(name.to_owned(), Item::One(term, kind));
-        self.variables.push(Variable { name: name.to_owned(), values, kind, cuts: None });
+        self.variables.push(Variable {
+            name: name.to_owned(),
+            values,
+            kind,
+            cuts: None,
+        });
     }
 }
 
@@ -120,7 +155,9 @@ impl<'a> Module<'a> {
         if name.text != "main" || parser.peek().is("(") {
             return unsupported(&name, "a `MODULE` other than `main`");
         }
-        let is_over = |token: &Token| token.class == Class::End || (token.class == Class::Word && is_section(token.text));
+        let is_over = |token: &Token| {
+            token.class == Class::End || (token.class == Class::Word && is_section(token.text))
+        };
         while parser.peek().class != Class::End {
             if !is_over(parser.peek()) {
                 return Err(parser.expected("an operator, or a section such as `VAR`"));
@@ -142,7 +179,8 @@ impl<'a> Module<'a> {
                         name = Some(parser.name()?.text);
                         parser.expect(":=")?;
                     }
-                    self.specifications.push((section.text, name, parser.expression(0)?));
+                    self.specifications
+                        .push((section.text, name, parser.expression(0)?));
                 }
                 "MODULE" => return unsupported(&section, "a second `MODULE`"),
                 other => return unsupported(&section, &format!("`{other}`")),
@@ -152,19 +190,32 @@ impl<'a> Module<'a> {
         Ok(())
     }
 
-    fn statement(&mut self, section: &str, parser: &mut Parser<'a>, machine: &mut Machine) -> Read<()> {
+    fn statement(
+        &mut self,
+        section: &str,
+        parser: &mut Parser<'a>,
+        machine: &mut Machine,
+    ) -> Read<()> {
         if section == "ASSIGN" {
-            let when = ["init", "next"].into_iter().find(|when| parser.accept(when));
+            let when = ["init", "next"]
+                .into_iter()
+                .find(|when| parser.accept(when));
             when.map(|_| parser.expect("(")).transpose()?;
             let name = parser.name()?;
             when.map(|_| parser.expect(")")).transpose()?;
             parser.expect(":=")?;
-            self.assignments.push((when.unwrap_or(""), name, parser.expression(0)?));
+            self.assignments
+                .push((when.unwrap_or(""), name, parser.expression(0)?));
             return Ok(());
         }
-        let Token { text: name, span, .. } = parser.name()?;
+        let Token {
+            text: name, span, ..
+        } = parser.name()?;
         if self.declared.insert(name, span.clone()).is_some() {
-            return Err(SourceError::new(&span, format!("`{name}` is declared twice")));
+            return Err(SourceError::new(
+                &span,
+                format!("`{name}` is declared twice"),
+            ));
         }
         if section == "DEFINE" {
             parser.expect(":=")?;
@@ -174,7 +225,10 @@ impl<'a> Module<'a> {
             let values = machine.read_type(parser)?;
             machine.declare(name, values);
         } else {
-            return Err(SourceError::new(&span, format!("more than the limit of {MAX_VARIABLES} variables")));
+            return Err(SourceError::new(
+                &span,
+                format!("more than the limit of {MAX_VARIABLES} variables"),
+            ));
         }
         Ok(())
     }
@@ -199,11 +253,18 @@ impl<'a> Module<'a> {
                 let item = lowering.item(expression, Place::Step)?;
                 lowering.machine.names.insert((*name).to_owned(), item);
             } else if std::mem::replace(&mut begun[at], true) {
-                return Err(SourceError::new(span, format!("`{name}` is defined in terms of itself")));
+                return Err(SourceError::new(
+                    span,
+                    format!("`{name}` is defined in terms of itself"),
+                ));
             }
         }
         let machine = &mut *lowering.machine;
-        for &name in self.definitions.keys().filter(|name| !name.starts_with(HELPER)) {
+        for &name in self
+            .definitions
+            .keys()
+            .filter(|name| !name.starts_with([HELPER, '_']))
+        {
             if let Item::One(id, Kind::Truth) = machine.names[name]
                 && !machine.terms.is_temporal(id)
             {
@@ -215,15 +276,30 @@ impl<'a> Module<'a> {
 
     fn constrain(&self, lowering: &mut Lowering) -> Read<()> {
         let mut assigned = IndexSet::new();
-        for (when, Token { text: name, span, .. }, value) in &self.assignments {
+        for (
+            when,
+            Token {
+                text: name, span, ..
+            },
+            value,
+        ) in &self.assignments
+        {
             let variables = &lowering.machine.variables;
-            let Some(variable) = variables.iter().position(|variable| variable.name == *name) else {
+            let Some(variable) = variables.iter().position(|variable| variable.name == *name)
+            else {
                 let known = variables.iter().map(|variable| &variable.name);
                 return Err(SourceError::unknown(span, "variable", name, known));
             };
             let clashes = |other: &&str| *other == *when || other.is_empty() || when.is_empty();
-            if ["", "init", "next"].into_iter().filter(clashes).any(|other| assigned.contains(&(other, variable))) {
-                return Err(SourceError::new(span, format!("`{name}` is assigned twice")));
+            if ["", "init", "next"]
+                .into_iter()
+                .filter(clashes)
+                .any(|other| assigned.contains(&(other, variable)))
+            {
+                return Err(SourceError::new(
+                    span,
+                    format!("`{name}` is assigned twice"),
+                ));
             }
             assigned.insert((*when, variable));
             let condition = lowering.assignment(variable, *when == "next", value)?;
@@ -234,7 +310,11 @@ impl<'a> Module<'a> {
             }
         }
         for (section, expression) in &self.constraints {
-            let place = if *section == "TRANS" { Place::Step } else { Place::State };
+            let place = if *section == "TRANS" {
+                Place::Step
+            } else {
+                Place::State
+            };
             let condition = lowering.condition(expression, place)?;
             match *section {
                 "INIT" => lowering.machine.initial.push(condition),

@@ -4,7 +4,10 @@ use std::cell::RefCell;
 
 use oxidd::bcdd::BCDDFunction;
 use oxidd::util::{AllocResult, OptBool};
-use oxidd::{BooleanFunction, BooleanFunctionQuant, BooleanOperator, FunctionSubst, Manager, ManagerRef, Subst};
+use oxidd::{
+    BooleanFunction, BooleanFunctionQuant, BooleanOperator, FunctionSubst, Manager, ManagerRef,
+    Subst,
+};
 
 use super::Stop;
 use crate::{Meter, Reason};
@@ -43,7 +46,11 @@ fn stored<T>(result: AllocResult<T>) -> Found<T> {
 }
 
 /// Does `job` in a space of `bits` bits, and does it again in a larger store if that one fills up.
-pub fn in_space<T>(bits: usize, meter: &mut Meter, mut job: impl FnMut(&Space) -> Found<T>) -> Found<T> {
+pub fn in_space<T>(
+    bits: usize,
+    meter: &mut Meter,
+    mut job: impl FnMut(&Space) -> Found<T>,
+) -> Found<T> {
     let most = (meter.memory() / NODE_BYTES).min(1 << 30);
     let mut nodes = FIRST_NODES.min(most);
     loop {
@@ -53,8 +60,12 @@ pub fn in_space<T>(bits: usize, meter: &mut Meter, mut job: impl FnMut(&Space) -
         let result = store.with_manager_shared(|manager| {
             let side = |first: u32| -> Found<(Vec<u32>, Vec<Set>, Set)> {
                 let numbers: Vec<u32> = (first..count).step_by(2).collect();
-                let sets: Vec<Set> = stored(numbers.iter().map(|&at| Set::var(manager, at)).collect())?;
-                let cube = stored(sets.iter().try_rfold(Set::t(manager), |cube, bit| bit.and(&cube)))?;
+                let sets: Vec<Set> =
+                    stored(numbers.iter().map(|&at| Set::var(manager, at)).collect())?;
+                let cube = stored(
+                    sets.iter()
+                        .try_rfold(Set::t(manager), |cube, bit| bit.and(&cube)),
+                )?;
                 Ok((numbers, sets, cube))
             };
             let (now, next) = (side(0)?, side(1)?);
@@ -73,7 +84,9 @@ pub fn in_space<T>(bits: usize, meter: &mut Meter, mut job: impl FnMut(&Space) -
             result
         });
         match result {
-            Err(Stop::Limit(Reason::MemoryLimit)) if nodes < most => nodes = (nodes * GROWTH).min(most),
+            Err(Stop::Limit(Reason::MemoryLimit)) if nodes < most => {
+                nodes = (nodes * GROWTH).min(most)
+            }
             result => return result,
         }
     }
@@ -116,8 +129,12 @@ impl Space {
         self.counted(condition.ite(a, b))
     }
 
-    pub fn every<'s>(&self, sets: impl IntoIterator<Item = &'s Set, IntoIter: DoubleEndedIterator>) -> Found<Set> {
-        sets.into_iter().try_rfold(self.all.clone(), |all, set| self.and(set, &all))
+    pub fn every<'s>(
+        &self,
+        sets: impl IntoIterator<Item = &'s Set, IntoIter: DoubleEndedIterator>,
+    ) -> Found<Set> {
+        sets.into_iter()
+            .try_rfold(self.all.clone(), |all, set| self.and(set, &all))
     }
 
     pub fn meet(&self, a: &Set, b: &Set) -> Found<bool> {

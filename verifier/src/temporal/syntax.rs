@@ -230,7 +230,8 @@ impl<'a> Parser<'a> {
                 self.operation(0)?;
                 self.expect(")")?;
                 let inner = self.nodes.last_mut().expect("an expression has a node");
-                (inner.span, inner.bracketed) = (span.start..self.tokens[self.at - 1].span.end, true);
+                (inner.span, inner.bracketed) =
+                    (span.start..self.tokens[self.at - 1].span.end, true);
                 return Ok(());
             }
             (Class::Sign, "{") => {
@@ -296,7 +297,11 @@ impl<'a> Parser<'a> {
 
 fn number(text: &str, span: &Span) -> Read<Form> {
     let real = text.parse().ok().filter(|real: &f64| real.is_finite());
-    let form = text.parse().map(Form::Integer).ok().or(real.map(Form::Real));
+    let form = text
+        .parse()
+        .map(Form::Integer)
+        .ok()
+        .or(real.map(Form::Real));
     form.ok_or_else(|| {
         let message = format!("`{text}` is not a number; word constants are not supported");
         SourceError::new(span, message)

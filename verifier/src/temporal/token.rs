@@ -29,7 +29,8 @@ impl Token<'_> {
 /// The words that begin a part of a module, whether we read it or not.
 pub const SECTIONS: &str = "MODULE VAR DEFINE ASSIGN INIT TRANS INVAR FAIRNESS JUSTICE LTLSPEC INVARSPEC \
     IVAR FROZENVAR CONSTANTS COMPASSION SPEC CTLSPEC PSLSPEC COMPUTE ISA PRED MIRROR MDEFINE";
-const KEYWORDS: &str = "G F X U V TRUE FALSE case esac next init in union mod xor xnor boolean NAME";
+const KEYWORDS: &str =
+    "G F X U V TRUE FALSE case esac next init in union mod xor xnor boolean NAME";
 const LONG_SIGNS: [&str; 9] = ["<->", "->", ":=", "!=", "<=", ">=", "..", "<<", ">>"];
 
 pub fn is_section(word: &str) -> bool {
@@ -113,7 +114,9 @@ pub fn tokens(text: &str) -> Result<Vec<Token<'_>>, SourceError> {
 /// The word of a one-word comment that stands just before `at`, as in `-- a4.3`.
 pub fn label_before(text: &str, at: usize) -> Option<&str> {
     let before = text[..at].trim_end();
-    let (rest, word) = before.rsplit_once(char::is_whitespace).unwrap_or(("", before));
+    let (rest, word) = before
+        .rsplit_once(char::is_whitespace)
+        .unwrap_or(("", before));
     let is_comment = rest.trim_end_matches([' ', '\t']).ends_with("--");
     let word = word.strip_prefix("--").or(is_comment.then_some(word))?;
     word.starts_with(char::is_alphanumeric).then_some(word)

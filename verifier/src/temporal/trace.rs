@@ -33,8 +33,18 @@ impl Trace {
     /// `ids` are in order, and have their operands among them.
     fn evaluate<'a>(&self, machine: &Machine, ids: &'a [Id]) -> Values<'a> {
         let length = self.states.len();
-        let next = |at: usize| if at + 1 < length { at + 1 } else { self.loops_to.unwrap_or(at) };
-        let mut table = Values { ids, length, values: Vec::with_capacity(ids.len() * length) };
+        let next = |at: usize| {
+            if at + 1 < length {
+                at + 1
+            } else {
+                self.loops_to.unwrap_or(at)
+            }
+        };
+        let mut table = Values {
+            ids,
+            length,
+            values: Vec::with_capacity(ids.len() * length),
+        };
         let mut row = vec![FALSE; length];
         for &id in ids {
             let term = machine.terms[id];
@@ -43,11 +53,17 @@ impl Trace {
             drop(operands);
             row.fill(FALSE);
             // `U` is a least fixed point. After one pass back it is right where the loop begins, and after two everywhere.
-            let passes = if matches!(term, Term::Until(..)) { 2 } else { 1 };
+            let passes = if matches!(term, Term::Until(..)) {
+                2
+            } else {
+                1
+            };
             for at in (0..passes).flat_map(|_| (0..length).rev()) {
                 row[at] = match term {
                     Term::Constant(value) => value,
-                    Term::Variable(variable) => machine.variables[variable].values[self.states[at][variable]],
+                    Term::Variable(variable) => {
+                        machine.variables[variable].values[self.states[at][variable]]
+                    }
                     Term::Not(_) => Operator::Equal.apply(a[at], FALSE),
                     Term::Binary(operator, ..) => operator.apply(a[at], b[at]),
                     Term::If(..) => match a[at] {
@@ -55,9 +71,13 @@ impl Trace {
                         FALSE => c[at],
                         fault => fault,
                     },
-                    Term::Fitted { variable, fault, .. } => machine.variables[variable].fitted(a[at], fault),
+                    Term::Fitted {
+                        variable, fault, ..
+                    } => machine.variables[variable].fitted(a[at], fault),
                     Term::Next(_) => a[next(at)],
-                    Term::Until(..) => Value::Truth(b[at] == TRUE || (a[at] == TRUE && row[next(at)] == TRUE)),
+                    Term::Until(..) => {
+                        Value::Truth(b[at] == TRUE || (a[at] == TRUE && row[next(at)] == TRUE))
+                    }
                 };
             }
             table.values.extend(&row);
@@ -67,10 +87,19 @@ impl Trace {
 
     /// The actions that hold in each state.
     pub fn actions<'a>(&self, machine: &'a Machine) -> Vec<Vec<&'a str>> {
-        let ids = machine.terms.needed(machine.actions.iter().map(|(_, id)| *id));
+        let ids = machine
+            .terms
+            .needed(machine.actions.iter().map(|(_, id)| *id));
         let in_state = |state: &Vec<usize>| {
-            let values = Self { states: vec![state.clone()], loops_to: None }.evaluate(machine, &ids);
-            let taken = machine.actions.iter().filter(|(_, id)| values.of(*id) == [TRUE]);
+            let values = Self {
+                states: vec![state.clone()],
+                loops_to: None,
+            }
+            .evaluate(machine, &ids);
+            let taken = machine
+                .actions
+                .iter()
+                .filter(|(_, id)| values.of(*id) == [TRUE]);
             taken.map(|(name, _)| name.as_str()).collect()
         };
         self.states.iter().map(in_state).collect()
@@ -80,30 +109,58 @@ impl Trace {
     fn refutes(&self, machine: &Machine, claim: &Claim, ids: &[Id]) -> bool {
         let values = self.evaluate(machine, ids);
         let last = self.states.len() - 1;
-        let hold = |ids: &[Id], length: usize| ids.iter().all(|&id| values.of(id)[..length].iter().all(|value| *value == TRUE));
+        let hold = |ids: &[Id], length: usize| {
+            ids.iter()
+                .all(|&id| values.of(id)[..length].iter().all(|value| *value == TRUE))
+        };
         let is_run = hold(&machine.initial, 1)
             && hold(&machine.invariants, last + 1)
             && hold(&machine.steps, last + usize::from(self.loops_to.is_some()));
-        is_run && match self.loops_to {
-            None => values.of(claim.guarantee)[last] == FALSE,
-            Some(start) => {
-                machine.fairness.iter().all(|&id| values.of(id)[start..].contains(&TRUE))
-                    && claim.assumptions.iter().all(|assumption| hold(&[assumption.formula], 1))
-                    && values.of(claim.guarantee)[0] == FALSE
+        is_run
+            && match self.loops_to {
+                None => values.of(claim.guarantee)[last] == FALSE,
+                Some(start) => {
+                    machine
+                        .fairness
+                        .iter()
+                        .all(|&id| values.of(id)[start..].contains(&TRUE))
+                        && claim
+                            .assumptions
+                            .iter()
+                            .all(|assumption| hold(&[assumption.formula], 1))
+                        && values.of(claim.guarantee)[0] == FALSE
+                }
             }
-        }
     }
 
     /// This trace, or a shorter one, if it refutes the claim.
-    pub(super) fn confirmed(mut self, machine: &Machine, claim: &Claim, space: &Space) -> Found<Option<Self>> {
-        let rules = [&machine.initial, &machine.invariants, &machine.steps, &machine.fairness];
-        let ids = machine.terms.needed(rules.into_iter().flatten().copied().chain(claim.formulas()));
+    pub(super) fn confirmed(
+        mut self,
+        machine: &Machine,
+        claim: &Claim,
+        space: &Space,
+    ) -> Found<Option<Self>> {
+        let rules = [
+            &machine.initial,
+            &machine.invariants,
+            &machine.steps,
+            &machine.fairness,
+        ];
+        let ids = machine
+            .terms
+            .needed(rules.into_iter().flatten().copied().chain(claim.formulas()));
         space.hold(ids.len() * self.states.len() * size_of::<Value>())?;
         if !self.refutes(machine, claim, &ids) {
             return Ok(None);
         }
-        while self.states.len() <= MAX_SHORTENED && space.spend((ids.len() * self.states.len()) as u64 / 16).is_ok() {
-            let shorter = self.shorter().find(|trace| trace.refutes(machine, claim, &ids));
+        while self.states.len() <= MAX_SHORTENED
+            && space
+                .spend((ids.len() * self.states.len()) as u64 / 16)
+                .is_ok()
+        {
+            let shorter = self
+                .shorter()
+                .find(|trace| trace.refutes(machine, claim, &ids));
             let Some(shorter) = shorter else { break };
             self = shorter;
         }
@@ -117,10 +174,15 @@ impl Trace {
             let skips = (0..last).map(move |at| (at, start - usize::from(at < start)));
             skips.chain((0..last).map(move |start| (last, start)))
         });
-        changes.filter(move |&(_, start)| start < last).map(|(left_out, start)| {
-            let mut states = self.states.clone();
-            states.remove(left_out);
-            Self { states, loops_to: Some(start) }
-        })
+        changes
+            .filter(move |&(_, start)| start < last)
+            .map(|(left_out, start)| {
+                let mut states = self.states.clone();
+                states.remove(left_out);
+                Self {
+                    states,
+                    loops_to: Some(start),
+                }
+            })
     }
 }

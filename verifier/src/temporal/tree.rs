@@ -15,8 +15,16 @@ use super::term::{Operator, Term, Value};
 impl Cut {
     pub(super) fn new(bound: f64, strict: bool) -> Self {
         let last = largest_f32_at_most(bound);
-        let last = if strict && f64::from(last) == bound { last.next_down() } else { last };
-        Self { last, bound, strict }
+        let last = if strict && f64::from(last) == bound {
+            last.next_down()
+        } else {
+            last
+        };
+        Self {
+            last,
+            bound,
+            strict,
+        }
     }
 }
 
@@ -25,7 +33,10 @@ impl Machine {
     pub fn from_tree<'a>(tree: &Tree, formulas: impl IntoIterator<Item = &'a Text>) -> Read<Self> {
         let mut cuts = vec![Vec::new(); tree.features().len()];
         for node in tree.nodes() {
-            if let Node::Split { feature, threshold, .. } = *node {
+            if let Node::Split {
+                feature, threshold, ..
+            } = *node
+            {
                 cuts[feature].push(Cut::new(threshold, false));
             }
         }
@@ -57,7 +68,9 @@ impl Machine {
         for (name, mut cuts) in tree.features().iter().zip(cuts) {
             cuts.sort_by(|a, b| a.last.total_cmp(&b.last));
             cuts.dedup_by_key(|cut| cut.last);
-            machine.names.insert(name.clone(), Item::Feature(machine.variables.len()));
+            machine
+                .names
+                .insert(name.clone(), Item::Feature(machine.variables.len()));
             machine.variables.push(Variable {
                 name: name.clone(),
                 values: (0..=cuts.len() as i64).map(Value::Integer).collect(),
@@ -70,8 +83,18 @@ impl Machine {
         for (at, node) in tree.nodes().iter().enumerate().rev() {
             let term = match *node {
                 Node::Leaf(action) => Term::Constant(Value::Integer(action.0.into())),
-                Node::Split { feature, threshold, le, gt } => {
-                    let test = Lowering::of_property(&mut machine).bounded(feature, Operator::AtMost, threshold, &(0..0))?;
+                Node::Split {
+                    feature,
+                    threshold,
+                    le,
+                    gt,
+                } => {
+                    let test = Lowering::of_property(&mut machine).bounded(
+                        feature,
+                        Operator::AtMost,
+                        threshold,
+                        &(0..0),
+                    )?;
                     Term::If(test, choices[le], choices[gt])
                 }
             };
@@ -81,7 +104,10 @@ impl Machine {
             let index = machine.terms.constant(Value::Integer(index as i64));
             let is_taken = machine.terms.binary(Operator::Equal, choices[0], index);
             // A feature keeps a name that an action shares.
-            machine.names.entry(name.clone()).or_insert(Item::One(is_taken, Kind::Truth));
+            machine
+                .names
+                .entry(name.clone())
+                .or_insert(Item::One(is_taken, Kind::Truth));
             machine.actions.push((name.clone(), is_taken));
         }
         Ok(machine)

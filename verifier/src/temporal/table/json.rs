@@ -35,7 +35,8 @@ impl Table {
         let mut json = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
         let mut declared = Declared::default();
         let read = Part::File(&mut table, &mut declared).deserialize(&mut json);
-        read.and_then(|()| json.end()).map_err(|error| error.to_string())?;
+        read.and_then(|()| json.end())
+            .map_err(|error| error.to_string())?;
 
         for (name, values) in &declared.states {
             let values: Set<String> = values.keys().map(|value| normal(value).into()).collect();
@@ -44,25 +45,56 @@ impl Table {
             };
             let mut renumbered = Vec::new();
             for (index, value) in seen.iter().enumerate() {
-                let found = values.get_index_of(value).and_then(|at| u16::try_from(at).ok());
+                let found = values
+                    .get_index_of(value)
+                    .and_then(|at| u16::try_from(at).ok());
                 renumbered.push(found.ok_or_else(|| {
-                    let row = cells.iter().take_while(|&&cell| usize::from(cell) != index).count();
-                    format!("row {}: {}", row + 1, unknown_name(&format!("value of `{name}`:"), value, &values))
+                    let row = cells
+                        .iter()
+                        .take_while(|&&cell| usize::from(cell) != index)
+                        .count();
+                    format!(
+                        "row {}: {}",
+                        row + 1,
+                        unknown_name(&format!("value of `{name}`:"), value, &values)
+                    )
                 })?);
             }
-            cells.iter_mut().for_each(|cell| *cell = renumbered[usize::from(*cell)]);
+            cells
+                .iter_mut()
+                .for_each(|cell| *cell = renumbered[usize::from(*cell)]);
             *seen = values;
         }
-        if let Some(name) = table.columns.keys().find(|name| !declared.states.contains_key(*name)) {
+        if let Some(name) = table
+            .columns
+            .keys()
+            .find(|name| !declared.states.contains_key(*name))
+        {
             return Err(unknown_name("variable", name, declared.states.keys()) + " (see `States`)");
         }
-        if let Some(action) = table.actions.iter().position(|name| !declared.actions.contains(name)) {
-            let row = table.rows.iter().take_while(|&&choice| !table.choices[choice].contains(&action)).count();
-            return Err(format!("row {}: {}", row + 1, unknown_name("action", &table.actions[action], &declared.actions)));
+        if let Some(action) = table
+            .actions
+            .iter()
+            .position(|name| !declared.actions.contains(name))
+        {
+            let row = table
+                .rows
+                .iter()
+                .take_while(|&&choice| !table.choices[choice].contains(&action))
+                .count();
+            return Err(format!(
+                "row {}: {}",
+                row + 1,
+                unknown_name("action", &table.actions[action], &declared.actions)
+            ));
         }
         let actions: Set<String> = declared.actions.into_iter().collect();
         let renumber = |action: &usize| actions.get_index_of(&table.actions[*action]);
-        table.choices = table.choices.iter().map(|choice| choice.iter().filter_map(renumber).collect()).collect();
+        table.choices = table
+            .choices
+            .iter()
+            .map(|choice| choice.iter().filter_map(renumber).collect())
+            .collect();
         Ok(Self { actions, ..table })
     }
 }
@@ -141,7 +173,10 @@ impl<'de> Visitor<'de> for Part<'_> {
                     }
                 }
                 let names = choice.ok_or_else(|| de::Error::missing_field("Actions"))?;
-                let choice = names.iter().map(|name| intern(&mut table.actions, &name.0)).collect();
+                let choice = names
+                    .iter()
+                    .map(|name| intern(&mut table.actions, &name.0))
+                    .collect();
                 table.end_row(choice).map_err(de::Error::custom)
             }
             _ => Err(de::Error::invalid_type(de::Unexpected::Map, &self)),

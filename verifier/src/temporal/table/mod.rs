@@ -29,13 +29,17 @@ pub struct Table {
 }
 
 fn intern(set: &mut Set<String>, name: &str) -> usize {
-    set.get_index_of(name).unwrap_or_else(|| set.insert_full(name.to_owned()).0)
+    set.get_index_of(name)
+        .unwrap_or_else(|| set.insert_full(name.to_owned()).0)
 }
 
 /// One spelling for each truth value and each integer.
 fn normal(value: &str) -> Cow<'_, str> {
     let value = value.trim();
-    let whole = value.parse::<f64>().ok().filter(|x| x.fract() == 0.0 && x.abs() < 1e15);
+    let whole = value
+        .parse::<f64>()
+        .ok()
+        .filter(|x| x.fract() == 0.0 && x.abs() < 1e15);
     match whole {
         Some(whole) => (whole as i64).to_string().into(),
         None if value.eq_ignore_ascii_case("true") => "TRUE".into(),
@@ -53,7 +57,9 @@ impl Table {
     pub fn from_csv(text: &str) -> Result<Self, String> {
         let text = text.trim_start_matches('\u{feff}');
         let header = text.trim_start().lines().next().unwrap_or_default();
-        let delimiter = [b',', b';', b'\t'].into_iter().find(|mark| header.as_bytes().contains(mark));
+        let delimiter = [b',', b';', b'\t']
+            .into_iter()
+            .find(|mark| header.as_bytes().contains(mark));
         let mut reader = csv::ReaderBuilder::new()
             .delimiter(delimiter.unwrap_or(b','))
             .flexible(true)
@@ -64,13 +70,20 @@ impl Table {
             return Err("the first line must name the variables, and one column `actions`".into());
         }
         let (mut table, mut record) = (Self::default(), csv::StringRecord::new());
-        while reader.read_record(&mut record).map_err(|error| error.to_string())? {
+        while reader
+            .read_record(&mut record)
+            .map_err(|error| error.to_string())?
+        {
             if record.as_slice().trim().is_empty() {
                 continue;
             }
-            table.lines.push(record.position().map_or(0, csv::Position::line));
+            table
+                .lines
+                .push(record.position().map_or(0, csv::Position::line));
             let row = table.rows.len();
-            table.add_record(&header, &record).map_err(|cause| format!("{}: {cause}", table.place(row)))?;
+            table
+                .add_record(&header, &record)
+                .map_err(|cause| format!("{}: {cause}", table.place(row)))?;
         }
         Ok(table)
     }
@@ -84,7 +97,11 @@ impl Table {
                 "" => return Err(format!("`{field}` is in a column with no name")),
                 name if is_actions(name) => {
                     let names = field.split(|c: char| c.is_whitespace() || ",;|".contains(c));
-                    choice.extend(names.filter(|name| !name.is_empty()).map(|name| intern(&mut self.actions, name)));
+                    choice.extend(
+                        names
+                            .filter(|name| !name.is_empty())
+                            .map(|name| intern(&mut self.actions, name)),
+                    );
                 }
                 name => self.add_cell(name, field)?,
             }
@@ -93,15 +110,24 @@ impl Table {
     }
 
     fn add_cell(&mut self, name: &str, value: &str) -> Result<(), String> {
-        let column = (self.columns.get_index_of(name))
-            .unwrap_or_else(|| self.columns.insert_full(name.to_owned(), Default::default()).0);
+        let column = (self.columns.get_index_of(name)).unwrap_or_else(|| {
+            self.columns
+                .insert_full(name.to_owned(), Default::default())
+                .0
+        });
         let (values, cells) = &mut self.columns[column];
-        let index = values.get_index_of(value).unwrap_or_else(|| intern(values, &normal(value)));
+        let index = values
+            .get_index_of(value)
+            .unwrap_or_else(|| intern(values, &normal(value)));
         match u16::try_from(index) {
             _ if value.is_empty() => Err(format!("`{name}` has no value")),
             _ if cells.len() > self.rows.len() => Err(format!("`{name}` is given twice")),
-            _ if cells.len() < self.rows.len() => Err(format!("`{name}` is missing from the first row")),
-            Err(_) => Err(format!("`{name}` has more than the limit of {MAX_VALUES} values")),
+            _ if cells.len() < self.rows.len() => {
+                Err(format!("`{name}` is missing from the first row"))
+            }
+            Err(_) => Err(format!(
+                "`{name}` has more than the limit of {MAX_VALUES} values"
+            )),
             Ok(index) => {
                 cells.push(index);
                 Ok(())
@@ -113,21 +139,30 @@ impl Table {
         choice.sort_unstable();
         choice.dedup();
         self.rows.push(self.choices.insert_full(choice).0);
-        match self.columns.iter().find(|(_, (_, cells))| cells.len() < self.rows.len()) {
+        match self
+            .columns
+            .iter()
+            .find(|(_, (_, cells))| cells.len() < self.rows.len())
+        {
             Some((name, _)) => Err(format!("`{name}` has no value")),
             None => Ok(()),
         }
     }
 
     fn place(&self, row: usize) -> String {
-        self.lines.get(row).map_or(format!("row {}", row + 1), |line| format!("line {line}"))
+        self.lines
+            .get(row)
+            .map_or(format!("row {}", row + 1), |line| format!("line {line}"))
     }
 
     /// The state at an index, where the last variable changes fastest.
     fn state(&self, mut index: u128) -> String {
         let mut parts = Vec::new();
         for (name, (values, _)) in self.columns.iter().rev() {
-            parts.push(format!("{name} = {}", values[(index % values.len() as u128) as usize]));
+            parts.push(format!(
+                "{name} = {}",
+                values[(index % values.len() as u128) as usize]
+            ));
             index /= values.len() as u128;
         }
         parts.reverse();
@@ -139,9 +174,11 @@ impl Table {
         if self.rows.is_empty() || self.columns.is_empty() {
             return Err("the table has no rows, or no variables".into());
         }
-        let (mut keyed, mut states): (Vec<_>, _) = ((0..self.rows.len()).map(|row| (0, row)).collect(), 1u128);
+        let (mut keyed, mut states): (Vec<_>, _) =
+            ((0..self.rows.len()).map(|row| (0, row)).collect(), 1u128);
         for (values, cells) in self.columns.values() {
-            states = (states.checked_mul(values.len() as u128)).ok_or("the table has far fewer rows than states")?;
+            states = (states.checked_mul(values.len() as u128))
+                .ok_or("the table has far fewer rows than states")?;
             for ((key, _), &cell) in keyed.iter_mut().zip(cells) {
                 *key = *key * values.len() as u128 + u128::from(cell);
             }
@@ -153,14 +190,23 @@ impl Table {
                 && self.rows[first] != self.rows[second]
             {
                 let (first, second) = (self.place(first), self.place(second));
-                return Err(format!("{second} contradicts {first}: they give different actions for {}", self.state(key)));
+                return Err(format!(
+                    "{second} contradicts {first}: they give different actions for {}",
+                    self.state(key)
+                ));
             }
         }
         keyed.dedup_by_key(|(key, _)| *key);
         if (keyed.len() as u128) < states {
-            let present = (0..).zip(&keyed).take_while(|(index, (key, _))| index == key).count();
+            let present = (0..)
+                .zip(&keyed)
+                .take_while(|(index, (key, _))| index == key)
+                .count();
             let missing = states - keyed.len() as u128;
-            return Err(format!("the row for {} is missing ({missing} of {states} are)", self.state(present as u128)));
+            return Err(format!(
+                "the row for {} is missing ({missing} of {states} are)",
+                self.state(present as u128)
+            ));
         }
         Ok(keyed.into_iter().map(|(_, row)| self.rows[row]).collect())
     }
@@ -171,34 +217,68 @@ impl Table {
         let values = self.columns.values().flat_map(|(values, _)| values);
         let mut names = self.columns.keys().chain(&self.actions).chain(values);
         if let Some(name) = names.find(|name| name.contains('"') || name.starts_with(HELPER)) {
-            return Err(format!("`{name}`: a name cannot begin with `{HELPER}` or hold a double quote"));
+            return Err(format!(
+                "`{name}`: a name cannot begin with `{HELPER}` or hold a double quote"
+            ));
+        }
+        if let Some(name) = self.actions.iter().find(|name| name.starts_with('_')) {
+            return Err(format!("`{name}`: an action's name cannot begin with `_`"));
         }
         let mut smv = "MODULE main\nVAR\n".to_owned();
         let mut tests = Vec::new();
         for (name, (values, _)) in &self.columns {
-            let is_boolean = values.len() == 2 && values.contains("TRUE") && values.contains("FALSE");
-            let spelt = |value: &String| if is_boolean || value.parse::<i64>().is_ok() { value.clone() } else { written(value) };
+            let is_boolean =
+                values.len() == 2 && values.contains("TRUE") && values.contains("FALSE");
+            let spelt = |value: &String| {
+                if is_boolean || value.parse::<i64>().is_ok() {
+                    value.clone()
+                } else {
+                    written(value)
+                }
+            };
             let (name, values) = (written(name), values.iter().map(spelt).collect::<Vec<_>>());
             _ = match is_boolean {
                 true => writeln!(smv, "  {name} : boolean;"),
                 false => writeln!(smv, "  {name} : {{{}}};", values.join(", ")),
             };
-            tests.push(values.iter().map(|value| format!("{name} = {value}")).collect::<Vec<_>>());
+            tests.push(
+                values
+                    .iter()
+                    .map(|value| format!("{name} = {value}"))
+                    .collect::<Vec<_>>(),
+            );
         }
 
         // From the last variable up: the distinct sub-tables, each as its parts for that variable's values.
         let mut levels = Vec::new();
         for tests in tests.iter().rev() {
             let mut distinct = Set::default();
-            let above = parts.chunks(tests.len()).map(|chunk| distinct.insert_full(chunk).0).collect();
-            levels.push((tests, distinct.into_iter().map(<[usize]>::to_vec).collect::<Vec<_>>()));
+            let above = parts
+                .chunks(tests.len())
+                .map(|chunk| distinct.insert_full(chunk).0)
+                .collect();
+            levels.push((
+                tests,
+                distinct
+                    .into_iter()
+                    .map(<[usize]>::to_vec)
+                    .collect::<Vec<_>>(),
+            ));
             parts = above;
         }
         smv += "DEFINE\n";
         let mut helpers: Set<(usize, Vec<usize>)> = Set::default();
-        let helper = |id: usize| ["FALSE", "TRUE"].get(id).map_or(format!("\"{HELPER}{id}\""), |truth| (*truth).to_owned());
+        let helper = |id: usize| {
+            ["FALSE", "TRUE"]
+                .get(id)
+                .map_or(format!("\"{HELPER}{id}\""), |truth| (*truth).to_owned())
+        };
         for (action, name) in self.actions.iter().enumerate() {
-            let mut ids: Vec<usize> = self.choices.iter().map(|choice| choice.contains(&action).into()).collect();
+            let mut ids: Vec<usize> = self
+                .choices
+                .iter()
+                .map(|choice| choice.contains(&action).into())
+                .collect();
             for (level, (tests, tables)) in levels.iter().enumerate() {
                 let define = |table: &Vec<usize>| {
                     let arms: Vec<usize> = table.iter().map(|&part| ids[part]).collect();
@@ -207,8 +287,13 @@ impl Table {
                     }
                     let (index, is_new) = helpers.insert_full((level, arms));
                     if is_new {
-                        let arms = tests.iter().zip(&helpers[index].1).filter(|(_, arm)| **arm != 0);
-                        let arms: Vec<_> = arms.map(|(test, &arm)| format!("{test} & {}", helper(arm))).collect();
+                        let arms = tests
+                            .iter()
+                            .zip(&helpers[index].1)
+                            .filter(|(_, arm)| **arm != 0);
+                        let arms: Vec<_> = arms
+                            .map(|(test, &arm)| format!("{test} & {}", helper(arm)))
+                            .collect();
                         _ = writeln!(smv, "  {} := {};", helper(index + 2), arms.join(" | "));
                     }
                     index + 2

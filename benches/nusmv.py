@@ -1,0 +1,18 @@
+"""Prints NuSMV's CPU seconds for each LTL formula on standard input. It runs under pynusmv's Python 3.6.
+
+Usage: python nusmv.py MODEL.smv < formulas
+"""
+
+import sys
+import time
+
+import pynusmv  # type: ignore[import-not-found]
+
+for formula in sys.stdin:
+    with pynusmv.init.init_nusmv():
+        pynusmv.glob.load_from_file(sys.argv[1])
+        pynusmv.glob.compute_model()
+        spec = pynusmv.prop.Spec(pynusmv.parser.parse_ltl_spec(formula))
+        start = time.process_time()
+        holds = pynusmv.mc.check_ltl_spec(spec)
+        print("result", holds, time.process_time() - start)

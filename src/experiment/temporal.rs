@@ -1,0 +1,151 @@
+//! Reads a finite policy, be it SMV, a table or a tree, and its LTL properties.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+use soundwood_envs::{SourceError, Text};
+use soundwood_trees::Tree;
+use soundwood_verifier::temporal::{Machine, Table as PolicyTable};
+
+use super::Source;
+use super::model_file::{ModelFile, extension};
+use super::tables::named_properties;
+use super::value::{Entry, Read, Table};
+use crate::Error;
+use crate::files::{TREE, read_text};
+use crate::model::TemporalModel;
+
+/// The name and text of a policy's file. A table comes as SMV, which is far shorter.
+fn load(path: &Path) -> Result<(String, String), Error> {
+    let path = if path.is_dir() {
+        &path.join(TREE)
+    } else {
+        path
+    };
+    let (name, text) = (path.display().to_string(), read_text(path)?);
+    let table = match extension(path).as_str() {
+        "smv" => return Ok((name, text)),
+        "json" if text.contains("\"features\"") && text.contains("\"root\"") => {
+            return Ok((name, text));
+        }
+        "json" => PolicyTable::from_json(&text),
+        "csv" | "tsv" => PolicyTable::from_csv(&text),
+        _ => Err("a finite policy's file ends in `.smv`, `.json` or `.csv`".to_owned()),
+    };
+    let smv = table
+        .and_then(|table| table.to_smv())
+        .map_err(Error::within(path))?;
+    Ok((name + ".smv", smv))
+}
+
+/// The finite policy in a file, or the tree in a run's folder.
+pub fn read_machine(path: &Path) -> Result<Machine, Error> {
+    let (name, text) = load(path)?;
+    let file = ModelFile {
+        extension: extension(name.as_ref()),
+        name: Text::alone(&name),
+        text,
+    };
+    Ok(model(&file).map_err(Error::invalid)?.machine)
+}
+
+/// Where an experiment is about a finite policy, makes that policy its `[env]`, with its text.
+pub fn adopt_policy(root: &mut Table, source: &mut Source) -> Result<(), Error> {
+    let path = |entry: &Entry| {
+        let folder = if entry.span.start <= source.text.len() {
+            &source.folder
+        } else {
+            Path::new("")
+        };
+        Some(folder.join(entry.name().ok()?.value))
+    };
+    let is_one_of = |path: &PathBuf, known: &[&str]| known.contains(&extension(path).as_str());
+    let env = root.get("env").and_then(|env| env.table().ok());
+    let file = env.and_then(|env| path(env.get("file")?));
+    let properties = root.get("property").map_or(&[][..], Entry::items);
+    let is_ltl = properties
+        .iter()
+        .any(|entry| entry.table().is_ok_and(|table| table.get("ltl").is_some()));
+    let policy = source.policy.clone().or_else(|| path(root.get("policy")?));
+    let path = match (policy, file) {
+        (Some(policy), Some(file))
+            if source.policy.is_none() && is_one_of(&file, &["smv", "json", "csv", "tsv"]) =>
+        {
+            return Err(Error::within(&policy)(
+                "`[env] file` is a policy already: give one or the other",
+            ));
+        }
+        (Some(policy), _) if is_ltl || is_one_of(&policy, &["smv", "csv", "tsv"]) => policy,
+        (None, Some(file))
+            if is_one_of(&file, &["json", "csv", "tsv"])
+                && env.is_some_and(|env| env.entries.len() == 1) =>
+        {
+            file
+        }
+        (None, None) if is_ltl => {
+            let message = "an `ltl` property is about a finite policy: give a table, an `.smv` file or a tree as `policy`";
+            return Err(Error::Invalid(format!("{}: {message}", source.origin)));
+        }
+        _ => return Ok(()),
+    };
+    let (file, text) = load(&path)?;
+    source.policy = None;
+    root.entries
+        .retain(|(key, _)| !["policy", "env", "system"].contains(&key.value.as_str()));
+    root.fill("env", json!({"file": file, "text": text}));
+    Ok(())
+}
+
+fn model(file: &ModelFile) -> Read<TemporalModel> {
+    let read_tree = |_| {
+        Tree::from_json(&file.text).map_err(|cause| {
+            SourceError::new(&file.name.span, format!("{}: {cause}", file.name.value))
+        })
+    };
+    let tree = (file.extension == "json")
+        .then_some(())
+        .map(read_tree)
+        .transpose()?;
+    let (machine, properties) = match &tree {
+        Some(tree) => (Machine::from_tree(tree, [])?, Vec::new()),
+        None => Machine::from_smv(&file.text).map_err(|error| file.explain(&error))?,
+    };
+    Ok(TemporalModel {
+        spec: file.bare_spec(),
+        machine,
+        tree,
+        properties,
+    })
+}
+
+/// The `[env]` table, given the file that it names.
+pub fn env(table: &Table, file: &ModelFile) -> Read<TemporalModel> {
+    table.check_keys(&["file", "text"])?;
+    model(file)
+}
+
+/// Puts the `[[property]]` tables, if there are any, in place of the file's own specifications.
+pub fn properties(entries: &[Entry], model: &mut TemporalModel) -> Read<()> {
+    let mut claims = Vec::new();
+    for (name, table) in named_properties(entries, &["name", "ltl", "assume"])? {
+        let assume = table.get("assume").map_or(&[][..], Entry::items).iter();
+        claims.push((
+            name,
+            table.require("ltl")?.text()?,
+            assume.map(Entry::text).collect::<Read<Vec<_>>>()?,
+        ));
+    }
+    if let Some(tree) = &model.tree {
+        let formulas = claims
+            .iter()
+            .flat_map(|(_, ltl, assume)| assume.iter().chain([ltl]));
+        model.machine = Machine::from_tree(tree, formulas)?;
+    }
+    if !claims.is_empty() {
+        let claims = claims
+            .into_iter()
+            .map(|(name, ltl, assume)| Ok((name, model.machine.claim(&ltl, &assume)?)));
+        model.properties = claims.collect::<Read<_>>()?;
+    }
+    Ok(())
+}
