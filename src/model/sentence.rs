@@ -13,7 +13,7 @@ pub fn sentence(system: &System, property: &Property, finding: &Finding) -> Stri
     let claim = claim(system, property);
     match finding {
         Finding::Markov(_) | Finding::Temporal(_) | Finding::Planar(_) => {
-            unreachable!("a system has no probabilities")
+            unreachable!("this is no finding about a system")
         }
         Finding::Proved { steps: None, .. } => format!("From {claim}."),
         Finding::Proved {

@@ -1,6 +1,6 @@
 //! The figure of a planar verdict: regions, cones, what was reached, and a trajectory.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use plotters::style::Color;
 use soundwood_verifier::planar::{Plane, Region, Stretch};
@@ -11,9 +11,10 @@ use super::{Figure, Gallery};
 use crate::model::{EdgeRange, PlanarFinding, PlanarModel, PlanarProperty};
 use crate::results::PropertyResult;
 
-/// More outlines or intervals than this would only be a blur, and more cones would hide each other.
+/// More outlines or intervals than this would only be a blur.
 const MAX_LINES: usize = 2500;
-const MAX_CONES: usize = 450;
+/// Of more regions than the square of this, one cone is drawn in each tile of a grid with this many to a side.
+const CONES_ACROSS: usize = 21;
 
 /// A section for each property.
 pub fn sections(model: &PlanarModel, results: &[PropertyResult]) -> Vec<Section> {
@@ -120,17 +121,25 @@ fn chart(plane: &Plane, property: &PlanarProperty, finding: &PlanarFinding) -> C
     }
 
     let (mut apexes, mut rays) = (Vec::new(), Vec::new());
-    let stride = plane.regions.len().div_ceil(MAX_CONES);
-    for region in plane.regions.iter().step_by(stride | 1) {
+    let crowding = (plane.regions.len() as f64 / CONES_ACROSS.pow(2) as f64).max(1.0);
+    let mut tiles = HashSet::new();
+    for region in &plane.regions {
         let corners = corners(region);
         let centre = [0, 1].map(|axis| {
             corners.iter().map(|point| point[axis]).sum::<f64>() / corners.len() as f64
         });
+        let share =
+            |axis: usize| (centre[axis] - frame[axis][0]) / (frame[axis][1] - frame[axis][0]);
+        if crowding > 1.0
+            && !tiles.insert([0, 1].map(|axis| (share(axis) * CONES_ACROSS as f64) as usize))
+        {
+            continue;
+        }
         let room = corners
             .iter()
             .map(|point| (point[0] - centre[0]).hypot(point[1] - centre[1]))
             .fold(f64::INFINITY, f64::min);
-        let length = 0.45 * room * (stride as f64).sqrt();
+        let length = 0.45 * room * crowding.sqrt();
         let tip = |angle: f64| {
             [
                 centre[0] + length * angle.cos(),

@@ -8,7 +8,7 @@ use crate::words::{counted, listed};
 /// `value` to this many significant digits.
 pub fn short(value: f64, digits: usize) -> String {
     let rounded: f64 = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
-    if rounded == 0.0 || (1e-4..1e9).contains(&rounded) {
+    if rounded == 0.0 || (1e-4..1e9).contains(&rounded.abs()) {
         rounded.to_string()
     } else {
         format!("{rounded:e}")

@@ -6,7 +6,8 @@
 use std::fmt;
 
 use super::Stop;
-use super::encode::{Encoder, Layout};
+use super::encode::Encoder;
+use super::layout::Layout;
 use super::lower::Kind;
 use super::machine::Machine;
 use super::space::{Found, Set, Space, in_space};

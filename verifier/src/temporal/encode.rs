@@ -1,72 +1,20 @@
 //! Terms as sets of states and steps, and LTL formulas as conditions on runs.
 //!
-//! A variable is a binary number, and codes past its last value stand for that value, so every state is a real one.
-//!
 //! Each `X a` and `a U b` that needs it gets a bit of its own, as in Clarke, Grumberg and Hamaguchi's tableau. The
 //! bit's [`Rules`] say that it is set exactly when the next state satisfies `a`, or `a U b`, and that `b` is not put
 //! off for ever. Every run has exactly one setting of these bits that obeys their rules, and under it a term's set
 //! holds exactly the positions where the term is true. So the bits add no run and take none away.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Stop;
+use super::layout::Layout;
 use super::machine::Machine;
 use super::space::{Found, Set, Space};
 use super::term::{FALSE, Id, Operator, TRUE, Term, Value};
-
-/// Which bits of a state stand for what.
-pub struct Layout {
-    pub bits: usize,
-    variables: Vec<Range<usize>>,
-    /// A temporal term's bit follows the last variable that it reads, which keeps the diagrams small.
-    temporal: FxHashMap<Id, usize>,
-}
-
-impl Layout {
-    pub fn new(machine: &Machine, formulas: impl IntoIterator<Item = Id>) -> Self {
-        let terms = &machine.terms;
-        let mut following = vec![Vec::new(); machine.variables.len().max(1)];
-        for id in terms.needed(formulas) {
-            if matches!(terms[id], Term::Next(_) | Term::Until(..)) {
-                following[terms.last_variable(id)].push(id);
-            }
-        }
-        let (mut bits, mut variables, mut temporal) = (0, Vec::new(), FxHashMap::default());
-        for (at, ids) in following.into_iter().enumerate() {
-            if let Some(variable) = machine.variables.get(at) {
-                let width = variable.values.len().next_power_of_two().ilog2() as usize;
-                variables.push(bits..bits + width);
-                bits += width;
-            }
-            for id in ids {
-                temporal.insert(id, bits);
-                bits += 1;
-            }
-        }
-        Self {
-            bits,
-            variables,
-            temporal,
-        }
-    }
-
-    /// The index of each variable's value.
-    pub fn decode(&self, machine: &Machine, state: &[bool]) -> Vec<usize> {
-        let code = |bits: &Range<usize>| {
-            state[bits.clone()]
-                .iter()
-                .fold(0, |code, &bit| 2 * code + usize::from(bit))
-        };
-        let variables = self.variables.iter().zip(&machine.variables);
-        variables
-            .map(|(bits, variable)| code(bits).min(variable.values.len() - 1))
-            .collect()
-    }
-}
 
 /// Conditions on a run, all of which it must meet.
 #[derive(Clone, Default)]

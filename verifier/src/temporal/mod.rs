@@ -6,6 +6,7 @@
 
 mod dnf;
 mod encode;
+mod layout;
 mod lower;
 mod machine;
 mod search;
@@ -26,7 +27,8 @@ pub use table::Table;
 pub use trace::Trace;
 
 use crate::{Meter, Reason};
-use encode::{Encoder, Layout, Rules};
+use encode::{Encoder, Rules};
+use layout::Layout;
 use search::Graph;
 use space::{Found, Space, State, in_space};
 

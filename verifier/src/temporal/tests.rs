@@ -290,6 +290,11 @@ fn a_missing_or_contradictory_row_is_named() {
             .contains("line 6 contradicts line 3")
     );
     assert!(csv("y,1,go\nx,0,go").is_ok());
+    assert!(
+        csv("Y,1,go\nx,0,go")
+            .unwrap_err()
+            .contains("is missing (2 of 6 are); only line")
+    );
     let json = |row: &str| {
         let start = r#"{"Policy": [{"a": "x", "Actions": ["go"]}"#;
         Table::from_json(&format!(

@@ -169,6 +169,24 @@ impl Table {
         parts.join(", ")
     }
 
+    /// Points at a value that only one row has while the others are common: a slip makes many rows seem missing.
+    fn slip(&self) -> Option<String> {
+        self.columns.iter().find_map(|(name, (values, cells))| {
+            let mut counts = vec![0; values.len()];
+            cells
+                .iter()
+                .for_each(|&cell| counts[usize::from(cell)] += 1);
+            let row = cells
+                .iter()
+                .position(|&cell| counts[usize::from(cell)] == 1)?;
+            let (place, value) = (self.place(row), &values[usize::from(cells[row])]);
+            counts
+                .iter()
+                .any(|&count| count > 2)
+                .then(|| format!("; only {place} has {name} = {value}"))
+        })
+    }
+
     /// Each state's set of actions, if the table gives exactly one.
     fn complete(&self) -> Result<Vec<usize>, String> {
         if self.rows.is_empty() || self.columns.is_empty() {
@@ -203,9 +221,9 @@ impl Table {
                 .take_while(|(index, (key, _))| index == key)
                 .count();
             let missing = states - keyed.len() as u128;
+            let (state, hint) = (self.state(present as u128), self.slip().unwrap_or_default());
             return Err(format!(
-                "the row for {} is missing ({missing} of {states} are)",
-                self.state(present as u128)
+                "the row for {state} is missing ({missing} of {states} are){hint}"
             ));
         }
         Ok(keyed.into_iter().map(|(_, row)| self.rows[row]).collect())
