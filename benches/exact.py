@@ -83,8 +83,7 @@ def planar(binary: Path, folder: Path, data: Path) -> None:
         assert (result["verdict"] == "refuted") == query["reachable"]
         show(query["id"], result)
 
-    spiral = folder / "spiral.graph"
-    spiral.write_text((ROOT / "docs/planar.md").read_text().split("```graph\n")[1].split("```")[0])
+    spiral = ROOT / "experiments/spiral.graph"
     outwards = claim((["o", "e"], 0.2), (["o", "e"], [0.6, 0.7]))
     show("a spiral of 1,098,613 turns", verify(binary, folder, spiral, [outwards])[0])
 
