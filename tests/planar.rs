@@ -2,20 +2,11 @@
 
 use soundwood_verifier::planar::Plane;
 
-use crate::support::{Lab, csv_rows, list, root};
+use crate::support::{Lab, csv_rows, list, manual_block, root};
 
 /// The manual's spiral, and its claim.
 fn lab() -> Lab {
-    let manual = std::fs::read_to_string(root().join("docs/planar.md")).unwrap();
-    let block = |language: &str| {
-        manual
-            .split(&format!("```{language}\n"))
-            .nth(1)
-            .unwrap()
-            .split("```")
-            .next()
-            .unwrap()
-    };
+    let block = |language| manual_block("planar", language);
     let lab = Lab::new();
     lab.write(
         "spiral.graph",

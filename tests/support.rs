@@ -171,3 +171,10 @@ pub fn csv_rows(text: &str) -> Vec<Vec<String>> {
     rows.map(|row| row.unwrap().iter().map(String::from).collect())
         .collect()
 }
+
+/// The first block of code in `language` on a page of the manual.
+pub fn manual_block(page: &str, language: &str) -> String {
+    let page = std::fs::read_to_string(root().join(format!("docs/{page}.md"))).unwrap();
+    let (_, rest) = page.split_once(&format!("```{language}\n")).unwrap();
+    rest.split("```").next().unwrap().to_owned()
+}

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Lab, csv_rows, list, root};
+use crate::support::{Lab, csv_rows, list, manual_block};
 
 const LIGHT: &str =
     "button,lamp,actions\r\nup,off,\r\nup,on,switch_off\r\ndown,off,switch_on beep\r\ndown,on,\r\n";
@@ -143,20 +143,12 @@ fn the_drone_example_is_proved_without_its_last_assumption() {
 
 #[test]
 fn the_example_in_the_manual_gives_what_the_manual_shows() {
-    let manual = std::fs::read_to_string(root().join("docs/temporal.md")).unwrap();
-    let block = |language: &str| {
-        manual
-            .split(&format!("```{language}\n"))
-            .nth(1)
-            .unwrap()
-            .split("```")
-            .next()
-            .unwrap()
-    };
+    let block = |language| manual_block("temporal", language);
     let lab = Lab::new();
     lab.write("light.csv", block("csv"));
     lab.write("light.toml", block("toml"));
-    let shown = block("text").split_once('\n').unwrap().1;
+    let text = block("text");
+    let shown = text.split_once('\n').unwrap().1;
     let printed = lab.run("verify light.toml").out;
     assert!(printed.contains(shown), "{printed}");
 }
