@@ -51,6 +51,20 @@ pub fn instances(file: &File) -> Parsed<Vec<Instance<'_>>> {
             };
             module = &found.ok_or_else(unknown)?.1;
             for (old, new) in pairs {
+                // Formulas are written out before a module is copied, so there is no such name left to change.
+                let is_formula = |name: &&Text| {
+                    file.formulas
+                        .iter()
+                        .any(|(formula, _)| formula.value == name.value)
+                };
+                if let Some(Text { value: name, span }) = [old, new].into_iter().find(is_formula) {
+                    return Err(SourceError::new(
+                        span,
+                        format!(
+                            "the formula `{name}` cannot stand in a renaming: rename what it reads"
+                        ),
+                    ));
+                }
                 if renamed
                     .insert(old.value.as_str(), new.value.as_str())
                     .is_some()

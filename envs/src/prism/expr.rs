@@ -72,8 +72,8 @@ pub enum Expr {
     Floor(Arc<Expr>),
 }
 
-/// No power has more bits than this, so that no short text takes long.
-const MAX_BITS: u64 = 1 << 16;
+/// No power or constant has more bits than this, so that no short text takes long.
+pub(super) const MAX_BITS: u64 = 1 << 16;
 
 impl Expr {
     #[inline]
@@ -191,7 +191,7 @@ fn on_ints(op: Op, a: i64, b: i64) -> Result<i64, Undefined> {
     .ok_or(Undefined::Overflow)
 }
 
-fn bits(value: &RBig) -> u64 {
+pub(super) fn bits(value: &RBig) -> u64 {
     let (numerator, denominator) = value.clone().into_parts();
     8 * (numerator.to_le_bytes().len() + denominator.to_le_bytes().len()) as u64
 }

@@ -170,15 +170,30 @@ impl Program {
     /// The codes of the initial states, one after another.
     pub fn starts(&self) -> Result<&[u64], EnvError> {
         self.starts
-            .get_or_init(|| self.find_starts())
+            .get_or_init(|| self.find_starts(|| Ok(())))
             .as_deref()
             .map_err(Clone::clone)
     }
 
+    /// [`Self::starts`], unless `check` ends the search for them.
+    pub fn starts_while<E: From<EnvError>>(
+        &self,
+        check: impl Fn() -> Result<(), E>,
+    ) -> Result<&[u64], E> {
+        if self.starts.get().is_none() {
+            let found = self.find_starts(check)?;
+            self.starts.get_or_init(|| Ok(found));
+        }
+        Ok(self.starts()?)
+    }
+
     /// Sets the variables in order, and goes back as soon as a conjunct fails.
-    fn find_starts(&self) -> Result<Vec<u64>, EnvError> {
+    fn find_starts<E: From<EnvError>>(
+        &self,
+        check: impl Fn() -> Result<(), E>,
+    ) -> Result<Vec<u64>, E> {
         let (init, line) = &self.init;
-        let fault = |cause: &str| EnvError(format!("{}:{line}: {cause}", self.name));
+        let fault = |cause: &str| E::from(EnvError(format!("{}:{line}: {cause}", self.name)));
         let mut due = vec![Vec::new(); self.variables.len()];
         let mut conjuncts = vec![init];
         while let Some(conjunct) = conjuncts.pop() {
@@ -189,7 +204,10 @@ impl Program {
         }
         let mut state: Vec<i32> = self.variables.iter().map(|variable| variable.low).collect();
         let (mut starts, mut at) = (Vec::new(), 0);
-        for _ in 0..MAX_TRIALS {
+        for trial in 0..MAX_TRIALS {
+            if trial.is_multiple_of(1 << 12) {
+                check()?;
+            }
             let possible = due[at]
                 .iter()
                 .all(|conjunct| conjunct.holds(&state) != Ok(false));

@@ -39,6 +39,7 @@ fn expressions_have_prisms_precedence_and_exact_values() {
         "pow(2, 10) = 1024 & pow(0.5, -2) = 4 & 2 * 3 ^ 2 = 18 & 1 - 2 - 3 = -4",
         "log(8, 2) = 3 & floor(log(9, 2)) = 3 & ceil(log(9, 2)) = 4 & func(max, 1, x, 2.5) = 2.5",
         "x = -7 | 1 / 0 > 0",
+        "!(\"init\" & x < 0)",
     ] {
         assert_eq!(
             program.value(&program.condition(&Text::alone(truth)).unwrap(), &[-7]),
@@ -58,6 +59,9 @@ fn a_fault_in_the_text_is_reported_with_its_line() {
     let doubling: String = (0..60)
         .map(|at| format!("formula f{} = f{at} + f{at};", at + 1))
         .collect();
+    let squaring: String = (0..60)
+        .map(|at| format!("formula f{} = f{at} * f{at};", at + 1))
+        .collect();
     for (text, cause) in [
         ("// a comment\nctmc", "model type `ctmc`"),
         ("\nconst int N;", "`N` has no value"),
@@ -76,6 +80,11 @@ fn a_fault_in_the_text_is_reported_with_its_line() {
         ),
         ("\nlabel \"l\" = x + 1;", "expected a truth value"),
         ("\nmodule n = m [y=z] endmodule", "twice"),
+        (
+            "formula f = x; formula g = y;\nmodule n = m [x=y, y=x, f=g] endmodule",
+            "`f` cannot stand in a renaming",
+        ),
+        (&format!("\nformula f0 = 0.3; {squaring}"), "too large"),
         (&deep, "nests"),
         (&format!("\nformula f0 = x; {doubling}"), "written out"),
     ] {

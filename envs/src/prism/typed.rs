@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use dashu_ratio::RBig;
 
-use super::expr::{Expr, Kind, Op, Orders, Undefined};
+use super::expr::{Expr, Kind, MAX_BITS, Op, Orders, Undefined, bits};
 use crate::Decimal;
 use crate::expr::syntax::Operator;
 
@@ -105,7 +105,9 @@ fn node<const N: usize>(
         _ => expr.int(&[]).map(Expr::Int),
     });
     match value {
-        Some(Ok(Expr::Real(value))) if !value.to_f64().value().is_finite() => {
+        Some(Ok(Expr::Real(value)))
+            if bits(&value) > MAX_BITS || !value.to_f64().value().is_finite() =>
+        {
             Err(format!("this has {}", Undefined::Overflow))
         }
         Some(Ok(value)) => Ok(Typed::leaf(value, result)),
@@ -157,7 +159,7 @@ pub fn binary(operator: Operator, mut pair: [Typed; 2]) -> Built {
                 (operator, &pair[0].expr),
                 (Operator::And, Expr::All(_)) | (Operator::Or, Expr::Any(_))
             );
-            pair[0].depth -= usize::from(goes_on);
+            pair[0].depth = pair[0].depth.saturating_sub(goes_on.into());
             return node(pair, [Kind::Bool; 2], Kind::Bool, |[a, b]| match a {
                 Expr::All(mut list) | Expr::Any(mut list) if goes_on => {
                     Arc::make_mut(&mut list).push(b);

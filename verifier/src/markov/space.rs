@@ -91,7 +91,7 @@ impl Space {
         };
         let words = program.words();
         program
-            .starts()?
+            .starts_while(|| meter.check().map_err(Halt::Limit))?
             .chunks(words)
             .for_each(|code| _ = builder.store.number(code));
         let mut size = Size {
@@ -291,6 +291,7 @@ impl Builder<'_> {
     }
 
     fn expand(&self, states: Range<usize>, meter: &Meter) -> Result<Piece, Halt> {
+        meter.check()?;
         let (program, mut piece) = (self.program, Piece::default());
         let mut wishes = Vec::new();
         if let Some(controller) = &self.controller {

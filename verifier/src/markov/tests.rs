@@ -1,11 +1,12 @@
 //! Answers against closed forms, and against exact arithmetic on every strategy of small random models.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
-use soundwood_envs::Text;
 use soundwood_envs::prism::Program;
+use soundwood_envs::{Action, Policy, Text};
 
 use super::*;
 use crate::Budget;
@@ -283,4 +284,38 @@ fn a_chain_mixes_its_enabled_commands_and_their_rewards() {
     assert_holds(model, "R=? [F x>0]", Some(ratio(5, 2)));
     assert_holds(model, "R=? [C<=3]", Some(ratio(13, 2)));
     assert_holds(model, "P=? [\"init\" U \"deadlock\"]", Some(RBig::ONE));
+}
+
+#[test]
+fn building_stops_soon_after_the_budget_ends() {
+    /// Interrupts just after a long round of states has begun.
+    #[derive(Default)]
+    struct Impatient(AtomicUsize, Arc<AtomicBool>);
+    impl Policy for Impatient {
+        fn act(&self, _: &[f32]) -> Action {
+            if self.0.fetch_add(1, Ordering::Relaxed) == 66_000 {
+                self.1.store(true, Ordering::Relaxed);
+            }
+            Action(0)
+        }
+    }
+    let (policy, view) = (Impatient::default(), View::default());
+    let budget = Budget {
+        interrupt: Some(policy.1.clone()),
+        ..Budget::default()
+    };
+    let halt = |init: &str| {
+        let model =
+            format!("module m x : [0..140000]; [a] true -> true; endmodule init {init} endinit");
+        let program = Arc::new(Program::compile("test", &model, &[]).unwrap());
+        let controller = Controller {
+            policy: &policy,
+            view: &view,
+        };
+        Space::build(&program, Some(controller), None, &mut Meter::start(&budget)).err()
+    };
+    assert_eq!(halt("true"), Some(Halt::Limit(Reason::Interrupted)));
+    assert!(policy.0.load(Ordering::Relaxed) < 130_000);
+    // Only a search to the end would find that this leaves no start.
+    assert_eq!(halt("x < 0"), Some(Halt::Limit(Reason::Interrupted)));
 }

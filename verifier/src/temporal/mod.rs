@@ -4,6 +4,7 @@
 //! and the guarantee's negation together: `encode` turns each into rules without adding or losing a run, and `search`
 //! decides exactly whether some run obeys them. A counterexample is confirmed in `trace`, which uses neither.
 
+mod circular;
 mod dnf;
 mod encode;
 mod layout;

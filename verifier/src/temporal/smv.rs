@@ -3,6 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 use soundwood_envs::{SourceError, Span};
 
+use super::circular::{Assigned, circular};
 use super::lower::{Item, Kind, Lowering, Place};
 use super::machine::{Claim, Machine, Variable, plain};
 use super::syntax::{Expression, Form, Parser, Read, SUM, top};
@@ -275,7 +276,7 @@ impl<'a> Module<'a> {
     }
 
     fn constrain(&self, lowering: &mut Lowering) -> Read<()> {
-        let mut assigned = IndexSet::new();
+        let mut assigned = Assigned::new();
         for (
             when,
             Token {
@@ -294,20 +295,27 @@ impl<'a> Module<'a> {
             if ["", "init", "next"]
                 .into_iter()
                 .filter(clashes)
-                .any(|other| assigned.contains(&(other, variable)))
+                .any(|other| assigned.contains_key(&(other, variable)))
             {
                 return Err(SourceError::new(
                     span,
                     format!("`{name}` is assigned twice"),
                 ));
             }
-            assigned.insert((*when, variable));
-            let condition = lowering.assignment(variable, *when == "next", value)?;
+            let (condition, parts) = lowering.assignment(variable, *when == "next", value)?;
+            assigned.insert((*when, variable), (span.clone(), parts));
             match *when {
                 "init" => lowering.machine.initial.push(condition),
                 "next" => lowering.machine.steps.push(condition),
                 _ => lowering.machine.invariants.push(condition),
             }
+        }
+        if let Some((variable, span)) = circular(&lowering.machine.terms, &assigned) {
+            let name = &lowering.machine.variables[variable].name;
+            return Err(SourceError::new(
+                span,
+                format!("`{name}` is assigned in terms of its own value in the same state"),
+            ));
         }
         for (section, expression) in &self.constraints {
             let place = if *section == "TRANS" {

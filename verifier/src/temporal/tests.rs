@@ -249,6 +249,32 @@ fn what_is_unsupported_or_senseless_is_refused_by_name() {
 }
 
 #[test]
+fn an_assignment_may_not_depend_on_itself() {
+    let verdicts = |assignments: &str| {
+        verdicts(&format!(
+            "VAR go : boolean; a : boolean; b : boolean; DEFINE d := !a;\nASSIGN {assignments} INVARSPEC !go"
+        ))
+    };
+    for circle in [
+        "a := go ? !a : a;",
+        "a := case go & a : FALSE; TRUE : {TRUE, FALSE}; esac;",
+        "init(a) := b; b := go ? d : a;",
+        "init(go) := FALSE; next(a) := next(d);",
+        "next(a) := next(b); b := go ? d : a;",
+    ] {
+        let error = verdicts(circle).unwrap_err();
+        assert!(error.contains("its own value"), "{circle}: {error}");
+    }
+    for chain in [
+        "next(a) := b; b := d;",
+        "init(a) := b; next(a) := !a; next(b) := next(d) & next(a);",
+        "init(a) := b; next(b) := next(a);",
+    ] {
+        assert_eq!(verdicts(chain), Ok(vec![false]), "{chain}");
+    }
+}
+
+#[test]
 fn a_table_and_its_minimised_form_act_as_every_row_says() {
     for seed in 0..20 {
         let random = &mut Pcg64::seed_from_u64(seed);

@@ -10,8 +10,14 @@ use crate::temporal::term::{FALSE, Id, Operator, TRUE, Term, Value};
 const MAX_MEMBERS: usize = 1 << 20;
 
 impl Lowering<'_> {
-    /// The condition that `variable`, in the next state if `primed`, has a value of `expression`.
-    pub fn assignment(&mut self, variable: usize, primed: bool, expression: &[Node]) -> Read<Id> {
+    /// The condition that `variable`, in the next state if `primed`, has a value of `expression`; and the terms
+    /// that the expression is made of.
+    pub fn assignment(
+        &mut self,
+        variable: usize,
+        primed: bool,
+        expression: &[Node],
+    ) -> Read<(Id, Vec<Id>)> {
         let place = if primed { Place::Step } else { Place::State };
         let span = top(expression).span.clone();
         let item = self.item(expression, place)?;
@@ -39,7 +45,11 @@ impl Lowering<'_> {
             now
         };
         let target = (target, self.machine.variables[variable].kind);
-        self.contains((members, kind), target, &span)
+        let parts = members
+            .iter()
+            .flat_map(|member| [member.guard, member.low].into_iter().chain(member.high));
+        let parts = parts.collect();
+        Ok((self.contains((members, kind), target, &span)?, parts))
     }
 
     pub(super) fn members(&mut self, operand: &Operand) -> Read<(Vec<Member>, Kind)> {
