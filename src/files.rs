@@ -16,6 +16,8 @@ use crate::{Control, Error, FORMAT};
 pub const EXPERIMENT: &str = "experiment.toml";
 pub const TEACHER: &str = "teacher.safetensors";
 pub const TREE: &str = "tree.json";
+/// The tree that VIPER gave, where `TREE` is a repaired one.
+pub const PLAIN_TREE: &str = "plain.tree.json";
 pub const RESULT: &str = "result.json";
 /// The reachable sets, kept so that a report can be drawn again.
 pub const PICTURES: &str = "reach.json";

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use soundwood_agents::CurvePoint;
 use soundwood_envs::Time;
-use soundwood_verifier::{Bounds, Clause, Method, Reason};
+use soundwood_verifier::{Bounds, Clause, Method, Reason, Sampled};
 
 use crate::FORMAT;
 use crate::experiment::Experiment;
@@ -69,6 +69,35 @@ pub struct DistillResult {
     /// The return of a teacher that was given and not trained.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub teacher_return: Option<f64>,
+    /// If there is one, the other fields are about the repaired tree, and `seconds` includes the repair.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repair: Option<Box<RepairResult>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RepairResult {
+    pub seconds: f64,
+    pub work: u64,
+    /// Whether it ended with a proof, and not with its budget. The verdicts that count are the run's own.
+    pub proved: bool,
+    pub plain: PlainTree,
+}
+
+/// The tree that VIPER gave before repair, with its verdicts under a small budget.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PlainTree {
+    #[serde(flatten)]
+    pub distill: DistillResult,
+    pub properties: Vec<PropertyResult>,
+}
+
+/// What is known of a property that is not proved.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Statistics {
+    /// This much is proved: at least this share of the starts satisfies the property.
+    pub proved_share: f64,
+    /// This is statistics, and no proof.
+    pub sampled: Sampled,
 }
 
 /// What became of the teacher at one step of training.
@@ -100,6 +129,8 @@ pub struct PropertyResult {
     pub time: Time,
     pub seconds: f64,
     pub work: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub statistics: Option<Statistics>,
     /// What was shown, from which starts, for how long and in which kind of time.
     pub sentence: String,
 }
@@ -162,18 +193,44 @@ impl TrainResult {
 }
 
 impl DistillResult {
+    /// A line, or with a repair a line for each tree.
     pub fn summary(&self) -> String {
-        let given = self
-            .teacher_return
-            .map(|given| format!("teacher: return {given:.1}; "));
+        let given = self.teacher_return.map_or(String::new(), |given| {
+            format!("teacher: return {given:.1}; ")
+        });
+        let Some(repair) = &self.repair else {
+            return format!(
+                "{given}tree: {} ({})",
+                self.description(),
+                duration(self.seconds)
+            );
+        };
+        let (plain, verdicts) = (&repair.plain.distill, repair.plain.properties.iter());
+        let verdicts: String = verdicts
+            .map(|verdict| format!("; {} {}", verdict.name, verdict.word()))
+            .collect();
+        let advice = match repair.proved {
+            true => "",
+            false => {
+                "\nRepair ran out of work before a tree was proved, and this is its best. Try a larger `distill.repair_work` or `distill.depth`, another seed, or a better teacher (`train.steps`, `train.reward = \"margin\"`, `train.wide_starts`)."
+            }
+        };
         format!(
-            "{}tree: return {:.1} with {} and depth {}, acting as the teacher in {} of its states ({})",
-            given.unwrap_or_default(),
+            "{given}plain tree: {} ({}){verdicts}\nrepaired tree: {} ({}){advice}",
+            plain.description(),
+            duration(plain.seconds),
+            self.description(),
+            duration(repair.seconds)
+        )
+    }
+
+    fn description(&self) -> String {
+        format!(
+            "return {:.1} with {} and depth {}, acting as the teacher in {} of its states",
             self.mean_return,
             counted(self.leaves as u64, "leaf"),
             self.depth,
-            percent(self.agreement),
-            duration(self.seconds)
+            percent(self.agreement)
         )
     }
 }
@@ -274,10 +331,11 @@ impl PropertyResult {
         }
     }
 
-    /// The share of the starts that is proved. A refutation does not measure it.
+    /// The share of the starts that is proved.
     pub fn proved_share(&self) -> Option<f64> {
         match self.finding {
             Finding::Proved { .. } => Some(1.0),
+            Finding::Refuted { .. } => self.statistics.as_ref().map(|known| known.proved_share),
             Finding::Unknown { proved_share, .. } => Some(proved_share),
             _ => None,
         }

@@ -70,6 +70,11 @@ pub trait World: Send + Sync {
     fn spec(&self) -> &Spec;
 
     fn make(&self) -> Result<Box<dyn Env>, EnvError>;
+
+    /// An environment to learn from, with the same spaces. Returns are always measured on [`Self::make`]'s.
+    fn practice(&self) -> Result<Box<dyn Env>, EnvError> {
+        self.make()
+    }
 }
 
 /// A deterministic choice of action for each observation.

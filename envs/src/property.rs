@@ -55,3 +55,22 @@ pub struct Property {
     /// `Continuous` only for a system that has a flow.
     pub time: Time,
 }
+
+impl Property {
+    /// The truth value of each of its conditions.
+    pub fn conditions(&self) -> impl Iterator<Item = Id> + use<> {
+        self.truths().into_iter().flatten()
+    }
+
+    /// Those of `always`, `eventually` and `at_end`.
+    pub fn truths(&self) -> [Option<Id>; 3] {
+        [&self.always, &self.eventually, &self.at_end]
+            .map(|condition| condition.as_ref().map(|condition| condition.truth))
+    }
+
+    /// Whether it claims the same as `other`, but maybe in another kind of time.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (self.truths(), self.horizon, self.after, &self.initial)
+            == (other.truths(), other.horizon, other.after, &other.initial)
+    }
+}

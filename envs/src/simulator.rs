@@ -72,6 +72,8 @@ pub struct Simulator<N> {
     /// The state, unknown constants, disturbances, action and period, as the [`Layout`] places them.
     pub inputs: Vec<N>,
     native: Option<Native>,
+    /// How many steps make a period, and the length of one.
+    substeps: (usize, f64),
     /// Gives the next state, the reward, and whether the episode ends.
     step: Probe<N>,
     /// `None` where the features are the state.
@@ -89,8 +91,45 @@ impl<N: Simulated> Simulator<N> {
             layout,
             inputs: vec![N::of(0.0); layout.inputs()],
             native: system.native.clone(),
+            substeps: (1, 0.0),
             step: Probe::new(system, &outputs),
             observe: (!sees_state).then(|| Probe::new(system, &system.observe)),
+        }
+    }
+
+    /// The simulator of a [refined](System::refined) system.
+    pub fn substepped(system: &System, substeps: usize) -> Self {
+        let length = system
+            .period
+            .map_or(0.0, |period| period.nearest() / substeps as f64);
+        Self {
+            substeps: (substeps, length),
+            ..Self::new(system)
+        }
+    }
+
+    pub fn substeps(&self) -> usize {
+        self.substeps.0
+    }
+
+    /// Takes the step with this index within a period.
+    #[inline]
+    pub fn substep(&mut self, action: N, index: usize) {
+        let period = *self.input(Input::Period);
+        self.step(action);
+        let next = (index + 1) % self.substeps.0;
+        *self.input(Input::Elapsed) = N::of(next as f64 * self.substeps.1);
+        if next > 0 {
+            *self.input(Input::Period) = period;
+        }
+    }
+
+    /// Goes on one whole period.
+    #[inline]
+    pub fn advance(&mut self, action: N) {
+        match self.substeps.0 {
+            1 => _ = self.step(action),
+            substeps => (0..substeps).for_each(|index| self.substep(action, index)),
         }
     }
 

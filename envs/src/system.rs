@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::builtin::Native;
-use crate::{Decimal, Id, Input, Layout, Number, Range, Spec, Symbol, Tape, runge_kutta};
+use crate::{
+    Decimal, Id, Input, Layout, Number, Range, Simulator, Spec, Symbol, Tape, runge_kutta,
+};
 
 /// Built-ins and users' systems are both this, and the verifier reads nothing else.
 #[derive(Clone, Debug)]
@@ -74,6 +76,75 @@ impl Reset {
 }
 
 impl System {
+    /// A copy whose step is a part of a period, and how many parts there are, so that a period follows the ODE with a
+    /// relative error of about `tolerance`. It is measured in the first period from `start`, which has the state and the
+    /// unknown constants. A step that is already good enough stays.
+    pub fn refined(&self, start: &[f64], tolerance: f64) -> (Self, usize) {
+        const MAX_SUBSTEPS: usize = 256;
+        let first_period = |(system, substeps): &(Self, usize)| {
+            let mut simulator = Simulator::<f64>::substepped(system, *substeps);
+            simulator.inputs[..start.len()].copy_from_slice(start);
+            simulator.advance(0.0);
+            simulator.state().to_vec()
+        };
+        let mut coarse = (self.clone(), 1);
+        let Some((flow, period)) = self.flow.as_ref().zip(self.period) else {
+            return coarse;
+        };
+        // A built-in's own step may be of a low order, so even its first rival takes the whole period.
+        for substeps in
+            (u32::from(self.native.is_none())..=MAX_SUBSTEPS.ilog2()).map(|halvings| 1 << halvings)
+        {
+            let mut system = Self {
+                native: None,
+                ..self.clone()
+            };
+            let length = Decimal::shortest(period.nearest() / substeps as f64).unwrap_or(period);
+            system.next = system.tape.runge_kutta(flow, length);
+            (system.reward, system.terminate) = (system.next[0], system.next[0]);
+            let fine = (system, substeps);
+            let (rough, exact) = (first_period(&coarse), first_period(&fine));
+            let size = exact.iter().fold(0.0, |size: f64, x| size.max(x.abs()));
+            let allowed = size * if substeps == 1 { 1e-12 } else { tolerance };
+            match (
+                rough
+                    .iter()
+                    .zip(exact)
+                    .all(|(a, b)| (a - b).abs() <= allowed),
+                substeps,
+            ) {
+                (true, 1) => {}
+                (true, _) => break,
+                (false, _) => coarse = fine,
+            }
+        }
+        coarse
+    }
+
+    /// For each state variable, whether `outputs` read it.
+    pub fn variables_read(&self, outputs: &[Id]) -> Vec<bool> {
+        let inputs = self.tape.inputs(outputs);
+        (0..self.state.len())
+            .map(|i| inputs.contains(&Input::State(i)))
+            .collect()
+    }
+
+    /// For each state variable, whether `outputs` can come to depend on it while the actions are fixed.
+    pub fn variables_under(&self, outputs: impl Iterator<Item = Id>) -> Vec<bool> {
+        let mut roots: Vec<Id> = outputs.collect();
+        let (mut before, mut read) = (Vec::new(), self.variables_read(&roots));
+        while read != before {
+            roots.extend(
+                self.next
+                    .iter()
+                    .zip(&read)
+                    .filter_map(|(&next, &read)| read.then_some(next)),
+            );
+            (before, read) = (read, self.variables_read(&roots));
+        }
+        read
+    }
+
     pub fn layout(&self) -> Layout {
         Layout {
             states: self.state.len(),

@@ -12,20 +12,28 @@ pub struct Packaged {
 }
 
 macro_rules! packaged {
-    ($($name:literal),* $(,)?) => {
+    ($folder:literal: $($name:literal),* $(,)?) => {
         &[$(Packaged {
             name: $name,
-            text: include_str!(concat!("../../experiments/", $name, ".toml")),
+            text: include_str!(concat!("../../experiments/", $folder, $name, ".toml")),
         }),*]
     };
 }
 
-/// An experiment named after a built-in environment also holds that environment's default settings.
-pub const PACKAGED: &[Packaged] = packaged![
+/// Each built-in environment's default settings.
+const DEFAULTS: &[Packaged] =
+    packaged!["defaults/": "cart-pole", "acrobot", "mountain-car", "quadrotor", "swing-up"];
+
+/// An experiment named after a built-in environment also holds that environment's defaults for when repair is on.
+pub const PACKAGED: &[Packaged] = packaged!["":
     "cart-pole",
     "acrobot",
     "mountain-car",
     "quadrotor",
+    "swing-up",
+    "pendulum",
+    "thermostat",
+    "boost-converter",
     "frozen-lake",
     "taxi",
     "collision-avoidance",
@@ -57,6 +65,13 @@ impl Packaged {
             .iter()
             .copied()
             .find(|packaged| same_name(packaged.name, name))
+    }
+
+    pub(super) fn defaults(builtin: &str) -> Option<Self> {
+        DEFAULTS
+            .iter()
+            .copied()
+            .find(|defaults| defaults.name == builtin)
     }
 
     pub(super) fn models(&self) -> BTreeMap<String, String> {

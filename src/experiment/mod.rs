@@ -21,7 +21,10 @@ use soundwood_envs::{SourceError, Text};
 use soundwood_trees::Tree;
 
 pub use catalogue::{PACKAGED, Packaged, STARTER};
-pub use settings::{CheckpointSettings, Settings, Subject, Until, VerifySettings};
+pub use settings::{
+    CheckpointSettings, PracticeSettings, RepairSettings, Reward, Settings, Subject, Until,
+    VerifySettings,
+};
 pub use source::Source;
 pub use temporal::read_machine;
 
@@ -93,10 +96,19 @@ impl Experiment {
             Model::System(model) => model.builtin.as_ref(),
             _ => None,
         };
-        let packaged = builtin.and_then(|(builtin, _)| Packaged::find(builtin.name()));
-        let defaults = packaged
-            .map(|p| document.parse(p.name, p.text))
-            .transpose()?;
+        let name = builtin.map_or("", |(builtin, _)| builtin.name());
+        let mut parse = |packaged: Option<Packaged>| {
+            Ok::<_, Error>(
+                packaged
+                    .map(|p| document.parse(p.name, p.text))
+                    .transpose()?
+                    .unwrap_or_default(),
+            )
+        };
+        let (defaults, for_repair) = (
+            parse(Packaged::defaults(name))?,
+            parse(Packaged::find(name))?,
+        );
         let root = &document.root;
         let read = || {
             let properties = root.get("property").map_or(&[][..], Entry::items);
@@ -106,9 +118,12 @@ impl Experiment {
                 Model::Temporal(model) => temporal::properties(properties, model)?,
                 Model::Planar(model) => planar::properties(properties, model)?,
             }
-            let mut settings = Settings::default()
-                .overlaid(&defaults.unwrap_or_default())?
-                .overlaid(root)?;
+            let defaults = Settings::default().overlaid(&defaults)?;
+            let mut settings = defaults.clone().overlaid(root)?;
+            if settings.repair.repair {
+                settings = defaults.overlaid(&for_repair)?.overlaid(root)?;
+            }
+            check_guidance(root, &settings, &model)?;
             let path = |key| {
                 root.read(key, |entry| {
                     let path = PathBuf::from(entry.name()?.value);
@@ -195,28 +210,57 @@ impl Experiment {
             root.fill("seed", self.seed);
         }
         if stage >= Stage::Train && learns && self.teacher.is_none() {
-            let mut train = json!(settings.train);
-            for (key, value) in json!(settings.checkpoints)
-                .as_object()
-                .into_iter()
-                .flatten()
-            {
-                train[key] = value.clone();
-            }
-            root.fill("train", train);
+            root.fill(
+                "train",
+                merged([
+                    json!(settings.train),
+                    json!(settings.practice),
+                    json!(settings.checkpoints),
+                ]),
+            );
         }
         if stage >= Stage::Distill && learns {
-            root.fill("distill", json!(settings.distill));
+            root.fill(
+                "distill",
+                merged([json!(settings.distill), json!(settings.repair)]),
+            );
         }
         if stage == Stage::Verify {
             root.fill("verify", json!(settings.verify));
-        } else {
+        } else if !(learns && settings.is_guided(stage)) {
             root.entries.retain(|(key, _)| key.value != "property");
         }
         root.entries
             .sort_by_key(|(key, _)| KEYS.iter().position(|known| *known == key.value));
         root.to_toml()
     }
+}
+
+/// One table with the keys of all these.
+fn merged<const N: usize>(tables: [serde_json::Value; N]) -> serde_json::Value {
+    tables
+        .iter()
+        .filter_map(|table| table.as_object())
+        .flatten()
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect()
+}
+
+/// Refuses settings that need a system's properties where there are none.
+fn check_guidance(root: &Table, settings: &Settings, model: &Model) -> Read<()> {
+    let (table, keys) = match model {
+        Model::System(model) if !model.properties.is_empty() => return Ok(()),
+        _ if settings.repair.repair => ("distill", "`repair` needs"),
+        _ if settings.is_guided(Stage::Train) => {
+            ("train", "`reward = \"margin\"` and `wide_starts` need")
+        }
+        _ => return Ok(()),
+    };
+    let span = root.get(table).map_or(&root.span, |entry| &entry.span);
+    Err(SourceError::new(
+        span,
+        format!("{keys} a built-in or a `[system]`, with a `[[property]]`"),
+    ))
 }
 
 /// Our own keys may come in any letter case. They lie in the first `levels` of tables, and users' names below.

@@ -7,6 +7,7 @@ use soundwood_agents::{DistillSettings, LearnError, TrainSettings};
 use soundwood_envs::SourceError;
 use soundwood_verifier::Budget;
 
+use super::Stage;
 use super::value::{Entry, Read, Table};
 
 /// With `until` but no `verify_every`, training is cut into this many checkpoints.
@@ -20,8 +21,48 @@ const CHECKPOINT_EFFORT: f64 = 0.25;
 pub struct Settings {
     pub train: TrainSettings,
     pub checkpoints: CheckpointSettings,
+    pub practice: PracticeSettings,
     pub distill: DistillSettings,
+    pub repair: RepairSettings,
     pub verify: VerifySettings,
+}
+
+/// The keys of `[train]` that change the episodes that a teacher learns from, and never those that it is judged on.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct PracticeSettings {
+    pub reward: Reward,
+    /// The share of episodes that start anywhere within half of each variable's scale.
+    pub wide_starts: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Reward {
+    /// The environment's.
+    #[default]
+    Own,
+    /// The first property's margin, in episodes from that property's starts.
+    Margin,
+}
+
+/// The keys of `[distill]` that let the properties guide it.
+#[derive(Clone, Debug, Serialize)]
+pub struct RepairSettings {
+    pub repair: bool,
+    /// In the units of [`VerifySettings::quick_work`].
+    pub repair_work: u64,
+    /// Repair goes on until a built-in's own task fails in at most this share of sampled episodes too.
+    pub failure_rate: Option<f64>,
+}
+
+impl Default for RepairSettings {
+    fn default() -> Self {
+        Self {
+            repair: false,
+            repair_work: 150_000_000,
+            failure_rate: None,
+        }
+    }
 }
 
 /// The keys of `[train]` that never change what is learnt up to a given step.
@@ -104,6 +145,12 @@ impl VerifySettings {
 }
 
 impl Settings {
+    /// Whether the properties have a part in what the stages up to `stage` bring.
+    pub fn is_guided(&self, stage: Stage) -> bool {
+        (stage >= Stage::Train && self.practice != PracticeSettings::default())
+            || (stage >= Stage::Distill && self.repair.repair)
+    }
+
     /// The settings of a checkpoint's distillation, which has to keep up with training.
     pub fn of_checkpoint(&self) -> DistillSettings {
         let effort = self
@@ -127,6 +174,8 @@ impl Settings {
                 "until",
                 "checkpoint_effort",
                 "total_timesteps",
+                "reward",
+                "wide_starts",
             ];
             self.train = table.settings(self.train, &own)?;
             // Stable-Baselines3's name for `steps`.
@@ -136,17 +185,20 @@ impl Settings {
             self.train
                 .validate()
                 .map_err(|error| misset(table, &error))?;
+            let rewards = [("own", Reward::Own), ("margin", Reward::Margin)];
+            let practice = &mut self.practice;
+            practice.reward = table
+                .read("reward", |entry| entry.word("reward", &rewards))?
+                .unwrap_or(practice.reward);
+            practice.wide_starts = table
+                .read("wide_starts", |entry| share(entry, 0.0))?
+                .unwrap_or(practice.wide_starts);
             let every = |key| Ok(table.read(key, |e| e.count(0))?.filter(|&steps| steps > 0));
             self.checkpoints = CheckpointSettings {
                 save_every: every("save_every")?,
                 verify_every: every("verify_every")?,
                 until: table.read("until", |e| e.word("end", &[("proved", Until::Proved)]))?,
-                checkpoint_effort: table.read("checkpoint_effort", |entry| {
-                    match entry.positive()?.nearest() {
-                        effort @ ..=1.0 => Ok(effort),
-                        _ => Err(entry.error("expected a share, at most 1")),
-                    }
-                })?,
+                checkpoint_effort: table.read("checkpoint_effort", |entry| share(entry, 1e-9))?,
             };
             if self.checkpoints.until.is_some() {
                 self.train.early_stop = false;
@@ -157,7 +209,16 @@ impl Settings {
             }
         }
         if let Some(table) = root.read("distill", Entry::table)? {
-            self.distill = table.settings(self.distill, &[])?;
+            self.distill =
+                table.settings(self.distill, &["repair", "repair_work", "failure_rate"])?;
+            let repair = &mut self.repair;
+            repair.repair = table.read("repair", Entry::flag)?.unwrap_or(repair.repair);
+            repair.repair_work = table
+                .read("repair_work", positive)?
+                .unwrap_or(repair.repair_work);
+            repair.failure_rate = table
+                .read("failure_rate", |entry| share(entry, 1e-7))?
+                .or(repair.failure_rate);
             self.distill
                 .validate()
                 .map_err(|error| misset(table, &error))?;
@@ -180,6 +241,14 @@ impl Settings {
                 .unwrap_or(verify.quick_work);
         }
         Ok(self)
+    }
+}
+
+fn share(entry: &Entry, least: f64) -> Read<f64> {
+    let share = entry.decimal()?.nearest();
+    match (least..=1.0).contains(&share) {
+        true => Ok(share),
+        false => Err(entry.error(format!("expected a share, from {least} to 1"))),
     }
 }
 

@@ -58,6 +58,7 @@ pub fn env(table: &Table) -> Read<(SystemModel, Entry)> {
         "eventually": task.eventually,
         "at_end": task.at_end,
         "within": task.within,
+    "after": task.after,
         "time": builtin.time(),
     }));
     let reset: Vec<_> = system.reset.hull().into_iter().map(Some).collect();

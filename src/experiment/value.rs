@@ -115,6 +115,13 @@ impl Entry {
         found.map(|(_, value)| *value).ok_or_else(unknown)
     }
 
+    pub fn flag(&self) -> Read<bool> {
+        match self.value {
+            Value::Flag(flag) => Ok(flag),
+            _ => Err(self.error("expected `true` or `false`")),
+        }
+    }
+
     pub fn decimal(&self) -> Read<Decimal> {
         match &self.value {
             Value::Number(digits) => {

@@ -49,6 +49,13 @@ pub type Judge<'a> =
     Box<dyn FnMut(usize, &Options) -> Result<(PropertyResult, Picture), Error> + 'a>;
 
 impl Model {
+    pub fn system(&self) -> Option<&SystemModel> {
+        match self {
+            Self::System(model) => Some(model),
+            _ => None,
+        }
+    }
+
     pub fn spec(&self) -> &Spec {
         match self {
             Self::System(model) => &model.system.spec,

@@ -139,6 +139,7 @@ impl PlanarModel {
             }
         };
         PropertyResult {
+            statistics: None,
             name: name.clone(),
             finding: Finding::Planar(Box::new(finding)),
             time: Time::Continuous,

@@ -1,9 +1,10 @@
 //! A verdict in words: what was shown, from which starts, for how long, and in which kind of time.
 
 use soundwood_envs::{Decimal, Horizon, Property, Range, System, Time};
-use soundwood_verifier::{Clause, Reason};
+use soundwood_verifier::{Clause, Reason, Sampled};
 
-use crate::results::{Counterexample, Finding};
+use super::short;
+use crate::results::{Counterexample, Finding, Statistics};
 use crate::words::{counted, listed, percent};
 
 /// More boxes of starts than this are counted and not spelt out.
@@ -40,6 +41,37 @@ pub fn sentence(system: &System, property: &Property, finding: &Finding) -> Stri
             advice(*reason)
         ),
     }
+}
+
+/// What follows the sentence of a verdict that is no proof.
+pub fn statistics_sentence(
+    property: &Property,
+    finding: &Finding,
+    statistics: &Statistics,
+) -> String {
+    let Sampled {
+        runs,
+        failures,
+        periods,
+        interval: [low, high],
+        ..
+    } = statistics.sampled;
+    let share = match finding {
+        Finding::Refuted { .. } => format!(
+            " It is proved for {} of the starts.",
+            percent(statistics.proved_share)
+        ),
+        _ => String::new(),
+    };
+    let length = if periods < property.horizon.end() {
+        format!(" within {}", counted(periods, "period"))
+    } else {
+        String::new()
+    };
+    let [low, high] = [low, high].map(|rate| short(100.0 * rate, 3));
+    format!(
+        "{share} Statistics, not proof: {failures} of {runs} sampled runs fail{length}, so the rate is from {low}% to {high}% with 95% confidence."
+    )
 }
 
 fn claim(system: &System, property: &Property) -> String {

@@ -4,11 +4,14 @@ use std::time::Instant;
 
 use soundwood_envs::{Builtin, Property, Range, System, World};
 use soundwood_trees::Tree;
-use soundwood_verifier::{self as verifier, Bounds, Options, Picture, Verdict};
+use soundwood_verifier::{self as verifier, Bounds, Budget, Options, Picture, Verdict};
 
-use super::sentence::sentence;
+use super::sentence::{sentence, statistics_sentence};
 use crate::Error;
-use crate::results::{Counterexample, Finding, PropertyResult, Values};
+use crate::results::{Counterexample, Finding, PropertyResult, Statistics, Values};
+
+/// The work for each of the two measures of a property that is not proved: a tenth of a second.
+const MEASURING_WORK: u64 = 100_000;
 
 #[derive(Clone, Debug)]
 pub struct SystemModel {
@@ -65,8 +68,46 @@ impl SystemModel {
             time: property.time,
             seconds,
             work: outcome.work,
+            statistics: None,
         };
         (result, outcome.picture)
+    }
+
+    /// Adds to a result that is no proof how often the property fails, and for how many starts it is proved.
+    pub fn measure(
+        &self,
+        property: &Property,
+        policy: Option<&Tree>,
+        budget: &Budget,
+        result: &mut PropertyResult,
+    ) {
+        let start = Instant::now();
+        // A checkpoint or a cell spends less on this, as on everything.
+        let work = budget
+            .work
+            .map_or(MEASURING_WORK, |work| (work / 20).min(MEASURING_WORK));
+        let proved_share = match result.finding {
+            Finding::Unknown { proved_share, .. } => proved_share,
+            Finding::Refuted { .. } => verifier::proved_share(
+                &self.system,
+                policy,
+                property,
+                &Budget {
+                    work: Some(work),
+                    ..budget.clone()
+                },
+            ),
+            _ => return,
+        };
+        let statistics = Statistics {
+            proved_share,
+            sampled: verifier::sample(&self.system, policy, property, work),
+        };
+        result.sentence += &statistics_sentence(property, &result.finding, &statistics);
+        (result.statistics, result.seconds) = (
+            Some(statistics),
+            result.seconds + start.elapsed().as_secs_f64(),
+        );
     }
 
     fn named(&self, verdict: Verdict) -> Finding {

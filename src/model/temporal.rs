@@ -93,6 +93,7 @@ impl TemporalModel {
             Answer::Unknown(reason) => finding.reason = Some(reason),
         }
         Ok(PropertyResult {
+            statistics: None,
             name: name.clone(),
             finding: Finding::Temporal(Box::new(finding)),
             time: Time::Stepped,

@@ -13,7 +13,7 @@ use soundwood_envs::Policy;
 pub use folder::{Out, Run};
 
 use crate::experiment::Stage;
-use crate::files::{self, RESULT, TEACHER, TREE};
+use crate::files::{self, RESULT, TEACHER};
 use crate::{Control, Error, Event, Experiment, report};
 
 /// Trains, distils and verifies.
@@ -213,8 +213,9 @@ impl Run {
         if self.tree.is_none() && self.experiment.model.needs_policy() {
             self.train(control)?;
             let teacher = self.teacher.as_ref().expect("training leaves a teacher");
-            let (tree, result) = stages::distill(&self.experiment, teacher, control)?;
-            self.save(TREE, tree.to_json())?;
+            let save = |name: &str, text| self.save(name, text);
+            let (tree, result) =
+                stages::distill_and_repair(&self.experiment, teacher, u64::MAX, control, save)?;
             (self.tree, self.result.distill) = (Some(tree), Some(result));
             self.save_result()?;
         }

@@ -7,6 +7,8 @@ use soundwood_agents::{self as agents, Progress, TEST_EPISODES, TEST_SEED, Teach
 use soundwood_trees::Tree;
 use soundwood_verifier::{Budget, Options, Picture};
 
+use crate::files::{PLAIN_TREE, TREE};
+use crate::repair::{Practice, repair};
 use crate::results::{DistillResult, PropertyResult, TrainResult};
 use crate::{Control, Error, Event, Experiment};
 
@@ -21,6 +23,11 @@ pub fn train(
 ) -> Result<(Teacher, TrainResult), Error> {
     let start = Instant::now();
     let (world, settings) = (experiment.model.world()?, &experiment.settings.train);
+    let practice = experiment
+        .model
+        .system()
+        .and_then(|model| Practice::new(model, &experiment.settings.practice));
+    let world = practice.as_ref().map_or(world, |practice| practice);
     control.begin("training", Some(settings.steps));
     let mut failure = Ok(());
     let trained = agents::train(world, settings, experiment.seed, &mut |progress| {
@@ -73,7 +80,34 @@ pub fn distill(
         agreement: distilled.agreement,
         teacher_return: given.map(|teacher| test(experiment, teacher)).transpose()?,
         seconds: start.elapsed().as_secs_f64(),
+        repair: None,
     };
+    Ok((tree, result))
+}
+
+/// Distils `teacher` and, if the experiment asks for it, repairs the tree with at most `most_work`.
+/// `save` is given each tree's file as soon as there is one.
+pub fn distill_and_repair(
+    experiment: &Experiment,
+    teacher: &Teacher,
+    most_work: u64,
+    control: &Control,
+    save: impl Fn(&str, String) -> Result<(), Error>,
+) -> Result<(Tree, DistillResult), Error> {
+    let (mut tree, mut result) = distill(experiment, teacher, control)?;
+    let settings = &experiment.settings.repair;
+    if let Some(model) = experiment.model.system().filter(|_| settings.repair) {
+        save(PLAIN_TREE, tree.to_json())?;
+        (tree, result) = repair(
+            experiment,
+            model,
+            teacher,
+            (&tree, &result),
+            settings.repair_work.min(most_work),
+            control,
+        )?;
+    }
+    save(TREE, tree.to_json())?;
     Ok((tree, result))
 }
 
@@ -93,7 +127,10 @@ pub fn verify(
     let mut judge = experiment.model.judge(tree, teacher);
     let decide = |(index, name)| {
         control.begin(&format!("verifying {name}"), None);
-        let (result, picture) = judge(index, &options)?;
+        let (mut result, picture) = judge(index, &options)?;
+        if let Some(model) = experiment.model.system() {
+            model.measure(&model.properties[index], tree, &options.budget, &mut result);
+        }
         control.check()?;
         control.tell(Event::Verified(&result));
         Ok((result, picture))

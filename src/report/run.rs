@@ -161,7 +161,11 @@ fn facts(result: &RunResult) -> impl Iterator<Item = String> {
         distill.map(|d| d.summary()),
         eval.map(|e| e.summary()),
     ];
-    lines.into_iter().flatten().chain(result.error.clone())
+    lines
+        .into_iter()
+        .flatten()
+        .flat_map(|text| text.lines().map(String::from).collect::<Vec<_>>())
+        .chain(result.error.clone())
 }
 
 fn checkpoints(result: &RunResult) -> Vec<Vec<String>> {

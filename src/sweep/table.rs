@@ -9,7 +9,7 @@ use soundwood_trees::Tree;
 use super::{CELLS, DEPTH, Manifest, SEED};
 use crate::files::{self, RESULT};
 use crate::model::short;
-use crate::results::{PropertyResult, RunResult, Standing};
+use crate::results::{PlainTree, PropertyResult, RunResult, Standing};
 use crate::words::{counted, percent};
 use crate::{Error, FORMAT};
 
@@ -42,6 +42,9 @@ pub struct Cell {
     pub mean_return: Option<f64>,
     pub teacher_return: Option<f64>,
     pub properties: Vec<PropertyResult>,
+    /// In a sweep with repair, the tree as it was before; the other fields are about the repaired one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plain: Option<PlainTree>,
     /// Of the teacher, which other cells may share.
     pub train_seconds: Option<f64>,
     pub distill_seconds: Option<f64>,
@@ -70,6 +73,7 @@ impl Cell {
             teacher_return: train
                 .map(|t| t.mean_return)
                 .or(distill.and_then(|d| d.teacher_return)),
+            plain: distill.and_then(|d| Some(d.repair.as_ref()?.plain.clone())),
             train_seconds: train.map(|t| t.seconds),
             distill_seconds: distill.map(|d| d.seconds),
             verify_seconds: run.properties.iter().fold(0.0, |sum, p| sum + p.seconds),
@@ -180,6 +184,25 @@ impl SweepResult {
             column(key, key, &|cell| cell.settings.get(key).cloned());
         }
         column("depth", "depth", &|cell| Some(cell.depth.to_string()));
+        if self.cells.iter().any(|cell| cell.plain.is_some()) {
+            let plain = |cell: &Cell| Some(cell.plain.as_ref()?.distill.clone());
+            column("plain_leaves", "plain leaves", &|cell| {
+                Some(plain(cell)?.leaves.to_string())
+            });
+            column("plain_agreement", "", &|cell| {
+                Some(share(plain(cell)?.agreement))
+            });
+            column("plain_return", "plain return", &|cell| {
+                Some(number(plain(cell)?.mean_return, 1))
+            });
+            column("plain_verdict", "plain verdict", &|cell| {
+                Some(
+                    Standing::of(&cell.plain.as_ref()?.properties)?
+                        .word()
+                        .to_owned(),
+                )
+            });
+        }
         column("tree_depth", "", &|cell| Some(cell.tree_depth?.to_string()));
         column("leaves", "leaves", &|cell| Some(cell.leaves?.to_string()));
         column("agreement", "agreement", &|cell| {

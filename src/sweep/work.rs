@@ -13,6 +13,9 @@ use crate::pipeline::{checkpoints, stages};
 use crate::results::RunResult;
 use crate::{Control, Error, Event, Experiment, on_threads};
 
+/// A cell's repair may take this many times the work of one of its verdicts.
+const REPAIR_WORK: u64 = 10;
+
 #[derive(Clone, Copy)]
 enum Job {
     /// Trains the teacher of this cell.
@@ -106,12 +109,18 @@ impl Sweep {
         if result.error.is_none() {
             result.error = failure_of(|| {
                 let mut tree = experiment.policy.clone();
-                if let (None, Some(teacher)) = (&tree, &teacher) {
-                    let (distilled, record) = stages::distill(&experiment, teacher, control)?;
+                let save = |name: &str, text| files::write(&folder.join(name), text);
+                if let Some(given) = &tree {
+                    save(TREE, given.to_json())?;
+                } else if let Some(teacher) = &teacher {
+                    let work = experiment
+                        .settings
+                        .verify
+                        .quick_work
+                        .saturating_mul(REPAIR_WORK);
+                    let (distilled, record) =
+                        stages::distill_and_repair(&experiment, teacher, work, control, save)?;
                     (tree, result.distill) = (Some(distilled), Some(record));
-                }
-                if let Some(tree) = &tree {
-                    files::write(&folder.join(TREE), tree.to_json())?;
                 }
                 result.properties =
                     stages::verify_quickly(&experiment, tree.as_ref(), teacher.as_ref(), control)?;

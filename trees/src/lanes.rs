@@ -11,46 +11,75 @@ const MAX_BRANCH_FREE: usize = 255;
 /// A tree made ready for the lane simulator. It decides as the tree does, after the cast to `f32`.
 #[derive(Clone, Debug)]
 pub struct LaneTree {
-    tree: Tree,
-    /// The nodes in post-order, for a stack machine. Empty for a large tree.
+    /// The tree itself, if it is too large for `steps`.
+    large: Option<Tree>,
+    /// The tests, children first.
     steps: Vec<Step>,
     readings: Vec<Lanes<f32>>,
-    stack: Vec<Lanes<f32>>,
+    registers: Vec<Lanes<f32>>,
+    /// The register that ends up with the action.
+    root: usize,
 }
 
+/// One test.
 #[derive(Clone, Copy, Debug)]
-enum Step {
-    Push(f32),
-    /// Keeps the top of the stack where the feature is at most the limit, and else the entry under it.
-    Choose {
-        feature: usize,
-        limit: f32,
-    },
+struct Step {
+    feature: usize,
+    limit: f32,
+    /// The registers that hold the action on each side.
+    le: usize,
+    gt: usize,
+    result: usize,
 }
 
 impl LaneTree {
     pub fn new(tree: &Tree) -> Self {
-        let step = |node: &Node| match *node {
-            Node::Leaf(action) => Step::Push(action.0 as f32),
+        // The first registers hold each action in every lane; one for each node follows.
+        let (nodes, actions) = (tree.nodes(), tree.actions().len());
+        let register = |node: usize| match nodes[node] {
+            Node::Leaf(action) => action.index(),
+            Node::Split { .. } => actions + node,
+        };
+        let step = |(node, split): (usize, &Node)| match *split {
+            Node::Leaf(_) => None,
             Node::Split {
-                feature, threshold, ..
-            } => Step::Choose {
+                feature,
+                threshold,
+                le,
+                gt,
+            } => Some(Step {
                 feature,
                 limit: largest_f32_at_most(threshold),
-            },
+                le: register(le),
+                gt: register(gt),
+                result: register(node),
+            }),
         };
-        let is_small = tree.nodes().len() <= MAX_BRANCH_FREE;
+        let is_small = nodes.len() <= MAX_BRANCH_FREE;
+        let steps: Vec<Step> = nodes
+            .iter()
+            .enumerate()
+            .rev()
+            .filter(|_| is_small)
+            .filter_map(step)
+            .collect();
+        let registers = (0..actions + nodes.len().min(MAX_BRANCH_FREE))
+            .map(|action| Lanes([action as f32; LANES]));
         Self {
-            steps: tree
-                .nodes()
-                .iter()
-                .rev()
-                .filter(|_| is_small)
-                .map(step)
-                .collect(),
+            large: (!is_small).then(|| tree.clone()),
+            steps,
             readings: vec![Lanes::default(); tree.features().len()],
-            stack: vec![Lanes::default(); tree.depth() + 1],
-            tree: tree.clone(),
+            registers: registers.collect(),
+            root: register(0),
+        }
+    }
+
+    /// How many tests a decision takes.
+    pub fn splits(&self) -> usize {
+        if self.large.is_some() {
+            MAX_BRANCH_FREE
+        } else {
+            self.steps.len()
         }
     }
 
@@ -68,42 +97,40 @@ fn act<F: Float>(tree: &mut LaneTree, features: &[Lanes<F>]) -> Lanes<F> {
             reading.0[lane] = feature.0[lane].widen() as f32;
         }
     }
-    if tree.steps.is_empty() {
+    if let Some(large) = &tree.large {
         let mut observation = vec![0.0; features.len()];
         for lane in 0..LANES {
             observation
                 .iter_mut()
                 .zip(&tree.readings)
                 .for_each(|(value, reading)| *value = reading.0[lane]);
-            tree.stack[0].0[lane] = tree.tree.act(&observation).0 as f32;
+            tree.registers[tree.root].0[lane] = large.act(&observation).0 as f32;
         }
     }
-    let mut height = 0;
-    for &step in &tree.steps {
-        match step {
-            Step::Push(action) => {
-                tree.stack[height] = Lanes([action; LANES]);
-                height += 1;
-            }
-            Step::Choose { feature, limit } => {
-                height -= 1;
-                let (low, reading) = (tree.stack[height], &tree.readings[feature]);
-                let high = &mut tree.stack[height - 1];
-                for lane in 0..LANES {
-                    high.0[lane] = if reading.0[lane] <= limit {
-                        low.0[lane]
-                    } else {
-                        high.0[lane]
-                    };
-                }
-            }
-        }
-    }
+    test(&tree.steps, &tree.readings, &mut tree.registers);
     let mut actions = Lanes::default();
     for lane in 0..LANES {
-        actions.0[lane] = F::narrow(tree.stack[0].0[lane].into());
+        actions.0[lane] = F::narrow(tree.registers[tree.root].0[lane].into());
     }
     actions
+}
+
+#[multiversion(targets("x86_64+avx512f+avx512vl+avx512dq", "x86_64+avx2"))]
+fn test(steps: &[Step], readings: &[Lanes<f32>], registers: &mut [Lanes<f32>]) {
+    for step in steps {
+        let (reading, low, high) = (
+            &readings[step.feature],
+            &registers[step.le],
+            &registers[step.gt],
+        );
+        let mut chosen = Lanes::default();
+        for lane in 0..LANES {
+            // Exact for whole numbers. The compiler would not turn an `if` here into vector instructions.
+            let goes_low = f32::from(reading.0[lane] <= step.limit);
+            chosen.0[lane] = high.0[lane] + goes_low * (low.0[lane] - high.0[lane]);
+        }
+        registers[step.result] = chosen;
+    }
 }
 
 #[cfg(test)]

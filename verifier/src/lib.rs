@@ -20,6 +20,7 @@ mod cells;
 mod exact;
 pub mod markov;
 mod matrix;
+mod measure;
 mod outcome;
 mod picture;
 mod pieces;
@@ -31,10 +32,12 @@ mod schedule;
 mod step;
 pub mod temporal;
 
-use soundwood_envs::{Condition, Property, System};
+use soundwood_envs::{Property, System};
 use soundwood_trees::Tree;
 
 pub use budget::{Budget, Meter};
+pub use cells::grid_axes;
+pub use measure::{Sampled, proved_share, sample};
 pub use outcome::{
     Bounds, Clause, Counterexample, Method, Outcome, Picture, Proof, Reached, Reason, Unknown,
     Verdict,
@@ -67,15 +70,11 @@ pub fn verify(
         policy.map_or(spec.actions.len() <= 1, fits),
         "the policy is not one for this system"
     );
-    let truth = |condition: &Option<Condition>| condition.as_ref().map(|condition| condition.truth);
-    let (always, goal, at_end) = (
-        truth(&property.always),
-        truth(&property.eventually),
-        truth(&property.at_end),
-    );
+    let conditions = Conditions::of(property);
     let is_bounded = property.horizon != soundwood_envs::Horizon::Forever;
     assert!(
-        !property.initial.is_empty() && (is_bounded || goal.or(at_end).is_none()),
+        !property.initial.is_empty()
+            && (is_bounded || conditions.goal.or(conditions.at_end).is_none()),
         "the property is not well formed"
     );
 
@@ -87,18 +86,13 @@ pub fn verify(
             options.draw,
         )
     };
-    // A run is followed no further than its goal, so `at_end` beside one is a claim of its own.
-    let (mut verdict, mut picture) = decide(Conditions {
-        always,
-        goal,
-        at_end: at_end.filter(|_| goal.is_none()),
-    });
-    if goal.is_some() && at_end.is_some() && !matches!(verdict, Verdict::Refuted(_)) {
-        let (second, second_picture) = decide(Conditions {
-            always: None,
-            goal: None,
-            at_end,
-        });
+    let mut claims = conditions.claims();
+    let (mut verdict, mut picture) = decide(claims.next().expect("there is a claim"));
+    if let Some(claim) = claims
+        .next()
+        .filter(|_| !matches!(verdict, Verdict::Refuted(_)))
+    {
+        let (second, second_picture) = decide(claim);
         match (&mut verdict, second) {
             (_, Verdict::Proved(_)) => {}
             (Verdict::Unknown(first), Verdict::Unknown(second)) => {

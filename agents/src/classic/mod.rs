@@ -100,7 +100,7 @@ pub fn train<A: Classic>(
         0
     };
 
-    let (mut env, mut seen, mut is_over) = (world.make()?, Vec::new(), true);
+    let (mut env, mut seen, mut is_over) = (world.practice()?, Vec::new(), true);
     let (mut step, mut updates) = (0, 0);
     while step < settings.steps {
         let (is_random, elapsed) = (step < warm_up, step as f64 / settings.steps as f64);

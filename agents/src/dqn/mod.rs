@@ -123,7 +123,7 @@ fn dqn(
     };
     let burst = u64::try_from(settings.gradient_steps).unwrap_or(settings.train_freq);
 
-    let mut env = world.make()?;
+    let mut env = world.practice()?;
     env.reset(Some(fresh_seeds(rng, 1).start), &ResetOptions::new())?;
     let (mut step, mut gradient_steps) = (0, 0);
     while step < settings.steps {

@@ -23,6 +23,8 @@ pub struct Dataset {
     regrets: Vec<f32>,
     /// For each feature, the samples in ascending order.
     columns: Vec<Vec<Entry>>,
+    /// The features that are kept as 0, so that no split can use them.
+    pub hidden: Vec<usize>,
 }
 
 impl Dataset {
@@ -31,6 +33,7 @@ impl Dataset {
             actions: spec.actions.len(),
             regrets: Vec::new(),
             columns: vec![Vec::new(); spec.features.len()],
+            hidden: Vec::new(),
         }
     }
 
@@ -57,11 +60,16 @@ impl Dataset {
         }
         self.regrets.extend(values);
         (self.columns.par_iter_mut().enumerate()).for_each(|(feature, column)| {
-            let values = observations.iter().skip(feature).step_by(features);
+            let is_hidden = self.hidden.contains(&feature);
+            let values = observations
+                .iter()
+                .skip(feature)
+                .step_by(features)
+                .map(|&value| if is_hidden { 0.0 } else { value });
             column.extend(
                 (first..)
                     .zip(values)
-                    .map(|(sample, &value)| Entry { value, sample }),
+                    .map(|(sample, value)| Entry { value, sample }),
             );
             // The stable sort finds the sorted old part, and merges the new one into it.
             column.sort_by(|one, other| one.value.total_cmp(&other.value));

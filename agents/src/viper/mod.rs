@@ -113,6 +113,16 @@ impl<'a> Distiller<'a> {
         })
     }
 
+    /// Keeps these features from the students, but not from the teacher. Call it before any labelling.
+    pub fn hide(&mut self, features: &[usize]) {
+        self.data.hidden = features.to_vec();
+    }
+
+    /// How many states have been labelled.
+    pub fn samples(&self) -> usize {
+        self.data.len()
+    }
+
     /// Has the teacher label `observations`, which lie one after another, and keeps them.
     pub fn label(&mut self, observations: &[f32]) -> Result<(), LearnError> {
         self.data.add(observations, self.teacher)
@@ -227,14 +237,20 @@ impl<'a> Distiller<'a> {
         rank(&mut students[..finalists]);
 
         let tree = students[0].tree.clone();
-        let (test, seen) = roll_out(self.world, &acting(&tree), test_seeds(), true)?;
+        let (mean_return, agreement) = self.test(&tree)?;
         Ok(Distilled {
-            mean_return: test.mean_return(),
-            agreement: self.agreement(&tree, &seen)?,
+            mean_return,
+            agreement,
             tree,
             samples: self.data.len(),
             students,
         })
+    }
+
+    /// A tree's mean return on the test episodes, and its agreement with the teacher there.
+    pub fn test(&self, tree: &Tree) -> Result<(f64, f64), LearnError> {
+        let (test, seen) = roll_out(self.world, &acting(tree), test_seeds(), true)?;
+        Ok((test.mean_return(), self.agreement(tree, &seen)?))
     }
 
     /// The share of an even sample of `seen` on which `tree` acts as the teacher does.

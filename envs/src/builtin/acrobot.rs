@@ -114,7 +114,7 @@ impl Dynamics<4, 11> for Acrobot {
     fn task(_: [Option<String>; 11]) -> Task {
         Task {
             eventually: Some("-cos(theta1) - cos(theta1 + theta2) > 1".into()),
-            within: Self::MAX_STEPS,
+            within: Some(Self::MAX_STEPS),
             ..Task::default()
         }
     }

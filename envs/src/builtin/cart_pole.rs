@@ -14,7 +14,10 @@ use crate::Number;
 pub(super) struct CartPole;
 
 #[inline(always)]
-fn rate<N: Number>([_, x_dot, theta, theta_dot]: [N; 4], context: Context<N, 8>) -> [N; 4] {
+pub(super) fn rate<N: Number>(
+    [_, x_dot, theta, theta_dot]: [N; 4],
+    context: Context<N, 8>,
+) -> [N; 4] {
     let [gravity, masscart, masspole, length, force_mag, ..] = context.constants;
     let force = context
         .action
@@ -84,7 +87,7 @@ impl Dynamics<4, 8> for CartPole {
             always: Some(format!(
                 "abs(x) <= {x_limit} and abs(theta) <= {theta_limit}"
             )),
-            within: Self::MAX_STEPS,
+            within: Some(Self::MAX_STEPS),
             ..Task::default()
         }
     }

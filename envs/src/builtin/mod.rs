@@ -5,6 +5,7 @@ mod cart_pole;
 mod mountain_car;
 mod native;
 mod quadrotor;
+mod swing_up;
 
 use std::array::from_fn;
 use std::collections::BTreeMap;
@@ -21,6 +22,7 @@ pub enum Builtin {
     Acrobot,
     MountainCar,
     Quadrotor,
+    SwingUp,
 }
 
 /// What a built-in's own task claims, from its whole reset box.
@@ -29,15 +31,18 @@ pub struct Task {
     pub always: Option<String>,
     pub eventually: Option<String>,
     pub at_end: Option<String>,
-    pub within: u64,
+    /// `None` is forever.
+    pub within: Option<u64>,
+    pub after: Option<u64>,
 }
 
 impl Builtin {
-    pub const ALL: [Self; 4] = [
+    pub const ALL: [Self; 5] = [
         Self::CartPole,
         Self::Acrobot,
         Self::MountainCar,
         Self::Quadrotor,
+        Self::SwingUp,
     ];
 
     pub fn name(self) -> &'static str {
@@ -46,6 +51,7 @@ impl Builtin {
             Self::Acrobot => "acrobot",
             Self::MountainCar => "mountain-car",
             Self::Quadrotor => "quadrotor",
+            Self::SwingUp => "swing-up",
         }
     }
 
@@ -54,7 +60,7 @@ impl Builtin {
             Self::CartPole => Some("CartPole-v1"),
             Self::Acrobot => Some("Acrobot-v1"),
             Self::MountainCar => Some("MountainCar-v0"),
-            Self::Quadrotor => None,
+            Self::Quadrotor | Self::SwingUp => None,
         }
     }
 
@@ -67,7 +73,7 @@ impl Builtin {
     /// The names of its constants, with their defaults.
     pub fn constants(self) -> &'static [(&'static str, f64)] {
         match self {
-            Self::CartPole => &cart_pole::CartPole::CONSTANTS,
+            Self::CartPole | Self::SwingUp => &cart_pole::CartPole::CONSTANTS,
             Self::Acrobot => &acrobot::Acrobot::CONSTANTS,
             Self::MountainCar => &mountain_car::MountainCar::CONSTANTS,
             Self::Quadrotor => &quadrotor::Quadrotor::CONSTANTS,
@@ -80,6 +86,7 @@ impl Builtin {
             Self::CartPole => build::<cart_pole::CartPole, _, _>(self, constants),
             Self::Acrobot => build::<acrobot::Acrobot, _, _>(self, constants),
             Self::MountainCar => build::<mountain_car::MountainCar, _, _>(self, constants),
+            Self::SwingUp => build::<swing_up::SwingUp, _, _>(self, constants),
             Self::Quadrotor => build::<quadrotor::Quadrotor, _, _>(self, constants),
         }
     }

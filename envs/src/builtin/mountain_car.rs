@@ -60,7 +60,7 @@ impl Dynamics<2, 7> for MountainCar {
         );
         Task {
             eventually: Some(format!("position >= {flag} and velocity >= {speed}")),
-            within: Self::MAX_STEPS,
+            within: Some(Self::MAX_STEPS),
             ..Task::default()
         }
     }

@@ -96,7 +96,7 @@ impl Dynamics<6, 4> for Quadrotor {
         Task {
             always: Some(format!("abs(px) <= {CORRIDOR} and abs(py) <= {CORRIDOR}")),
             at_end: Some("(px - 0.06)^2 + py^2 <= 0.26^2 and py <= 0".into()),
-            within: Self::MAX_STEPS,
+            within: Some(Self::MAX_STEPS),
             ..Task::default()
         }
     }

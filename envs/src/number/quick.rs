@@ -1,6 +1,6 @@
 //! One vector lane: a float whose common functions have no branch, so that loops over it vectorise.
 //!
-//! Its sine and cosine may differ from the reference simulator's in the last bits. It serves searches and
+//! Its quotients, sine and cosine may differ from the reference simulator's in the last bits. It serves searches and
 //! statistics, never proofs.
 
 use std::f64::consts::{FRAC_2_PI, PI, TAU};
@@ -172,7 +172,11 @@ impl<F: Float> Number for Quick<F> {
 
     #[inline(always)]
     fn combine(self, operator: Operator, other: Self) -> Self {
-        Self(self.0.operate(operator, other.0))
+        match operator {
+            // The reciprocal of a constant is then computed once for all lanes.
+            Operator::Div => Self(self.0 * (F::narrow(1.0) / other.0)),
+            _ => Self(self.0.operate(operator, other.0)),
+        }
     }
 
     #[inline(always)]

@@ -193,6 +193,7 @@ impl Checker<'_> {
         }
         finding.size = self.built.as_ref().map(|(_, space)| space.size());
         Ok(PropertyResult {
+            statistics: None,
             name: property.name.clone(),
             sentence: sentence::sentence(property, self.policy.map(|(_, word)| word), &finding),
             finding: Finding::Markov(Box::new(finding)),

@@ -3,11 +3,12 @@
 //! In the controller-canonical form of the linearised dynamics, switching the action moves only the last coordinate,
 //! so chattering does not smear a cell across the others.
 
-use soundwood_envs::Action;
+use soundwood_envs::{Action, Input, Property, System};
+use soundwood_trees::Tree;
 
 use crate::arithmetic::{Interval, dot};
 use crate::matrix;
-use crate::problem::Problem;
+use crate::problem::{Conditions, Problem};
 use crate::refute::Survey;
 use crate::step::Tiles;
 
@@ -110,4 +111,34 @@ pub fn extents(axes: &[f64], problem: &Problem, survey: &Survey) -> Vec<Interval
             .fold(Interval::EMPTY, Interval::hull)
     };
     axes.chunks_exact(problem.carried).map(extent).collect()
+}
+
+/// The axes that a grid for this property would have, each over the state variables: the weights that give a state's
+/// coordinate along it, and the direction in which only that coordinate changes.
+pub fn grid_axes(system: &System, policy: &Tree, property: &Property) -> Vec<(Vec<f64>, Vec<f64>)> {
+    let problem = Problem::new(system, Some(policy), property, Conditions::of(property));
+    let size = problem.carried;
+    let rows = canonical(&problem, &Survey::new(&problem, 8, 200));
+    let both = rows.and_then(|rows| Some((matrix::inverse(&rows, size)?, rows)));
+    let (inverse, rows) = both.unwrap_or((matrix::identity(size), matrix::identity(size)));
+    let over_state = |entry: &dyn Fn(usize) -> f64| {
+        let variable = |i| {
+            problem
+                .variables
+                .iter()
+                .position(|&input| input == Input::State(i))
+        };
+        (0..system.state.len())
+            .map(|i| variable(i).map_or(0.0, entry))
+            .collect()
+    };
+    let moving = (0..size).filter(|&axis| axis == 0 || !problem.is_frozen(axis));
+    moving
+        .map(|axis| {
+            (
+                over_state(&|j| rows[axis * size + j]),
+                over_state(&|i| inverse[i * size + axis]),
+            )
+        })
+        .collect()
 }

@@ -23,6 +23,9 @@ use crate::step::{Failure, Flow, SafeBox, Stepper, Tile, TileStore, Tiles, cover
 /// Once a cell has taken this many steps, its pieces go back onto the grid at once, which caps its work.
 const MAX_STEPS: u64 = 5_000;
 
+/// A task that has taken this many nanoseconds integrates no more pieces one by one, so that the clock is read in time.
+const MAX_EFFORT: u64 = 300_000_000;
+
 /// A piece whose bounding box has more cells than this has outgrown the grid.
 const MAX_SPAN: f64 = 1e6;
 
@@ -385,7 +388,9 @@ impl<const N: usize> Explorer<N> {
             if let Some(always) = stage.conditions.always.as_ref().filter(|_| binds)
                 && !self.safe.holds(stage, &tube, &problem.passing)
             {
-                report.effort += 10_000;
+                (report.effort < MAX_EFFORT)
+                    .then_some(())
+                    .ok_or(Failure::Coarse)?;
                 let from = [&before[..], &problem.fresh].concat();
                 holds_during(
                     always,
@@ -395,6 +400,14 @@ impl<const N: usize> Explorer<N> {
                 )
                 .then_some(())
                 .ok_or(Failure::Coarse)?;
+                report.effort += std::mem::take(&mut self.integrator.0.models.effort);
+            }
+            if let Some(goal) = &stage.conditions.goal {
+                let variables: SmallVec<[Interval; 8]> =
+                    tube.iter().chain(&problem.passing).copied().collect();
+                goal.is_defined(&variables, &mut self.values)
+                    .then_some(())
+                    .ok_or(Failure::Undefined)?;
             }
             report.visit(problem, attempt, piece.period, 1, &tube);
         }
@@ -461,6 +474,9 @@ impl<const N: usize> Explorer<N> {
             (Some(true), _) => {
                 report.steps = report.steps.max(piece.period);
                 Ok(false)
+            }
+            (None, _) if !condition.is_defined(&variables, &mut self.values) => {
+                Err(Failure::Undefined)
             }
             (_, true) => Err(Failure::Coarse),
             (_, false) => Ok(true),

@@ -18,6 +18,8 @@ use std::sync::Arc;
 
 use soundwood_envs::Action;
 
+pub use axes::grid_axes;
+
 use explore::Explore;
 use grid::{Grid, MAX_VARIABLES, Marks};
 
@@ -126,10 +128,10 @@ impl<'a> Cells<'a> {
             let turn = self.attempts;
             self.attempts += 1;
             // With few variables a fine grid is cheap, and one too coarse wastes more. Waiting for `after` needs a finer one.
-            let first = if moving > 2.0 {
-                20.0
+            let first = if moving <= 2.0 && problem.property.after > 0 {
+                80.0
             } else {
-                20.0 * if problem.property.after > 0 { 4.0 } else { 1.0 }
+                16.0
             };
             // Each grid has about three times the cells of the one before.
             let count = first * 3f64.powf(turn as f64 / moving);

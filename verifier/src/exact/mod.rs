@@ -12,7 +12,7 @@ use dashu_ratio::RBig;
 use rustc_hash::FxHashSet;
 use soundwood_envs::{Action, Decimal, Id, Input};
 
-use polyhedron::{Face, Form, Polyhedron};
+use polyhedron::{Face, Form, Polyhedron, limited};
 
 use crate::arithmetic::{Interval, ratio};
 use crate::picture::Canvas;
@@ -23,6 +23,9 @@ use crate::{Clause, Meter, Method, Reason, refute};
 
 /// Elimination can take exponential time in the number of variables.
 const MAX_VARIABLES: usize = 12;
+
+/// A period of one set that makes more faces than this, which takes about a tenth of a second, ends the method.
+const MAX_FACES: usize = 50_000;
 
 /// A set is compared with this many of the first ones for containment, and with all for equality.
 const COMPARED: usize = 8;
@@ -448,17 +451,20 @@ impl Strategy for Exact<'_> {
                 });
             };
             let before = self.waiting.len();
-            match self.follow(&runs) {
+            let Some((result, made)) = limited(MAX_FACES, || self.follow(&runs)) else {
+                return Ok(Finding::GaveUp(Reason::NoInvariant));
+            };
+            match result {
                 Ok(()) => self.count += u64::from(self.waiting.len() == before),
                 Err(Stop::Inexact) => return Ok(Finding::GaveUp(Reason::NoInvariant)),
                 Err(Stop::Fails(clause, runs)) => {
-                    return Ok(self
-                        .witness(clause, &runs)
-                        .unwrap_or(Finding::GaveUp(Reason::Unconfirmed)));
+                    let witness = limited(MAX_FACES, || self.witness(clause, &runs))
+                        .and_then(|found| found.0);
+                    return Ok(witness.unwrap_or(Finding::GaveUp(Reason::Unconfirmed)));
                 }
             }
             let faces = runs.starts.faces().len();
-            meter.spend((20 + 5 * faces * faces) as u64)?;
+            meter.spend(10 + made as u64)?;
             meter.hold(faces * (faces + 4) * 32 * (self.waiting.len() + self.seen.len()))?;
         }
         Ok(Finding::Pending)

@@ -1,7 +1,29 @@
 //! Convex polyhedra over the rationals, with strict and weak faces, by Fourier-Motzkin elimination.
 
+use std::cell::Cell;
+
 use dashu_int::ops::Abs;
 use dashu_ratio::RBig;
+
+thread_local! {
+    /// How many more faces may be made. Elimination can make exponentially many.
+    static FUEL: Cell<usize> = const { Cell::new(usize::MAX) };
+}
+
+/// Runs `body`, and returns its result and how many faces it made; `None` if that would be more than `most`.
+/// Once they are used up, operations give nonsense at once, which is why the result is withheld.
+pub fn limited<T>(most: usize, body: impl FnOnce() -> T) -> Option<(T, usize)> {
+    let outer = FUEL.replace(most);
+    let result = body();
+    let left = FUEL.replace(outer);
+    (left > 0).then_some((result, most - left))
+}
+
+/// Returns whether there was fuel for so many faces.
+fn burn(faces: usize) -> bool {
+    FUEL.set(FUEL.get().saturating_sub(faces));
+    FUEL.get() > 0
+}
 
 /// `slopes · x + constant`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -116,6 +138,7 @@ impl Polyhedron {
 
     /// The points that also satisfy these faces, if there are any.
     pub fn and(&self, faces: impl IntoIterator<Item = Face>) -> Option<Self> {
+        burn(1 + self.0.len()).then_some(())?;
         let mut both = self.clone();
         faces.into_iter().try_for_each(|face| both.add(face))?;
         if both != *self {
@@ -140,6 +163,9 @@ impl Polyhedron {
             .into_iter()
             .partition(|face| face.form.slopes[variable] > RBig::ZERO);
         let mut projection = Self(others);
+        if !burn(upper.len() * lower.len()) {
+            return Some(projection);
+        }
         for (upper, lower) in upper
             .iter()
             .flat_map(|upper| lower.iter().map(move |lower| (upper, lower)))
@@ -157,7 +183,8 @@ impl Polyhedron {
 
     /// The points for which some value of `variable` gives a point of this.
     pub fn without(self, variable: usize) -> Self {
-        self.eliminated(variable).expect("a polyhedron has a point")
+        // Only nonsense can be empty.
+        self.eliminated(variable).unwrap_or_default()
     }
 
     /// The same, with each face changed in a way that keeps it from being empty.

@@ -55,23 +55,36 @@ pub fn holds(condition: &Program, stepper: &mut Stepper, region: &Region) -> boo
     exceptions(condition, stepper, region, 0).is_some()
 }
 
-/// Cuts off the starts whose runs are surely at the goal. Returns whether that is all of them.
-pub fn arrive(goal: &Program, stepper: &mut Stepper, region: &mut Region) -> bool {
+/// Whether `condition` is defined for every run, in the state that the stepper's variables hold.
+pub fn is_defined(
+    condition: &Program,
+    stepper: &mut Stepper,
+    region: &Region,
+    values: &mut Vec<Interval>,
+) -> bool {
+    condition.is_defined(&stepper.ranges, values)
+        || exceptions(condition, stepper, region, MAX_CASES).is_some()
+}
+
+/// How many of a piece's runs are surely at the goal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Arrived {
+    None,
+    /// Their starts are no longer in the region.
+    Some,
+    All,
+}
+
+/// Cuts off the starts whose runs are surely at the goal.
+pub fn arrive(goal: &Program, stepper: &mut Stepper, region: &mut Region) -> Arrived {
     match exceptions(goal, stepper, region, 1).map(|mut left| left.pop()) {
-        Some(None) => true,
-        Some(Some(left)) => {
-            // Each cut costs a refit and a facet, which a sliver is not worth.
-            let shrunk = |i| {
-                left.spread(&region.axis(i)).width() < 0.9 * region.spread(&region.axis(i)).width()
-            };
-            if (0..region.polytope.dimension()).any(shrunk)
-                || left.polytope.share() < 0.9 * region.polytope.share()
-            {
-                *region = left;
-            }
-            false
+        Some(None) => Arrived::All,
+        // Each cut costs a refit and a facet, which a sliver is not worth.
+        Some(Some(left)) if left.polytope.share() < 0.9 * region.polytope.share() => {
+            *region = left;
+            Arrived::Some
         }
-        None => false,
+        _ => Arrived::None,
     }
 }
 
@@ -86,10 +99,11 @@ pub struct Watch<'a> {
     /// How many more spans of time may be looked at.
     pub spans: u32,
     pub values: &'a mut Vec<Interval>,
+    pub arrived: Arrived,
 }
 
 impl Watch<'_> {
-    /// Shows that `always` holds in the stride until each run is at its goal. Returns whether every run got there.
+    /// Shows that `always` holds in the stride, and the goal is defined, until each run is at its goal. Returns whether every run got there.
     pub fn run(&mut self) -> Result<bool, Failure> {
         let stride = self.stride;
         // The first stride's first instant is a control instant, which has been looked at.
@@ -108,8 +122,10 @@ impl Watch<'_> {
             return false;
         };
         self.stride.place(self.stepper, Interval::point(time));
-        goal.truth(&self.stepper.ranges, self.values) != Some(false)
-            && arrive(goal, self.stepper, self.region)
+        if goal.truth(&self.stepper.ranges, self.values) != Some(false) {
+            self.arrived = self.arrived.max(arrive(goal, self.stepper, self.region));
+        }
+        self.arrived == Arrived::All
     }
 
     fn span(&mut self, times: Interval, tube: &[Interval], depth: u32) -> Result<bool, Failure> {
@@ -120,6 +136,17 @@ impl Watch<'_> {
             }
         });
         let goal_is_open = self.goal_is_open(tube);
+        let safe = safe
+            && self
+                .conditions
+                .goal
+                .filter(|_| goal_is_open)
+                .is_none_or(|goal| {
+                    goal.is_defined(tube, self.values) || {
+                        self.stride.place(self.stepper, times);
+                        is_defined(goal, self.stepper, self.region, self.values)
+                    }
+                });
         let may_halve = depth < MAX_HALVINGS && self.spans > 0;
         if safe && !(goal_is_open && depth < self.goal_depth && may_halve) {
             return Ok(false);
@@ -166,6 +193,7 @@ pub fn holds_during(
                 goal_depth: 0,
                 spans: 100,
                 values,
+                arrived: Arrived::None,
             }
             .run()?;
             flow.land(stepper, &mut state)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use soundwood_envs::Action;
 
-use super::check::{Watch, arrive, holds};
+use super::check::{Arrived, Watch, arrive, holds, is_defined};
 use super::piece::{Fork, Piece, Runs, Site, substitute};
 use super::plan::Plan;
 use super::refine::Standing;
@@ -20,8 +20,8 @@ use crate::step::{Failure, Flow, SafeBox, State, Stepper, Tiles};
 pub enum Progress {
     /// They go on.
     Moved,
-    /// They satisfy the claim, and needed at most this many periods to meet the goal.
-    Done(u64),
+    /// They satisfy the claim.
+    Done,
     /// There are none.
     Empty,
 }
@@ -51,6 +51,8 @@ pub struct Period<'a> {
     loaded: bool,
     /// How the piece stood once it was ready to move.
     pub standing: Option<Standing>,
+    /// If any runs have met the goal, even in a period that then fails: the control instant by which they have.
+    pub arrival: Option<u64>,
     /// Receives the pieces that part from this one.
     others: &'a mut Vec<Box<Piece>>,
     canvas: &'a mut Canvas,
@@ -95,6 +97,7 @@ impl Follower {
             piece,
             loaded: false,
             standing: None,
+            arrival: None,
             others,
             canvas,
         }
@@ -107,6 +110,7 @@ impl Period<'_> {
             self.begin();
         }
         self.piece.state.refresh(&self.problem.fresh);
+        self.loaded = false;
         self.stepper.models.effort += 400;
         if self.piece.runs.region.was_halved() {
             self.refit();
@@ -220,19 +224,29 @@ impl Period<'_> {
             }
         }
         self.visit(None, 0);
-        let arrived = match &stage.conditions.goal {
-            None => last,
-            Some(goal) => goal
-                .truth(&self.piece.state.hull, self.values)
-                .unwrap_or_else(|| {
-                    self.load();
-                    arrive(goal, self.stepper, &mut self.piece.runs.region)
-                }),
+        let arrived = match stage
+            .conditions
+            .goal
+            .as_ref()
+            .map(|goal| (goal, goal.truth(&self.piece.state.hull, self.values)))
+        {
+            None if last => return Ok(Some(Progress::Done)),
+            None | Some((_, Some(false))) => Arrived::None,
+            Some((_, Some(true))) => Arrived::All,
+            Some((goal, None)) => {
+                self.load();
+                let region = &mut self.piece.runs.region;
+                is_defined(goal, self.stepper, region, self.values)
+                    .then_some(())
+                    .ok_or(Failure::Undefined)?;
+                arrive(goal, self.stepper, region)
+            }
         };
+        self.arrival = (arrived > Arrived::None).then_some(period);
         match (arrived, last) {
-            (true, _) => Ok(Some(Progress::Done(period))),
-            (false, true) => Err(Failure::Coarse),
-            (false, false) => Ok(None),
+            (Arrived::All, _) => Ok(Some(Progress::Done)),
+            (_, true) => Err(Failure::Coarse),
+            (_, false) => Ok(None),
         }
     }
 
@@ -445,7 +459,7 @@ impl Period<'_> {
             .map(|condition| condition.slots())
             .max()
             .unwrap_or(0);
-        let mut visited = self.piece.state.hull.clone();
+
         self.flow.begin_period(self.piece.stride);
         let mut arrived = false;
         while !(arrived || self.flow.period_is_over()) {
@@ -454,11 +468,9 @@ impl Period<'_> {
             if self.flow.stride.start > 0.0 && self.meter.check().is_err() {
                 return Err(Failure::Coarse);
             }
+            let tube: smallvec::SmallVec<[Interval; 8]> = self.flow.stride.tube[..].into();
+            self.visit(Some(&tube), 1);
             let stride = &self.flow.stride;
-            visited
-                .iter_mut()
-                .zip(&stride.tube)
-                .for_each(|(visited, range)| *visited = visited.hull(*range));
             let mut watch = Watch {
                 conditions,
                 stride,
@@ -467,14 +479,19 @@ impl Period<'_> {
                 goal_depth: 2 + 4 * level,
                 spans: 100 << level,
                 values: self.values,
+                arrived: Arrived::None,
             };
-            arrived = watch.run()?;
+            let result = watch.run();
+            if watch.arrived > Arrived::None {
+                self.arrival = Some(self.piece.period + 1);
+            }
+            arrived = result?;
             self.flow.land(self.stepper, &mut self.piece.state)?;
         }
         self.piece.stride = self.flow.hint;
-        self.visit(Some(&visited), 1);
+
         Ok(if arrived {
-            Progress::Done(self.piece.period + 1)
+            Progress::Done
         } else {
             Progress::Moved
         })

@@ -140,13 +140,18 @@ impl<'a> Pieces<'a> {
                 &mut harvest.canvas,
             );
             let result = period.run();
-            let before = period.standing.take();
+            let (before, arrival) = (period.standing.take(), period.arrival);
             let (degree, added) = (
                 period.stepper.basis().degree,
                 self.plan.largest(period.stepper.remainders()),
             );
             harvest.effort += std::mem::take(&mut period.stepper.models.effort);
             harvest.latest = harvest.latest.max(piece.period);
+            // Runs that leave the piece here are not followed again, whatever becomes of the others.
+            if arrival.is_some() || matches!(result, Ok(Progress::Done | Progress::Empty)) {
+                harvest.steps = harvest.steps.max(arrival.unwrap_or(0));
+                harvest.cover(&piece.bounds);
+            }
             match result {
                 Ok(Progress::Moved)
                     if piece.error(&self.plan)
@@ -160,14 +165,9 @@ impl<'a> Pieces<'a> {
                         None => stack.push(piece),
                     }
                 }
-                Ok(Progress::Done(steps)) => {
-                    (harvest.done, harvest.steps) = (harvest.done + 1, harvest.steps.max(steps));
+                Ok(end @ (Progress::Done | Progress::Empty)) => {
+                    harvest.done += u64::from(matches!(end, Progress::Done));
                     harvest.progress += piece.weight;
-                    harvest.cover(&piece.bounds);
-                }
-                Ok(Progress::Empty) => {
-                    harvest.progress += piece.weight;
-                    harvest.cover(&piece.bounds);
                 }
                 Ok(Progress::Moved) | Err(_) => {
                     if result.is_err() && harvest.suspects.len() < SUSPECTS {

@@ -22,9 +22,35 @@ use crate::program::{Arithmetic, Binding, Program};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Conditions<T> {
     pub always: Option<T>,
-    /// Never beside `at_end`: a run that has met its goal is followed no further.
     pub goal: Option<T>,
     pub at_end: Option<T>,
+}
+
+impl Conditions<Id> {
+    pub fn of(property: &Property) -> Self {
+        let [always, goal, at_end] = property.truths();
+        Self {
+            always,
+            goal,
+            at_end,
+        }
+    }
+
+    /// The claims that together are this one. A proof follows a run no further than its goal, so `at_end` beside one is
+    /// a claim of its own.
+    pub fn claims(self) -> impl Iterator<Item = Self> {
+        let later = self.goal.and(self.at_end).map(|at_end| Self {
+            always: None,
+            goal: None,
+            at_end: Some(at_end),
+        });
+        [Self {
+            at_end: self.at_end.filter(|_| later.is_none()),
+            ..self
+        }]
+        .into_iter()
+        .chain(later)
+    }
 }
 
 impl<T> Conditions<T> {

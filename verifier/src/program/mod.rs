@@ -247,6 +247,12 @@ impl<S: Enclosure> Program<S> {
 }
 
 impl Program {
+    /// Whether the first output is defined throughout the box `variables`.
+    pub fn is_defined(&self, variables: &[Interval], values: &mut Vec<Interval>) -> bool {
+        self.evaluate(variables, values);
+        values[self.outputs[0]].is_defined()
+    }
+
     /// The truth value of the first output throughout the box `variables`.
     #[inline]
     pub fn truth(&self, variables: &[Interval], values: &mut Vec<Interval>) -> Option<bool> {

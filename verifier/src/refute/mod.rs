@@ -144,6 +144,45 @@ impl<'a> Search<'a> {
     }
 }
 
+/// Simulates fair samples for about `work`. Returns how many there were, how many failed, and how long they lasted.
+pub fn sample(problem: &Problem, work: u64) -> (u64, u64, u64) {
+    /// More runs than this would add little to what the interval says.
+    const MAX_RUNS: u64 = 100_000;
+    let (mut bench, random) = (Bench::new(problem), &mut Pcg64Mcg::seed_from_u64(1));
+    let length = if problem
+        .conditions
+        .goal
+        .or(problem.conditions.at_end)
+        .is_some()
+    {
+        u64::MAX
+    } else {
+        USUAL_LENGTH
+    };
+    let periods = bench.last_period(problem, length);
+    let mut batch = || {
+        let trials = [(); LANES].map(|()| Trial {
+            is_sample: true,
+            ..Trial::drawn(problem, false, random)
+        });
+        let (scores, work) = bench.run(problem, &trials, length);
+        (
+            scores
+                .iter()
+                .filter(|score| score.failure.is_some() || score.undefined)
+                .count() as u64,
+            work,
+        )
+    };
+    // The number of runs is fixed by a batch that does not count, so that it cannot depend on their outcomes.
+    let batches = (work / batch().1).clamp(1, MAX_RUNS / LANES as u64);
+    (
+        batches * LANES as u64,
+        (0..batches).map(|_| batch().0).sum(),
+        periods,
+    )
+}
+
 /// The counterexample for a run that is known to fail in continuous time, having taken these actions.
 pub fn describe(
     problem: &Problem,
@@ -198,8 +237,7 @@ impl Strategy for Search<'_> {
             };
             let work = self.explore(batches, length, meter);
             self.spent[usize::from(is_long)] += work;
-            // Longer runs would keep the clock from being read.
-            if is_long && work < 100_000 {
+            if is_long {
                 self.long = self.long.saturating_mul(4);
             }
             meter.spend(work)?;

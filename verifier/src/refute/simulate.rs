@@ -1,8 +1,8 @@
 //! Simulated runs, scored by how close they come to failing. Nothing here is rigorous.
 
-use soundwood_envs::{
-    Action, Decimal, Input, LANES, Lanes, Policy, Probe, Simulated, Simulator, System,
-};
+use std::array::from_fn;
+
+use soundwood_envs::{Action, Decimal, Input, LANES, Lanes, Policy, Probe, Simulated, Simulator};
 use soundwood_trees::LaneTree;
 
 use super::confirm::Failing;
@@ -11,10 +11,13 @@ use crate::arithmetic::Interval;
 use crate::problem::Problem;
 use crate::{Clause, Counterexample};
 
-/// The most Runge-Kutta steps in a period.
-const MAX_SUBSTEPS: usize = 256;
+/// The relative error of a simulated period.
+const TOLERANCE: f64 = 1e-5;
 
-#[derive(Clone, Copy, Debug)]
+/// A batch ends after about this much work, however long its runs should be, so that the clock is read in time.
+const MAX_WORK: u64 = 400_000;
+
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Score {
     /// Larger is nearer to failing, and failing is about 0.
     pub badness: f64,
@@ -22,36 +25,60 @@ pub struct Score {
     pub failure: Option<u64>,
     /// Whether it seemed to fail only because its state was no longer a number.
     pub undefined: bool,
+    has_arrived: bool,
+    is_settled: bool,
+}
+
+impl Score {
+    /// Takes the truth and the margin of each condition at an instant. Returns whether the run fails there.
+    #[inline]
+    fn judge(
+        &mut self,
+        problem: &Problem,
+        period: u64,
+        is_cut_off: bool,
+        [safe, safety, met, nearness, ends_well, ending]: [f64; 6],
+    ) -> bool {
+        let (conditions, last) = (problem.conditions, period == problem.end());
+        let mut fails = false;
+        if !self.has_arrived && period >= problem.property.after && conditions.always.is_some() {
+            (fails, self.badness) = (safe == 0.0, self.badness.max(-safety));
+        }
+        if !self.has_arrived && conditions.goal.is_some() && (met != 0.0 || is_cut_off) {
+            // The later a run arrives, the nearer it is to failing.
+            let lateness = (period as f64 + 1.0) / (problem.end() as f64 + 1.0) - 1.0;
+            self.has_arrived = met != 0.0;
+            self.badness = self.badness.max(if self.has_arrived {
+                lateness
+            } else {
+                lateness - nearness
+            });
+            self.is_settled = self.has_arrived && conditions.at_end.is_none();
+            fails |= last && !self.has_arrived;
+        }
+        if last && conditions.at_end.is_some() {
+            (fails, self.badness) = (fails || ends_well == 0.0, self.badness.max(-ending));
+        }
+        fails
+    }
 }
 
 /// A simulator of the claim's kind of time, with a probe for its conditions.
 #[derive(Clone)]
 pub struct Rig<N> {
     pub simulator: Simulator<N>,
-    substeps: usize,
-    substep: f64,
     /// Gives the truth and the margin of `always`, the goal and `at_end`; a missing one is true.
     pub conditions: Probe<N>,
 }
 
 impl<N: Simulated> Rig<N> {
-    pub fn new(problem: &Problem, substeps: usize) -> Self {
-        let mut system: System = problem.system.clone();
-        let mut substep = 0.0;
-        if let Some((flow, period)) = system
-            .flow
-            .as_ref()
-            .zip(system.period)
-            .filter(|_| problem.is_continuous())
-        {
-            let length = Decimal::shortest(period.nearest() / substeps as f64).unwrap_or(period);
-            (system.next, system.native, substep) = (
-                system.tape.runge_kutta(flow, length),
-                None,
-                length.nearest(),
-            );
-            (system.reward, system.terminate) = (system.next[0], system.next[0]);
-        }
+    /// A rig whose relative error in a period is about `tolerance`.
+    pub fn new(problem: &Problem, tolerance: f64) -> Self {
+        let corner: Vec<f64> = problem.limits[0].iter().map(|limits| limits.hi).collect();
+        let (mut system, substeps) = match problem.is_continuous() {
+            true => problem.system.refined(&corner, tolerance),
+            false => (problem.system.clone(), 1),
+        };
         let (tape, conditions) = (&mut system.tape, problem.conditions);
         let one = tape.literal(1);
         let both = |truth: Option<_>| truth.map_or([one, one], |truth| [truth, tape.margin(truth)]);
@@ -59,63 +86,17 @@ impl<N: Simulated> Rig<N> {
             .map(both)
             .concat();
         Self {
-            simulator: Simulator::new(&system),
-            substeps,
-            substep,
+            simulator: Simulator::substepped(&system, substeps),
             conditions: Probe::new(&system, &outputs),
         }
-    }
-
-    /// Sets the clock to a substep of a period.
-    fn set_time(&mut self, period: u64, substep: usize) {
-        *self.simulator.input(Input::Period) = N::of(period as f64);
-        *self.simulator.input(Input::Elapsed) = N::of(substep as f64 * self.substep);
-    }
-
-    /// Goes through one whole period.
-    pub fn advance(&mut self, period: u64, action: N) {
-        for substep in 0..self.substeps {
-            self.set_time(period, substep);
-            self.simulator.step(action);
-        }
-        self.set_time(period + 1, 0);
     }
 }
 
 impl Rig<f64> {
     /// Goes to the trial's start.
     pub fn begin(&mut self, trial: &Trial) {
+        self.simulator.inputs.fill(0.0);
         self.simulator.inputs[..trial.values.len()].copy_from_slice(&trial.values);
-        self.set_time(0, 0);
-    }
-
-    /// A rig whose relative error in a period is about `tolerance`.
-    pub fn calibrated(problem: &Problem, tolerance: f64) -> Self {
-        // Substeps are doubled until that hardly changes the first period from a corner of the starts.
-        let first_period = |rig: &mut Rig<f64>| {
-            rig.simulator
-                .inputs
-                .iter_mut()
-                .zip(&problem.limits[0])
-                .for_each(|(input, limits)| *input = limits.hi);
-            rig.advance(0, 0.0);
-            rig.simulator.state().to_vec()
-        };
-        let mut single = Rig::new(problem, 1);
-        while problem.is_continuous() && single.substeps < MAX_SUBSTEPS {
-            let mut finer = Rig::new(problem, 2 * single.substeps);
-            let (coarse, fine) = (first_period(&mut single), first_period(&mut finer));
-            let size = fine.iter().fold(0.0, |size: f64, x| size.max(x.abs()));
-            if coarse
-                .iter()
-                .zip(fine)
-                .all(|(a, b)| (a - b).abs() <= tolerance * size)
-            {
-                break;
-            }
-            single = finer;
-        }
-        single
     }
 }
 
@@ -129,10 +110,9 @@ pub struct Bench {
 
 impl Bench {
     pub fn new(problem: &Problem) -> Self {
-        let single = Rig::calibrated(problem, 1e-5);
         Self {
-            lanes: Rig::new(problem, single.substeps),
-            single,
+            lanes: Rig::new(problem, TOLERANCE),
+            single: Rig::new(problem, TOLERANCE),
             tree: problem.tree.as_ref().map(LaneTree::new),
             weather_limits: Weather::limits(problem.system),
         }
@@ -140,21 +120,12 @@ impl Bench {
 
     /// Runs [`LANES`] trials for at most `length` periods after `after`. Returns their scores and the work.
     pub fn run(&mut self, problem: &Problem, trials: &[Trial], length: u64) -> (Vec<Score>, u64) {
-        /// However late `after` is, a batch ends after this many periods.
-        const MAX_WAIT: u64 = 1_000_000;
-        let (rig, after) = (&mut self.lanes, problem.property.after);
-        let end = problem
-            .end()
-            .min(after.min(MAX_WAIT).saturating_add(length));
-        let has_goal = problem.conditions.goal.is_some();
-        for (i, input) in rig
-            .simulator
-            .inputs
-            .iter_mut()
-            .enumerate()
-            .take(trials[0].values.len())
-        {
-            *input = Lanes(std::array::from_fn(|lane| trials[lane].values[i]));
+        let end = self.last_period(problem, length);
+        let (rig, is_sample) = (&mut self.lanes, trials[0].is_sample);
+        for (i, input) in rig.simulator.inputs.iter_mut().enumerate() {
+            *input = Lanes(from_fn(|lane| {
+                trials[lane].values.get(i).copied().unwrap_or(0.0)
+            }));
         }
         let mut weathers: Vec<Weather> = trials
             .iter()
@@ -162,91 +133,84 @@ impl Bench {
             .collect();
         let mut scores = [Score {
             badness: f64::NEG_INFINITY,
-            failure: None,
-            undefined: false,
+            ..Score::default()
         }; LANES];
-        let mut running = [true; LANES];
-        let mut readings = Vec::new();
-        let (mut action, mut steps) = (Lanes::default(), 0);
-        'periods: for period in 0..=end {
-            for substep in 0..rig.substeps {
-                rig.set_time(period, substep);
-                let values = rig.conditions.read(&rig.simulator.inputs);
-                let last = period == problem.end();
-                for lane in (0..LANES)
-                    .filter(|&lane| running[lane])
-                    .collect::<smallvec::SmallVec<[usize; LANES]>>()
-                {
-                    let ([safe, safety, met, nearness, ends_well, ending], score) = (
-                        std::array::from_fn(|i| values[i].0[lane]),
-                        &mut scores[lane],
-                    );
-                    let mut fails = false;
-                    if period >= after && problem.conditions.always.is_some() {
-                        (fails, score.badness) = (safe == 0.0, score.badness.max(-safety));
-                    }
-                    if has_goal && (met != 0.0 || period == end) {
-                        // The later a run arrives, the nearer it is to failing.
-                        let lateness = (period as f64 + 1.0) / (problem.end() as f64 + 1.0) - 1.0;
-                        score.badness = score.badness.max(if met != 0.0 {
-                            lateness
-                        } else {
-                            lateness - nearness
-                        });
-                        (running[lane], fails) = (false, fails || (met == 0.0 && last));
-                    }
-                    if last && problem.conditions.at_end.is_some() {
-                        (fails, score.badness) =
-                            (fails || ends_well == 0.0, score.badness.max(-ending));
-                    }
-                    if fails {
-                        score.undefined = rig
-                            .simulator
-                            .state()
-                            .iter()
-                            .any(|value| !value.0[lane].is_finite());
-                        (running[lane], score.failure) =
-                            (false, Some(period).filter(|_| !score.undefined));
-                    }
+        let (mut readings, mut action, mut steps) = (Vec::new(), Lanes::default(), 0);
+        let substeps = rig.simulator.substeps();
+        for (period, substep) in
+            (0..=end).flat_map(|period| (0..substeps).map(move |substep| (period, substep)))
+        {
+            let values = rig.conditions.read(&rig.simulator.inputs);
+            for (lane, score) in scores
+                .iter_mut()
+                .enumerate()
+                .filter(|(_, score)| !score.is_settled)
+            {
+                if score.judge(
+                    problem,
+                    period,
+                    period == end,
+                    from_fn(|i| values[i].0[lane]),
+                ) {
+                    score.undefined = rig
+                        .simulator
+                        .state()
+                        .iter()
+                        .any(|value| !value.0[lane].is_finite());
+                    (score.is_settled, score.failure) =
+                        (true, Some(period).filter(|_| !score.undefined));
                 }
-                // The earliest failure is the easiest to confirm.
-                if period == end
-                    || !running.contains(&true)
-                    || scores.iter().any(|score| score.failure.is_some())
-                {
-                    break 'periods;
-                }
-                if substep == 0 {
-                    readings.clear();
-                    readings.extend_from_slice(rig.simulator.observe());
-                    for (lane, weather) in weathers
-                        .iter_mut()
-                        .enumerate()
-                        .filter(|_| !self.weather_limits.is_empty())
-                    {
-                        let (noise, disturbances) =
-                            weather.next(&self.weather_limits).split_at(readings.len());
-                        readings
-                            .iter_mut()
-                            .zip(noise)
-                            .for_each(|(reading, noise)| reading.0[lane] += noise);
-                        for (i, &value) in disturbances.iter().enumerate() {
-                            rig.simulator.input(Input::Disturbance(i)).0[lane] = value;
-                        }
-                    }
-                    action = self
-                        .tree
-                        .as_mut()
-                        .map_or(action, |tree| tree.act(&readings));
-                }
-                rig.simulator.step(action);
-                steps += 1;
             }
+            // The earliest failure is the easiest to confirm, and a search needs no other.
+            let has_failure = !is_sample && scores.iter().any(|score| score.failure.is_some());
+            if period == end || has_failure || scores.iter().all(|score| score.is_settled) {
+                break;
+            }
+            if substep == 0 {
+                readings.clear();
+                readings.extend_from_slice(rig.simulator.observe());
+                for (lane, weather) in weathers
+                    .iter_mut()
+                    .enumerate()
+                    .filter(|_| !self.weather_limits.is_empty())
+                {
+                    let (noise, disturbances) =
+                        weather.next(&self.weather_limits).split_at(readings.len());
+                    readings
+                        .iter_mut()
+                        .zip(noise)
+                        .for_each(|(reading, noise)| reading.0[lane] += noise);
+                    for (i, &value) in disturbances.iter().enumerate() {
+                        rig.simulator.input(Input::Disturbance(i)).0[lane] = value;
+                    }
+                }
+                action = self
+                    .tree
+                    .as_mut()
+                    .map_or(action, |tree| tree.act(&readings));
+            }
+            rig.simulator.substep(action, substep);
+            steps += 1;
         }
+        (scores.to_vec(), 10 + steps * self.step_effort() / 1000)
+    }
 
-        let operations =
-            rig.simulator.cost() + rig.conditions.cost() + 30 + 10 * self.weather_limits.len();
-        (scores.to_vec(), 10 + steps * operations as u64 / 40)
+    /// Roughly the nanoseconds that a step of all lanes takes.
+    fn step_effort(&self) -> u64 {
+        12 * (self.lanes.simulator.cost()
+            + self.lanes.conditions.cost()
+            + 30
+            + 10 * self.weather_limits.len()) as u64
+    }
+
+    /// The period at which runs end that last for at most `length` after `after`.
+    pub fn last_period(&self, problem: &Problem, length: u64) -> u64 {
+        let affordable =
+            1000 * MAX_WORK / (self.step_effort() * self.lanes.simulator.substeps() as u64);
+        problem
+            .end()
+            .min(problem.property.after.saturating_add(length))
+            .min(affordable.max(1))
     }
 
     /// The counterexample for a trial that is known to fail, having taken these actions. Where the policy cannot
@@ -321,7 +285,7 @@ impl Bench {
             let observation: Vec<f32> = readings.iter().map(|&reading| reading as f32).collect();
             let action = problem.tree.as_ref().map(|tree| tree.act(&observation));
             actions.extend(action);
-            rig.advance(period, action.unwrap_or(Action(0)).0.into());
+            rig.simulator.advance(action.unwrap_or(Action(0)).0.into());
             period += 1;
         };
         Some(Counterexample {

@@ -9,8 +9,8 @@ use super::trial::{Trial, Weather};
 use crate::arithmetic::Interval;
 use crate::problem::Problem;
 
-/// However late `after` is, a run is followed for no longer than this before it.
-const MAX_WAIT: u64 = 10_000;
+/// However late `after` is, all the runs together take no more operations than this.
+const MAX_OPERATIONS: usize = 100_000_000;
 
 #[derive(Debug)]
 pub struct Survey {
@@ -25,7 +25,7 @@ impl Survey {
     /// it has failed, met its goal, or long been nowhere new.
     pub fn new(problem: &Problem, runs: usize, length: u64) -> Self {
         let (mut rig, limits) = (
-            Rig::calibrated(problem, 1e-2),
+            Rig::<f64>::new(problem, 1e-2),
             Weather::limits(problem.system),
         );
         let mut random = Pcg64Mcg::seed_from_u64(0);
@@ -40,14 +40,21 @@ impl Survey {
                 .fold(Interval::EMPTY, |range, start| range.hull(start[variable]))
         };
         let mut ranges: Vec<Interval> = (0..problem.carried).map(starts).collect();
-        let (after, mut observation) = (problem.property.after.min(MAX_WAIT), Vec::new());
+        let (after, mut observation) = (problem.property.after, Vec::new());
+        let affordable = (MAX_OPERATIONS
+            / (runs * rig.simulator.substeps() * (50 + rig.simulator.cost())))
+            as u64;
         let run = |_| {
             let trial = Trial::drawn(problem, true, &mut random);
             let mut weather = trial.weather(&limits);
             rig.begin(&trial);
             let (mut samples, mut seen, mut last_new) =
                 (Vec::new(), vec![Interval::EMPTY; places.len()], 0);
-            for period in 0..=problem.end().min(after + length) {
+            for period in 0..=problem
+                .end()
+                .min(after.saturating_add(length))
+                .min(affordable)
+            {
                 let sample: Vec<f64> = places
                     .iter()
                     .map(|&place| rig.simulator.inputs[place])
@@ -71,7 +78,7 @@ impl Survey {
                 let truths = rig.conditions.read(&rig.simulator.inputs);
                 let has_ended = (period >= after && truths[0] == 0.0)
                     || (problem.conditions.goal.is_some() && truths[2] != 0.0);
-                if has_ended || period > after + 20 + 2 * last_new {
+                if has_ended || period > after.saturating_add(20 + 2 * last_new) {
                     break;
                 }
                 let disturbances = weather
@@ -88,8 +95,7 @@ impl Survey {
                         .iter()
                         .map(|&feature| feature as f32),
                 );
-                rig.advance(
-                    period,
+                rig.simulator.advance(
                     problem
                         .tree
                         .as_ref()

@@ -15,7 +15,9 @@ pub struct Trial {
     /// The system's state, and then its unknown constants.
     pub values: Vec<f64>,
     /// Seeds the weather.
-    luck: u64,
+    pub luck: u64,
+    /// Whether it is a fair sample, whose weather is uniform and not hostile.
+    pub is_sample: bool,
 }
 
 impl Trial {
@@ -37,6 +39,7 @@ impl Trial {
             start,
             values,
             luck,
+            is_sample: false,
         }
     }
 
@@ -70,6 +73,7 @@ impl Trial {
             start: suspect.start,
             values,
             luck,
+            is_sample: false,
         };
         trial.set(problem, suspect);
         Self::new(problem, trial.start, trial.values, luck)
@@ -116,6 +120,7 @@ impl Trial {
         let mut random = Pcg64Mcg::seed_from_u64(self.luck);
         let mut weather = Weather {
             change: 1.0,
+            is_uniform: self.is_sample,
             values: vec![0.0; limits.len()],
             random: random.clone(),
         };
@@ -131,6 +136,8 @@ pub struct Weather {
     random: Pcg64Mcg,
     /// The chance that a value is drawn again in a period.
     change: f64,
+    /// If so, each value is instead drawn from its whole range in each period.
+    is_uniform: bool,
     values: Vec<f64>,
 }
 
@@ -153,7 +160,9 @@ impl Weather {
     pub fn next(&mut self, limits: &[Interval]) -> &[f64] {
         for (value, limits) in self.values.iter_mut().zip(limits) {
             let draw: f64 = self.random.random();
-            if draw < self.change {
+            if self.is_uniform {
+                *value = limits.lo + draw * limits.width();
+            } else if draw < self.change {
                 *value = if draw < self.change / 2.0 {
                     limits.lo
                 } else {

@@ -328,3 +328,47 @@ fn the_outcome_is_the_same_on_any_number_of_threads() {
         assert_eq!(on(1), on(3));
     }
 }
+
+#[test]
+fn a_goal_must_be_defined_on_the_way() {
+    not_proved(
+        Case::map(&["x + 1"], &[[-5.0, -5.0]])
+            .eventually("sqrt(x) >= 2")
+            .within(12),
+    );
+    not_proved(
+        Case::map(&["x + 1"], &[[0.0, 0.0]])
+            .eventually("1 / x <= 0.3")
+            .within(12),
+    );
+    not_proved(
+        Case::flow(1.0, &["1"], &[[-0.5, -0.4]])
+            .eventually("ln(x^2) >= 1")
+            .within(5),
+    );
+    proved(
+        Case::flow(1.0, &["1"], &[[0.4, 0.5]])
+            .eventually("ln(x^2) >= 1")
+            .within(5),
+    );
+}
+
+#[test]
+fn the_first_periods_disturbance_counts() {
+    not_proved(Case {
+        disturbance: Some([-1.0, 1.0]),
+        ..Case::map(&["0.5 * x + w"], &[[0.0, 0.1]])
+            .always("abs(x) <= 0.5")
+            .within(1)
+    });
+}
+
+#[test]
+fn steps_and_bounds_count_the_runs_that_arrived_before_their_piece_was_retried() {
+    // The identity is too wiggly for a wide piece, which fails after some of its runs have left it.
+    let wiggle = "sin(40 * x)^2 + cos(40 * x)^2 <= 1.1";
+    let goal = format!("(k == 2 and x >= 0.4 and {wiggle}) or (k == 5 and x <= 0.5)");
+    let case = Case::map(&["x"], &[[0.0, 1.0]]).eventually(&goal).within(8);
+    bounds_hold(case.clone(), 0, [0.0, 1.0]);
+    assert!(matches!(case.verify(WORK).verdict, Verdict::Proved(proof) if proof.steps == Some(5)));
+}
