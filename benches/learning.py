@@ -58,7 +58,8 @@ class Bench:
         """Run one stage; return its results, the whole process's CPU time and its folder."""
         self.runs += 1
         out = self.folder / str(self.runs)
-        command = [self.args.binary, stage, name, "--json", "--threads", "1", "--out", str(out)]
+        file = ROOT / f"experiments/defaults/{name}.toml"
+        command = [self.args.binary, stage, file, "--json", "--threads", "1", "--out", str(out)]
         for key, value in settings.items():
             command += ["--set", f"{stage}.{key}={json.dumps(value)}"]
         before = resource.getrusage(resource.RUSAGE_CHILDREN)

@@ -8,6 +8,7 @@ mod gymnasium;
 mod pipeline;
 mod planar;
 mod prism;
+mod repair;
 mod reports;
 mod simulate;
 mod support;

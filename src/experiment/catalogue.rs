@@ -59,12 +59,13 @@ const MODELS: &[(&str, &str)] = models![
 pub const STARTER: &str = include_str!("../../experiments/starter.toml");
 
 impl Packaged {
+    /// A Gymnasium id stands for that environment with its own task and defaults.
     pub fn find(name: &str) -> Option<Self> {
-        let name = find_builtin(name).map_or(name, |builtin| builtin.name());
-        PACKAGED
+        let named = PACKAGED
             .iter()
             .copied()
-            .find(|packaged| same_name(packaged.name, name))
+            .find(|packaged| same_name(packaged.name, name));
+        named.or_else(|| Self::defaults(find_builtin(name)?.name()))
     }
 
     pub(super) fn defaults(builtin: &str) -> Option<Self> {

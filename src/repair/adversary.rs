@@ -12,7 +12,7 @@ use soundwood_verifier::grid_axes;
 use super::Random;
 use super::arena::Arena;
 use super::beam::{Beam, Cell, Force, SEGMENT};
-use super::practice::Practice;
+use super::practice::{Practice, Run};
 use super::volley::Volley;
 use crate::Error;
 use crate::model::SystemModel;
@@ -336,7 +336,7 @@ impl Adversary {
 }
 
 /// The root mean square of how much a quantity changes in so many periods.
-fn movement(runs: &[Vec<Vec<f64>>], periods: usize, quantity: impl Fn(&[f64]) -> f64) -> f32 {
+fn movement(runs: &[Run], periods: usize, quantity: impl Fn(&[f64]) -> f64) -> f32 {
     let pairs = runs
         .iter()
         .flat_map(|run| run.windows(periods.min(run.len() - 1) + 1).step_by(periods));
@@ -350,7 +350,7 @@ fn movement(runs: &[Vec<Vec<f64>>], periods: usize, quantity: impl Fn(&[f64]) ->
 }
 
 /// The largest margins of `always` and `at_end` in the teacher's runs; 1 where there is none above 0.
-fn best_margins(system: &System, property: &Property, runs: &[Vec<Vec<f64>>]) -> [f32; 2] {
+fn best_margins(system: &System, property: &Property, runs: &[Run]) -> [f32; 2] {
     [&property.always, &property.at_end].map(|condition| {
         let Some(condition) = condition else {
             return 1.0;
@@ -367,13 +367,7 @@ fn best_margins(system: &System, property: &Property, runs: &[Vec<Vec<f64>>]) ->
     })
 }
 
-fn cell(
-    system: &System,
-    property: &Property,
-    tree: &Tree,
-    runs: &[Vec<Vec<f64>>],
-    best_margin: f32,
-) -> Cell {
+fn cell(system: &System, property: &Property, tree: &Tree, runs: &[Run], best_margin: f32) -> Cell {
     let mut cell = Cell {
         coordinates: Vec::new(),
         edges: Vec::new(),

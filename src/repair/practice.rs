@@ -15,6 +15,9 @@ use crate::model::SystemModel;
 const EPISODES: usize = 40;
 const STEPS: u64 = 200;
 
+/// The simulator's inputs at each instant of an episode.
+pub type Run = Vec<Vec<f64>>;
+
 #[derive(Clone)]
 pub struct Practice {
     /// The environment as it is.
@@ -137,14 +140,14 @@ impl Practice {
         self.narrow[0].iter().enumerate().map(widened).collect()
     }
 
-    /// Some episodes of a policy: the simulator's inputs at each instant of each, and all the observations.
+    /// Some episodes of a policy, and all their observations.
     pub(super) fn runs(
         &self,
         policy: &dyn Policy,
         episodes: usize,
         steps: u64,
         seed: u64,
-    ) -> Result<(Vec<Vec<Vec<f64>>>, Vec<f32>), EnvError> {
+    ) -> Result<(Vec<Run>, Vec<f32>), EnvError> {
         let (mut practice, mut runs, mut observations) = (self.clone(), Vec::new(), Vec::new());
         for episode in 0..episodes {
             practice.reset((episode == 0).then_some(seed), &ResetOptions::new())?;

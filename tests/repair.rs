@@ -1,0 +1,177 @@
+//! Repair, practice episodes, and the statistics of a property that is not proved.
+
+use serde_json::Value;
+
+use crate::support::{Lab, QUICK, csv_rows, list, timeless};
+
+/// The reward asks for a level of 1.3, which the property forbids; so plain VIPER's tree is refuted.
+const AT_ODDS: &str = r#"[system]
+state = ["level", "idle"]
+actions = [{ name = "rest", inflow = 0 }, { name = "pump", inflow = 0.1 }]
+next = { level = "0.95 * level + inflow", idle = "0.5 * idle" }
+reset = { level = [0.9, 1.1], idle = [-1, 1] }
+reward = "-abs(level - 1.3)"
+max_steps = 30
+
+[train]
+steps = 4000
+gamma = 0.8
+net_arch = [16]
+
+[distill]
+repair = true
+repair_work = 3_000_000
+rounds = 4
+
+[[property]]
+name = "band"
+always = "level >= 0.7 and level <= 1.2"
+"#;
+
+fn lab() -> Lab {
+    let lab = Lab::new();
+    lab.write("odds.toml", AT_ODDS);
+    lab
+}
+
+fn verdict(properties: &Value) -> &str {
+    properties[0]["verdict"].as_str().unwrap()
+}
+
+#[test]
+fn a_refuted_tree_is_repaired_and_both_trees_are_kept() {
+    let lab = lab();
+    let run = lab.result("run odds.toml --out run --threads 2");
+    let plain = &run["distill"]["repair"]["plain"];
+    assert_eq!(
+        (verdict(&plain["properties"]), verdict(&run["properties"])),
+        ("refuted", "proved")
+    );
+    assert!(plain["return"].as_f64() > run["distill"]["return"].as_f64());
+    assert!(plain["agreement"].as_f64() > run["distill"]["agreement"].as_f64());
+    assert_eq!(run["distill"]["leaves"], 2);
+    for (file, expected) in [("plain.tree.json", "refuted"), ("tree.json", "proved")] {
+        assert_eq!(
+            verdict(&lab.result(&format!("verify odds.toml --policy run/{file}"))["properties"]),
+            expected
+        );
+    }
+    assert_eq!(
+        timeless(lab.result("run run/experiment.toml --out again --threads 1")),
+        timeless(run)
+    );
+}
+
+#[test]
+fn repair_serves_a_goal_with_a_limit_on_the_way() {
+    let sets = "--set 'property.band.eventually=abs(level - 0.6) <= 0.06' --set 'property.band.always=level <= 1.25' --set property.band.within=20";
+    let run = lab().result(&format!("run odds.toml {sets}"));
+    assert_eq!(
+        verdict(&run["distill"]["repair"]["plain"]["properties"]),
+        "refuted"
+    );
+    assert_eq!(verdict(&run["properties"]), "proved");
+}
+
+#[test]
+fn when_the_work_runs_out_the_verdict_is_the_true_one_and_says_what_to_try() {
+    // No action can keep the level this steady.
+    let done = lab().run("run odds.toml --set 'property.band.always=abs(level - 1) <= 0.02' --set distill.repair_work=200000");
+    assert_eq!(done.status, 1);
+    for part in [
+        "plain tree:",
+        "repaired tree:",
+        "distill.repair_work",
+        "band: refuted",
+        "Statistics, not proof",
+    ] {
+        assert!(
+            done.out
+                .split_whitespace()
+                .collect::<Vec<_>>()
+                .join(" ")
+                .contains(part),
+            "{part} in {}",
+            done.out
+        );
+    }
+}
+
+#[test]
+fn a_teacher_trained_on_the_margin_is_still_scored_on_the_environments_reward() {
+    let lab = lab();
+    let own = lab.result("train odds.toml --out own");
+    let margin = lab.result(
+        "train odds.toml --set train.reward=margin --set train.wide_starts=0.5 --out margin",
+    );
+    // The margin is positive, and the environment's reward never is. It is worse for keeping to the band.
+    assert!(
+        margin["train"]["return"].as_f64().unwrap()
+            < own["train"]["return"].as_f64().unwrap() - 3.0
+    );
+    assert!(
+        list(&margin["train"]["curve"])
+            .iter()
+            .all(|point| point["return"].as_f64().unwrap() < 0.0)
+    );
+}
+
+#[test]
+fn a_sweep_shows_each_cell_before_and_after_repair() {
+    let lab = lab();
+    lab.result("sweep odds.toml --depths 1..2 --seeds 0..0 --out grid");
+    let table = lab.text("grid/sweep.csv");
+    let column = |name: &str| {
+        table
+            .lines()
+            .next()
+            .unwrap()
+            .split(',')
+            .position(|heading| heading == name)
+            .unwrap()
+    };
+    for row in csv_rows(&table) {
+        assert_eq!(
+            [&row[column("plain_verdict")], &row[column("band_verdict")]],
+            ["refuted", "proved"]
+        );
+    }
+}
+
+#[test]
+fn the_sampled_rate_and_the_proved_share_agree_with_the_truth() {
+    // Exactly the quarter of the starts above 0.5 fails.
+    let result = Lab::new().result("verify walk.toml --set 'property.bounded.always=x <= 0.5'");
+    let known = &result["properties"][0]["statistics"];
+    let [low, high] = [0, 1].map(|end| known["sampled"]["interval"][end].as_f64().unwrap());
+    assert!(low < 0.25 && 0.25 < high && high - low < 0.02, "{known}");
+    assert!(
+        (0.74..=0.75).contains(&known["proved_share"].as_f64().unwrap()),
+        "{known}"
+    );
+}
+
+#[test]
+fn the_example_systems_are_trained_and_proved() {
+    let lab = Lab::new();
+    for name in ["pendulum", "thermostat", "boost-converter", "quadrotor"] {
+        assert_eq!(
+            verdict(&lab.result(&format!("run {name}"))["properties"]),
+            "proved",
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn repair_needs_a_system_with_a_property() {
+    let lab = Lab::new();
+    lab.refuses(
+        "run frozen-lake --set distill.repair=true",
+        &["`repair` needs"],
+    );
+    lab.refuses(
+        &format!("run tank.toml {QUICK} --set train.wide_starts=2"),
+        &["a share"],
+    );
+}
