@@ -270,11 +270,11 @@ impl Strategy for Pieces<'_> {
         while !self.waiting.is_empty() && meter.work() < until {
             let count = self.waiting.len().min(BATCH);
             let (crowded, rest) = (self.waiting.len() > CROWD, self.waiting.len() - count);
-            // Large pieces first prove the largest share. With no horizon, early ones first find what fails early.
+            // Large pieces that have failed least prove the largest share first. With no horizon, early ones first find what fails early.
             let urgency = |piece: &Piece| match (crowded, self.problem.is_forever()) {
                 (true, _) => -piece.weight.ln(),
                 (false, true) => -(piece.period as f64),
-                (false, false) => piece.weight,
+                (false, false) => piece.weight - f64::from(piece.effort.failures),
             };
             self.waiting
                 .select_nth_unstable_by(rest, |a, b| urgency(a).total_cmp(&urgency(b)));
