@@ -56,8 +56,8 @@ const CLOSE: f64 = 0.9;
 /// One proof may take this share of the budget.
 const PROOF_SHARE: f64 = 0.03;
 
-/// A proof gets at least this much work.
-const CHEAP_PROOF: u64 = 300_000;
+/// The work for a proof of a tree that the adversary has not passed.
+const BRIEF_PROOF: u64 = 400_000;
 
 /// Making a proved tree smaller may take this share of the work done so far, and at least the floor.
 const SHRINK_SHARE: f64 = 0.15;
@@ -74,8 +74,8 @@ struct Repair<'a> {
     spent: u64,
     /// The work of the latest attempt at a proof.
     proof_work: u64,
-    /// The trees that the verifier has seen.
-    tried: Vec<Tree>,
+    /// The trees that the verifier has seen, each with the work that it had.
+    tried: Vec<(Tree, u64)>,
     /// The proved tree whose sampled failure rate is the lowest, and that rate.
     proved: Option<(f64, Tree)>,
     /// The fittest tree so far.
@@ -118,7 +118,7 @@ pub fn repair(
         best: None,
     };
     // The plain tree's verdicts are for the record, so a proof that is hard is not worth much.
-    let plain_verdicts = repair.verdicts(plain, (work / 100).max(CHEAP_PROOF), false);
+    let plain_verdicts = repair.verdicts(plain, (work / 100).max(BRIEF_PROOF), false);
     repair.note(plain, &plain_verdicts)?;
 
     // The adversary ranks the students, so one episode is as good as many.
@@ -220,13 +220,23 @@ impl Repair<'_> {
             {
                 self.best = Some(field[0].clone());
             }
-            let is_final = size <= 2;
-            for candidate in field
+            // A long proof is tried in full only on finalists; a brief try may still find one that is short.
+            let is_due = is_cheap || size <= 2;
+            for (place, candidate) in field
                 .iter_mut()
-                .take(usize::from(is_cheap) + usize::from(is_cheap || is_final))
+                .enumerate()
+                .take(if is_due { 2 } else { 1 })
             {
-                if !self.is_over()? {
-                    self.try_to_prove(candidate, is_cheap)?;
+                if self.is_over()? {
+                    break;
+                }
+                let is_sturdy = is_due && candidate.is_sturdy();
+                self.spent += candidate.adversary.take_work();
+                let full = ((PROOF_SHARE * self.budget as f64) as u64).max(BRIEF_PROOF);
+                match (is_sturdy, place) {
+                    (true, _) => _ = self.try_to_prove(&candidate.tree, full)?,
+                    (false, 0) => _ = self.try_to_prove(&candidate.tree, BRIEF_PROOF)?,
+                    (false, _) => {}
                 }
             }
             // A leader that is far ahead is a better bet twice over than the runner-up is.
@@ -245,23 +255,17 @@ impl Repair<'_> {
         field.sort_by(|a, b| b.fitness().total_cmp(&a.fitness()));
     }
 
-    /// Returns whether the candidate is now the proved tree.
-    fn try_to_prove(&mut self, candidate: &mut Candidate, is_cheap: bool) -> Result<bool, Error> {
-        if self.tried.contains(&candidate.tree) {
+    /// Returns whether the tree is now the proved one.
+    fn try_to_prove(&mut self, tree: &Tree, work: u64) -> Result<bool, Error> {
+        if self
+            .tried
+            .iter()
+            .any(|tried| tried.0 == *tree && tried.1 >= work)
+        {
             return Ok(false);
         }
-        let is_sturdy = candidate.is_sturdy(is_cheap);
-        self.spent += candidate.adversary.take_work();
-        if !is_sturdy {
-            return Ok(false);
-        }
-
-        let verdicts = self.verdicts(
-            &candidate.tree,
-            ((PROOF_SHARE * self.budget as f64) as u64).max(CHEAP_PROOF),
-            true,
-        );
-        self.note(&candidate.tree, &verdicts)
+        let verdicts = self.verdicts(tree, work, true);
+        self.note(tree, &verdicts)
     }
 
     /// The verdicts under a budget for each; if `hasty`, only up to the first that is no proof.
@@ -285,13 +289,13 @@ impl Repair<'_> {
         }
         self.proof_work = verdicts.iter().map(|verdict| verdict.work).sum();
         self.spent += self.proof_work;
+        self.tried.push((tree.clone(), work));
         verdicts
     }
 
     /// Learns from a tree's verdicts. Returns whether it is now the proved tree.
     fn note(&mut self, tree: &Tree, verdicts: &[PropertyResult]) -> Result<bool, Error> {
         self.control.check()?;
-        self.tried.push(tree.clone());
         for (property, verdict) in verdicts.iter().enumerate() {
             if let Some(run) = verdict.counterexample() {
                 self.adversary.remember(
@@ -321,21 +325,21 @@ impl Repair<'_> {
     /// Prunes a proved tree, for as long as what is left is proved too.
     fn shrink(&mut self, mut tree: Tree) -> Result<Tree, Error> {
         let until = self.spent + ((SHRINK_SHARE * self.spent as f64) as u64).max(SHRINK_FLOOR);
-        let proof_work = self.proof_work;
-        // One prune at a time while proofs are cheap; else all that the adversary allows, and one proof.
-        let mut prunes = usize::MAX;
-        while self.spent + proof_work / 2 < until && prunes > 0 {
+        let (proof_work, mut failed) = (self.proof_work, Vec::new());
+        // All the prunings that the adversary allows; after a failure, half as many.
+        let mut prunings = usize::MAX;
+        while self.spent + proof_work < until {
             self.control.check()?;
             let mut candidate = Candidate::new(tree.clone(), &self.adversary, self.random.random());
-            let pruned = candidate.prune(prunes, until - self.spent, &self.tried);
+            let pruned = candidate.prune(prunings, until - self.spent, &failed);
             self.spent += candidate.adversary.take_work();
-            match pruned > 0 && self.try_to_prove(&mut candidate, true)? {
-                true => tree = candidate.tree,
-                false if pruned == 0 => break,
-                false => {
-                    self.tried.push(candidate.tree);
-                    prunes = (pruned / 2).max(1);
-                }
+            if pruned == 0 {
+                break;
+            } else if self.try_to_prove(&candidate.tree, proof_work.max(BRIEF_PROOF / 4))? {
+                tree = candidate.tree;
+            } else {
+                failed.push(candidate.tree);
+                prunings = (pruned / 2).max(1);
             }
         }
         Ok(tree)

@@ -122,10 +122,10 @@ impl Candidate {
         work + self.adversary.take_work()
     }
 
-    /// Whether the tree is worth the verifier's time. Where that is cheap, one that nearly always wins is.
-    pub fn is_sturdy(&mut self, is_cheap: bool) -> bool {
-        let lanes = &mut LaneTree::new(&self.tree);
-        (0..=usize::from(is_cheap)).any(|_| self.adversary.is_withstood(lanes, &mut self.random))
+    /// Whether the tree is worth the verifier's time.
+    pub fn is_sturdy(&mut self) -> bool {
+        self.adversary
+            .is_withstood(&mut LaneTree::new(&self.tree), &mut self.random)
     }
 
     /// Makes up to `most` prunings that cost no fitness, with about `work`, and none that gives one of the `failed` trees.
