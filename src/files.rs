@@ -48,8 +48,16 @@ pub fn read_text(path: &Path) -> Result<String, Error> {
 
 /// Whether `path` names a network and not a tree.
 pub fn is_teacher(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|extension| extension.eq_ignore_ascii_case("safetensors"))
+    ends_in(path, "safetensors") || is_sb3(path)
+}
+
+/// Whether `path` names a model that Stable-Baselines3 saved.
+pub fn is_sb3(path: &Path) -> bool {
+    ends_in(path, "zip")
+}
+
+fn ends_in(path: &Path, ending: &str) -> bool {
+    (path.extension()).is_some_and(|extension| extension.eq_ignore_ascii_case(ending))
 }
 
 /// The tree in a file, or in a run's folder, with the names that it was saved with.
@@ -81,6 +89,9 @@ pub fn read_tree(path: &Path, spec: &Spec) -> Result<Tree, Error> {
 pub fn read_teacher(path: &Path, spec: &Spec) -> Result<Teacher, Error> {
     if path.is_dir() {
         return read_teacher(&path.join(TEACHER), spec);
+    }
+    if is_sb3(path) {
+        return Teacher::from_sb3(&read_bytes(path)?, spec).map_err(Error::within(path));
     }
     Teacher::from_safetensors(&read_bytes(path)?)
         .and_then(|teacher| teacher.for_spec(spec))

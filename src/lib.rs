@@ -29,7 +29,10 @@ mod words;
 pub use control::{Control, Event, on_threads};
 pub use error::Error;
 pub use experiment::{Experiment, Source};
-pub use pipeline::{Out, Run, distill, evaluate, run, train, verify, verify_saved};
+pub use pipeline::{
+    Foreign, Learnt, Out, Run, distill, distill_function, evaluate, run, train, verify,
+    verify_saved,
+};
 
 /// The version of every file that the runner writes.
 pub const FORMAT: u32 = 1;

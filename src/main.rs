@@ -1,5 +1,5 @@
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    soundwood::cli::main(std::env::args_os()).into()
+    soundwood::cli::main(std::env::args_os(), None).into()
 }

@@ -156,3 +156,31 @@ fn misuse_of_an_environment_is_an_error() {
     env.reset(None, &ResetOptions::new()).unwrap();
     assert!(env.step(Action(2)).is_err());
 }
+
+#[test]
+fn vector_lanes_follow_the_reference_through_resets() {
+    for builtin in Builtin::ALL {
+        let (mut system, mut random, count) = (builtin.system(), Random::new(0), 130);
+        system.spec.max_steps = 25;
+        let mut both = [
+            VectorEnv::new(&system, count).unwrap(),
+            VectorEnv::fastest(&system, count).unwrap(),
+        ];
+        for envs in &mut both {
+            assert!(envs.step(&vec![Action(0); count]).is_err());
+            envs.reset(Some(7), &ResetOptions::new()).unwrap();
+        }
+        let [reference, lanes] = &mut both;
+        for _ in 0..60 {
+            let actions: Vec<_> = (0..count).map(|_| random.action(&system.spec)).collect();
+            let expected = reference.step(&actions).unwrap();
+            for (found, expected) in lanes.step(&actions).unwrap().iter().zip(expected) {
+                assert!((found.reward - expected.reward).abs() < 1e-9);
+                assert_eq!(found.terminated, expected.terminated);
+                assert_eq!(found.truncated, expected.truncated);
+            }
+            let mut seen = lanes.observations().iter().zip(reference.observations());
+            assert!(seen.all(|(found, expected)| (found - expected).abs() < 1e-5));
+        }
+    }
+}

@@ -14,6 +14,10 @@ pub enum LearnError {
         "training diverged at step {step}: lower `train.learning_rate` or `train.reward_scale`"
     )]
     Diverged { step: u64 },
+    #[error(
+        "this build has no torch back end: after `pip install torch==2.16.0`, run `LIBTORCH_USE_PYTORCH=1 cargo install --path . --features torch` in soundwood's checkout"
+    )]
+    NoTorch,
     #[error("the environment gave {0} that is NaN or infinite")]
     NotFinite(&'static str),
     #[error("the tree learner failed: {0}")]

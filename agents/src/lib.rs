@@ -6,6 +6,7 @@ mod dqn;
 mod error;
 pub mod network;
 mod rollout;
+mod sb3;
 mod settings;
 mod table;
 mod teacher;
@@ -13,7 +14,9 @@ mod viper;
 
 pub use dqn::{CurvePoint, Progress, Trained, train, train_on};
 pub use error::LearnError;
-pub use rollout::{Episode, Evaluation, TEST_EPISODES, TEST_SEED, evaluate};
-pub use settings::{AgentKind, DistillSettings, Learner, TrainSettings};
+/// The release whose arrays are in this crate's interface.
+pub use ndarray;
+pub use rollout::{Episode, Evaluation, TEST_EPISODES, TEST_SEED, evaluate, test_return};
+pub use settings::{AgentKind, Backend, DistillSettings, Learner, TrainSettings};
 pub use teacher::{ActionValues, Teacher};
 pub use viper::{Distilled, Distiller, Round, Student, distill};

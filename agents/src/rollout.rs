@@ -7,7 +7,8 @@ use rand::{Rng, RngExt};
 use rayon::prelude::*;
 use soundwood_envs::{Action, EnvError, Policy, ResetOptions, Spec, World};
 
-use crate::LearnError;
+use crate::teacher::greedy;
+use crate::{ActionValues, LearnError};
 
 /// Reported returns are means over this many episodes, seeded from [`TEST_SEED`] up.
 pub const TEST_EPISODES: u64 = 100;
@@ -84,6 +85,14 @@ pub fn evaluate(
     Ok(roll_out(world, &acting(policy), seeds, false)?.0)
 }
 
+/// A teacher's mean return on the episodes whose return is reported.
+pub fn test_return(world: &dyn World, teacher: &dyn ActionValues) -> Result<f64, LearnError> {
+    let actor = greedily(teacher, world.spec());
+    Ok(roll_out(world, &actor, test_seeds(), false)?
+        .0
+        .mean_return())
+}
+
 /// A batched policy that may fail.
 pub(crate) trait Actor: Fn(&[f32], &mut [Action]) -> Result<(), LearnError> + Sync {}
 
@@ -92,6 +101,18 @@ impl<F: Fn(&[f32], &mut [Action]) -> Result<(), LearnError> + Sync> Actor for F 
 pub(crate) fn acting(policy: &dyn Policy) -> impl Actor {
     |observations: &[f32], actions: &mut [Action]| {
         policy.act_all(observations, actions);
+        Ok(())
+    }
+}
+
+pub(crate) fn greedily(teacher: &dyn ActionValues, spec: &Spec) -> impl Actor {
+    let (width, count) = (spec.features.len(), spec.actions.len());
+    move |observations: &[f32], actions: &mut [Action]| {
+        let mut values = vec![0.0; actions.len() * count];
+        teacher.action_values(rows(observations, width), &mut values)?;
+        for (action, values) in actions.iter_mut().zip(values.chunks(count)) {
+            *action = greedy(values);
+        }
         Ok(())
     }
 }

@@ -40,11 +40,26 @@ impl TryFrom<String> for AgentKind {
     }
 }
 
+/// What computes the network's values and gradients.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Backend {
+    #[default]
+    #[serde(alias = "Native", alias = "NATIVE")]
+    Native,
+    /// Needs a build with the feature `torch`.
+    #[serde(alias = "Torch", alias = "TORCH")]
+    Torch,
+}
+
 /// The agent's settings. Those that Stable-Baselines3 has keep its names and meanings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct TrainSettings {
     pub agent: AgentKind,
+    pub backend: Backend,
+    /// Where the torch back end computes: `cpu`, `cuda`, `cuda:N` or `auto`.
+    pub device: String,
     /// The most environment steps to train for.
     #[serde(deserialize_with = "whole", alias = "total_timesteps")]
     pub steps: u64,
@@ -109,6 +124,8 @@ impl Default for TrainSettings {
     fn default() -> Self {
         Self {
             agent: AgentKind::Dqn,
+            backend: Backend::Native,
+            device: "cpu".to_owned(),
             steps: 100_000,
             net_arch: vec![64, 64],
             activation_fn: Activation::Relu,
@@ -143,6 +160,12 @@ impl TrainSettings {
     /// Refuses values that make no sense, or that are far past what memory holds.
     pub fn validate(&self) -> Result<(), LearnError> {
         within("train.steps", self.steps, 1..=MAX_STEPS)?;
+        let is = |name| self.device.trim().eq_ignore_ascii_case(name);
+        require(
+            "train.device",
+            is("cpu") || is("auto") || self.backend == Backend::Torch,
+            "\"cpu\", unless `train.backend` is \"torch\"",
+        )?;
         let widths = self.net_arch.iter().all(|width| (1..=4096).contains(width));
         require(
             "train.net_arch",

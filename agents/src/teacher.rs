@@ -63,7 +63,7 @@ struct Header {
     activation: Option<Activation>,
 }
 
-fn unusable(cause: impl ToString) -> LearnError {
+pub(crate) fn unusable(cause: impl ToString) -> LearnError {
     LearnError::Teacher(cause.to_string())
 }
 
@@ -276,13 +276,19 @@ fn tensor<D: Dimension>(file: &SafeTensors, name: &str) -> Result<Array<f32, D>,
     if view.dtype() != Dtype::F32 {
         return Err(unusable(format!("`{name}` is not float32")));
     }
-    let words = view.data().as_chunks().0.iter();
-    Array::from_shape_vec(
-        view.shape(),
-        words.map(|&word| f32::from_le_bytes(word)).collect(),
-    )
-    .and_then(Array::into_dimensionality)
-    .map_err(|_| unusable(format!("`{name}` has the shape {:?}", view.shape())))
+    array(name, view.shape(), view.data())
+}
+
+/// The tensor `name` from its little-endian bytes.
+pub(crate) fn array<D: Dimension>(
+    name: &str,
+    shape: &[usize],
+    bytes: &[u8],
+) -> Result<Array<f32, D>, LearnError> {
+    let words = bytes.as_chunks().0.iter();
+    Array::from_shape_vec(shape, words.map(|&word| f32::from_le_bytes(word)).collect())
+        .and_then(Array::into_dimensionality)
+        .map_err(|_| unusable(format!("`{name}` has the shape {shape:?}")))
 }
 
 impl ActionValues for Teacher {

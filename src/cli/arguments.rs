@@ -56,7 +56,7 @@ pub enum Command {
         /// Verify this tree in place of learning one
         #[arg(long, value_name = "FILE", conflicts_with_all = ["resume", "teacher"])]
         policy: Option<PathBuf>,
-        /// Distil this teacher in place of training one
+        /// Distil this teacher, ours or a Stable-Baselines3 DQN, in place of training one
         #[arg(long, value_name = "FILE", conflicts_with = "resume")]
         teacher: Option<PathBuf>,
     },
@@ -67,7 +67,7 @@ pub enum Command {
     Distill {
         #[command(flatten)]
         what: Named,
-        /// The teacher [default: the one in --out, or a new one]
+        /// The teacher, ours or a Stable-Baselines3 DQN [default: the one in --out, or a new one]
         #[arg(long, value_name = "FILE")]
         teacher: Option<PathBuf>,
     },
@@ -120,6 +120,11 @@ pub enum Command {
     },
     /// List the built-in experiments and environments
     List,
+    /// Print a script that completes soundwood's commands in a shell
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Debug, Args)]
@@ -264,6 +269,18 @@ fn pair(text: &str) -> Result<[String; 2], &'static str> {
         .split_once(',')
         .ok_or("expected two names, as in `time,theta`")?;
     Ok([x, y].map(|name| name.trim().to_owned()))
+}
+
+impl Command {
+    /// The file of `--teacher`.
+    pub fn teacher(&self) -> Option<&Path> {
+        match self {
+            Self::Run { teacher, .. }
+            | Self::Distill { teacher, .. }
+            | Self::Sweep(Sweep { teacher, .. }) => teacher.as_deref(),
+            _ => None,
+        }
+    }
 }
 
 impl Common {

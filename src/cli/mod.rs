@@ -13,13 +13,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::atomic::Ordering;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use soundwood_trees::Language;
 use soundwood_verifier::temporal::Stop;
 use soundwood_verifier::{Budget, Reason};
 
 use crate::experiment::{VerifySettings, read_machine};
-use crate::files::{self, REPORT, TEACHER, TREE};
+use crate::files::{self, REPORT, TEACHER};
 use crate::reproduce::Reproduce;
 use crate::results::{PropertyResult, Standing};
 use crate::{Control, Error, Experiment, Out, Run, Source, on_threads, report};
@@ -33,8 +33,12 @@ const UNKNOWN: u8 = 3;
 /// What a shell reports for a program that Ctrl-C ended.
 const INTERRUPTED: u8 = 130;
 
+const UNNORMALISED: &str = "The teacher is given raw observations, since its file does not tell whether it was trained under \
+VecNormalize.\nIf it was, distil it from Python, which takes the statistics.";
+
 /// Carries out a command line, whose first word is the program's name, and returns the exit status.
-pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
+/// Slurm's tasks run `script`, where a script and not this executable is the command.
+pub fn main(words: impl IntoIterator<Item = OsString>, script: Option<&Path>) -> u8 {
     let Arguments { command, common } = match Arguments::try_parse_from(words) {
         Ok(arguments) => arguments,
         Err(error) => {
@@ -63,6 +67,7 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
         common: &common,
         terminal: &terminal,
         control: &control,
+        script,
     };
     let threads = common.threads.map_or(0, usize::from);
     let outcome = catch_unwind(AssertUnwindSafe(|| {
@@ -94,6 +99,7 @@ struct Shell<'a> {
     common: &'a Common,
     terminal: &'a Terminal,
     control: &'a Control<'a>,
+    script: Option<&'a Path>,
 }
 
 fn status<'a>(properties: impl IntoIterator<Item = &'a PropertyResult>) -> u8 {
@@ -110,8 +116,12 @@ impl Shell<'_> {
             common,
             terminal,
             control,
+            ..
         } = *self;
         let out = common.out_or(Out::New);
+        if command.teacher().is_some_and(files::is_sb3) {
+            terminal.say(UNNORMALISED);
+        }
         match command {
             Command::Run {
                 what:
@@ -142,7 +152,7 @@ impl Shell<'_> {
                 self.conclude(&crate::train(&experiment, out, control)?);
             }
             Command::Distill { what, teacher } => {
-                let teacher = teacher.or_else(|| saved_file(&what.experiment, TEACHER));
+                let teacher = teacher.or_else(|| Source::saved_file(&what.experiment, TEACHER));
                 let experiment = Experiment::read(Source {
                     teacher,
                     ..common.source(&what.experiment)?
@@ -183,6 +193,11 @@ impl Shell<'_> {
             }
             Command::New { file } => self.write_starter(file.as_deref())?,
             Command::List => self.list(),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Arguments::command(), "soundwood", &mut script);
+                terminal.write(&String::from_utf8_lossy(&script));
+            }
         }
         Ok(SUCCESS)
     }
@@ -262,15 +277,7 @@ impl Shell<'_> {
             policy,
         }: Controlled,
     ) -> Result<Experiment, Error> {
-        let mut source = self.common.source(&place)?;
-        match policy
-            .or_else(|| saved_file(&place, TREE))
-            .or_else(|| saved_file(&place, TEACHER))
-        {
-            Some(path) if files::is_teacher(&path) => source.teacher = Some(path),
-            path => source.policy = path,
-        }
-        Experiment::read(source)
+        Experiment::read(self.common.source(&place)?.acted_by(&place, policy))
     }
 
     /// Prints what follows the stages' own lines, and returns the exit status.
@@ -286,9 +293,4 @@ impl Shell<'_> {
                 .say(format!("\nreport: {}", folder.join(REPORT).display()));
         }
     }
-}
-
-/// A file of the run at `place`, if that is a run's folder and has it.
-fn saved_file(place: &Path, name: &str) -> Option<std::path::PathBuf> {
-    Some(Source::saved_run(place)?.join(name)).filter(|path| path.exists())
 }

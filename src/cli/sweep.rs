@@ -14,6 +14,7 @@ impl Shell<'_> {
             common,
             terminal,
             control,
+            script,
         } = *self;
         let sweep = match (&arguments.what.resume, &arguments.what.experiment) {
             (Some(folder), _) => Sweep::resume(folder, control)?,
@@ -60,7 +61,9 @@ impl Shell<'_> {
             arguments.wait.then(|| "--wait".to_owned()),
         ];
         let slurm = Slurm {
-            program: std::env::current_exe().map_err(Error::at("soundwood".as_ref()))?,
+            program: script
+                .map_or_else(std::env::current_exe, std::path::absolute)
+                .map_err(Error::at("soundwood".as_ref()))?,
             tasks: arguments.tasks,
             options: options
                 .into_iter()

@@ -2,6 +2,7 @@
 
 mod catalogue;
 mod document;
+mod learning;
 mod markov;
 mod model_file;
 mod planar;
@@ -71,6 +72,11 @@ impl Experiment {
         experiment.policy = policy.map(|path| read_tree(&path, spec)).transpose()?;
         experiment.teacher = teacher.map(|path| read_teacher(&path, spec)).transpose()?;
         Ok(experiment)
+    }
+
+    /// The model alone. The policy and the teacher that the source names need not exist.
+    pub fn read_model(source: Source) -> Result<Model, Error> {
+        Ok(Self::read_without_files(source)?.0.model)
     }
 
     /// The experiment with no policy and no teacher, and the paths that it gives for them.

@@ -9,7 +9,7 @@ use soundwood_envs::unknown_name;
 use super::catalogue::{PACKAGED, Packaged};
 use super::model_file::extension;
 use crate::Error;
-use crate::files::{EXPERIMENT, read_text};
+use crate::files::{EXPERIMENT, TEACHER, TREE, is_teacher, read_text};
 
 /// All that [`Experiment::read`](super::Experiment::read) needs.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -69,6 +69,21 @@ impl Source {
     pub fn saved_run(place: &Path) -> Option<&Path> {
         let is_name = Packaged::find(&place.to_string_lossy()).is_some();
         (!is_name && place.join(EXPERIMENT).is_file()).then_some(place)
+    }
+
+    /// A file of the run at `place`, if that is a run's folder and has it.
+    pub fn saved_file(place: &Path, name: &str) -> Option<PathBuf> {
+        Some(Self::saved_run(place)?.join(name)).filter(|path| path.exists())
+    }
+
+    /// The source with the tree or the teacher that is to act in it: `policy`, or that of the run at `place`.
+    pub fn acted_by(mut self, place: &Path, policy: Option<PathBuf>) -> Self {
+        let saved = |name| Self::saved_file(place, name);
+        match policy.or_else(|| saved(TREE)).or_else(|| saved(TEACHER)) {
+            Some(path) if is_teacher(&path) => (self.policy, self.teacher) = (None, Some(path)),
+            path => self.policy = path,
+        }
+        self
     }
 
     /// The experiment of the run in `folder`.

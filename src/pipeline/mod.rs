@@ -4,6 +4,7 @@
 
 pub(crate) mod checkpoints;
 mod folder;
+mod foreign;
 pub(crate) mod stages;
 
 use std::path::Path;
@@ -11,6 +12,7 @@ use std::path::Path;
 use soundwood_envs::Policy;
 
 pub use folder::{Out, Run};
+pub use foreign::{Foreign, Learnt, distill_function};
 
 use crate::experiment::Stage;
 use crate::files::{self, RESULT, TEACHER};

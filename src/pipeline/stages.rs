@@ -3,7 +3,10 @@
 use std::ops::ControlFlow;
 use std::time::Instant;
 
-use soundwood_agents::{self as agents, Progress, TEST_EPISODES, TEST_SEED, Teacher};
+use soundwood_agents::{
+    self as agents, ActionValues, DistillSettings, Progress, Teacher, TrainSettings,
+};
+use soundwood_envs::World;
 use soundwood_trees::Tree;
 use soundwood_verifier::{Budget, Options, Picture};
 
@@ -19,18 +22,28 @@ const REPORT_EVERY: u64 = 256;
 pub fn train(
     experiment: &Experiment,
     control: &Control,
-    mut watch: impl FnMut(&Progress) -> Result<ControlFlow<()>, Error>,
+    watch: impl FnMut(&Progress) -> Result<ControlFlow<()>, Error>,
 ) -> Result<(Teacher, TrainResult), Error> {
-    let start = Instant::now();
     let (world, settings) = (experiment.model.world()?, &experiment.settings.train);
     let practice = experiment
         .model
         .system()
         .and_then(|model| Practice::new(model, &experiment.settings.practice));
     let world = practice.as_ref().map_or(world, |practice| practice);
+    train_in(world, settings, experiment.seed, control, watch)
+}
+
+pub fn train_in(
+    world: &dyn World,
+    settings: &TrainSettings,
+    seed: u64,
+    control: &Control,
+    mut watch: impl FnMut(&Progress) -> Result<ControlFlow<()>, Error>,
+) -> Result<(Teacher, TrainResult), Error> {
+    let start = Instant::now();
     control.begin("training", Some(settings.steps));
     let mut failure = Ok(());
-    let trained = agents::train(world, settings, experiment.seed, &mut |progress| {
+    let trained = agents::train(world, settings, seed, &mut |progress| {
         if progress.step.is_multiple_of(REPORT_EVERY) {
             control.tell(Event::Reached(progress.step));
         }
@@ -53,8 +66,7 @@ pub fn train(
 
 /// A teacher's mean return on the episodes whose return is reported.
 pub fn test(experiment: &Experiment, teacher: &Teacher) -> Result<f64, Error> {
-    let seeds = TEST_SEED..TEST_SEED + TEST_EPISODES;
-    Ok(agents::evaluate(experiment.model.world()?, teacher, seeds)?.mean_return())
+    Ok(agents::test_return(experiment.model.world()?, teacher)?)
 }
 
 /// Distils `teacher` by plain VIPER.
@@ -63,22 +75,35 @@ pub fn distill(
     teacher: &Teacher,
     control: &Control,
 ) -> Result<(Tree, DistillResult), Error> {
-    let start = Instant::now();
     let (world, settings) = (experiment.model.world()?, &experiment.settings.distill);
+    let (tree, mut result) = distill_in(world, teacher, settings, experiment.seed, control)?;
+    let given = experiment.teacher.as_ref();
+    result.teacher_return = given.map(|teacher| test(experiment, teacher)).transpose()?;
+    Ok((tree, result))
+}
+
+pub fn distill_in(
+    world: &dyn World,
+    teacher: &dyn ActionValues,
+    settings: &DistillSettings,
+    seed: u64,
+    control: &Control,
+) -> Result<(Tree, DistillResult), Error> {
+    let start = Instant::now();
     control.begin("distilling", Some(settings.rounds as u64));
-    let distilled = agents::distill(world, teacher, settings, experiment.seed, &mut |round| {
+    let distilled = agents::distill(world, teacher, settings, seed, &mut |round| {
         control.tell(Event::Reached(round.student.round as u64));
         control.flow()
     })?;
     control.check()?;
-    let (tree, given) = (distilled.tree, experiment.teacher.as_ref());
+    let tree = distilled.tree;
     let result = DistillResult {
         depth: tree.depth(),
         nodes: tree.nodes().len(),
         leaves: tree.leaves(),
         mean_return: distilled.mean_return,
         agreement: distilled.agreement,
-        teacher_return: given.map(|teacher| test(experiment, teacher)).transpose()?,
+        teacher_return: None,
         seconds: start.elapsed().as_secs_f64(),
         repair: None,
     };

@@ -14,6 +14,7 @@ mod sweep;
 
 use std::path::Path;
 
+pub use policy::diagram;
 pub use run::of_run;
 pub use sweep::of_sweep;
 

@@ -7,6 +7,7 @@ mod gymnasium;
 mod planar;
 mod prism;
 mod provable_trees;
+mod sb3;
 mod table_1;
 mod uav;
 

@@ -11,7 +11,7 @@ use serde_json::{error::Category, json};
 use soundwood_envs::Action;
 
 use crate::tree::NOT_FINITE;
-use crate::{MAX_DEPTH, MAX_NODES, Node, Tree, TreeError};
+use crate::{MAX_DEPTH, MAX_NODES, Node, Tree, TreeError, dtcontrol};
 
 const FORMAT: u32 = 1;
 
@@ -19,11 +19,14 @@ const FORMAT: u32 = 1;
 const MAX_INDENT: usize = 40;
 
 impl Tree {
-    /// Reads a tree file's text. Thresholds come back bit for bit.
+    /// Reads a tree file's text, ours or dtControl's. Thresholds come back bit for bit.
     pub fn from_json(text: &str) -> Result<Tree, TreeError> {
         let text = text.trim_start_matches('\u{feff}');
         let located = |error| locate(text, &error);
-        let header: Header = serde_json::from_str(text).map_err(located)?;
+        let header: Header = match serde_json::from_str(text) {
+            Err(_) if dtcontrol::is_dtcontrol(text) => return dtcontrol::read(text),
+            header => header.map_err(located)?,
+        };
         let mut nodes = Vec::new();
         let mut reader = serde_json::Deserializer::from_str(text);
         reader.disable_recursion_limit();
@@ -70,7 +73,7 @@ impl Tree {
     }
 }
 
-fn locate(text: &str, error: &serde_json::Error) -> TreeError {
+pub(crate) fn locate(text: &str, error: &serde_json::Error) -> TreeError {
     let (line, column) = (error.line(), error.column());
     let rest = text
         .lines()

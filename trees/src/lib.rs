@@ -1,5 +1,6 @@
 //! The decision trees of soundwood: deciding, simplifying, printing, loading and saving.
 
+mod dtcontrol;
 mod export;
 mod json;
 mod lanes;
@@ -11,6 +12,6 @@ mod tree;
 
 pub use export::Language;
 pub use lanes::LaneTree;
-pub use names::positions;
+pub use names::{Numbered, positions};
 pub use threshold::{largest_f32_at_most, short_threshold};
 pub use tree::{MAX_DEPTH, MAX_NODES, Node, Tree, TreeError};

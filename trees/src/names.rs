@@ -1,26 +1,67 @@
 //! Matching a tree's features and actions to an environment's, by name.
 
 use std::collections::HashMap;
+use std::fmt::Display;
 
 use soundwood_envs::{Action, Spec};
 
 use crate::{Node, Tree, TreeError};
 
+/// The names of features or actions that have only a number: `x_0`, `action_2`.
+#[derive(Clone, Copy, Debug)]
+pub struct Numbered(&'static str);
+
+impl Numbered {
+    pub const FEATURE: Self = Self("x_");
+    pub const ACTION: Self = Self("action_");
+
+    pub fn name(self, number: impl Display) -> String {
+        format!("{}{number}", self.0)
+    }
+
+    pub fn number(self, name: &str) -> Option<i64> {
+        name.strip_prefix(self.0)?.parse().ok()
+    }
+
+    /// The names' numbers, if each has one that could be a place in a list.
+    pub(crate) fn positions(self, names: &[String]) -> Option<Vec<usize>> {
+        let position = |name: &String| Some(u16::try_from(self.number(name)?).ok()?.into());
+        names.iter().map(position).collect()
+    }
+
+    /// Where numbered `names` stand in `known`. Numbers among the known names would make that a guess.
+    fn places(self, names: &[String], known: &[String]) -> Option<Vec<usize>> {
+        let has_number = |name: &String| self.number(name).is_some() || name.parse::<f64>().is_ok();
+        let places = self.positions(names)?;
+        let fits = places.iter().all(|&at| at < known.len());
+        (fits && !known.iter().any(has_number)).then_some(places)
+    }
+}
+
 impl Tree {
     /// The same policy with `spec`'s features and actions, in `spec`'s order.
     ///
-    /// The tree may list fewer names than the environment, but none that the environment lacks.
+    /// The tree may list fewer names than the environment, but none that the environment lacks. [`Numbered`] names
+    /// are matched by position.
     pub fn for_spec(&self, spec: &Spec) -> Result<Tree, TreeError> {
-        let matched = |kind, names: &[String], known: &[String]| {
-            positions(names, known).map_err(|name| TreeError::UnknownName {
-                kind,
-                name: name.clone(),
-                environment: spec.name.clone(),
-                known: known.to_vec(),
-            })
+        let matched = |kind, numbered: Numbered, names: &[String], known: &[String]| {
+            let by_place = |name| numbered.places(names, known).ok_or(name);
+            positions(names, known)
+                .or_else(by_place)
+                .map_err(|name| TreeError::UnknownName {
+                    kind,
+                    name: name.clone(),
+                    environment: spec.name.clone(),
+                    known: known.to_vec(),
+                })
         };
-        let features = matched("feature", self.features(), &spec.features)?;
-        let actions = matched("action", self.actions(), &spec.actions)?;
+        let features = matched(
+            "feature",
+            Numbered::FEATURE,
+            self.features(),
+            &spec.features,
+        )?;
+        let actions = matched("action", Numbered::ACTION, self.actions(), &spec.actions)?;
         let mut nodes = self.nodes().to_vec();
         for node in &mut nodes {
             match node {

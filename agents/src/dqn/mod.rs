@@ -15,7 +15,7 @@ use soundwood_envs::{ResetOptions, World};
 use crate::classic::{self, HillClimbing, QLearning, Reinforce};
 use crate::network::{Mlp, Native, QNetwork};
 use crate::rollout::{check_spaces, fresh_seeds, test_seeds};
-use crate::{AgentKind, LearnError, Teacher, TrainSettings, evaluate};
+use crate::{AgentKind, Backend, LearnError, Teacher, TrainSettings, evaluate};
 pub(crate) use explore::Explorer;
 use replay::Replay;
 pub use select::CurvePoint;
@@ -54,14 +54,23 @@ impl Progress<'_> {
     }
 }
 
-/// Trains a teacher on the default back end. If `observer` breaks, training ends there.
+/// Trains a teacher on the back end that the settings name. If `observer` breaks, training ends there.
 pub fn train(
     world: &dyn World,
     settings: &TrainSettings,
     seed: u64,
     observer: &mut dyn FnMut(&Progress) -> ControlFlow<()>,
 ) -> Result<Trained, LearnError> {
-    train_on(|mlp| Ok(Native::new(mlp)), world, settings, seed, observer)
+    match settings.backend {
+        Backend::Native => train_on(|mlp| Ok(Native::new(mlp)), world, settings, seed, observer),
+        #[cfg(feature = "torch")]
+        Backend::Torch => {
+            let torch = |mlp: &Mlp| crate::network::Torch::new(mlp, &settings.device);
+            train_on(torch, world, settings, seed, observer)
+        }
+        #[cfg(not(feature = "torch"))]
+        Backend::Torch => Err(LearnError::NoTorch),
+    }
 }
 
 /// [`train`] on the back end that `backend` makes from the initial weights.

@@ -1,10 +1,12 @@
-//! Q-networks: their weights, the interface that DQN trains through, and the default back end.
+//! Q-networks: their weights, the interface that DQN trains through, and the back ends.
 
 mod kernels;
 mod native;
 mod optimiser;
 mod packed;
 mod panels;
+#[cfg(feature = "torch")]
+mod torch;
 
 use ndarray::{Array1, Array2, ArrayView2, aview1};
 use rand::Rng;
@@ -14,6 +16,8 @@ use soundwood_envs::Action;
 
 pub use native::Native;
 pub(crate) use packed::{Packed, Pass};
+#[cfg(feature = "torch")]
+pub use torch::Torch;
 
 /// The function between hidden layers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

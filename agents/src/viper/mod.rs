@@ -13,8 +13,7 @@ use rand_pcg::Pcg64;
 use soundwood_envs::{Action, World};
 use soundwood_trees::{Node, Tree};
 
-use crate::rollout::{acting, check_spaces, fresh_seeds, roll_out, rows, test_seeds};
-use crate::teacher::greedy;
+use crate::rollout::{acting, check_spaces, fresh_seeds, greedily, roll_out, test_seeds};
 use crate::{ActionValues, DistillSettings, Evaluation, LearnError, Learner, evaluate};
 use data::Dataset;
 
@@ -145,23 +144,12 @@ impl<'a> Distiller<'a> {
 
     fn visit(&mut self) -> Result<Vec<f32>, LearnError> {
         let seeds = fresh_seeds(&mut self.rng, self.settings.rollouts);
-        let teacher = |seen: &[f32], actions: &mut [Action]| self.ask_teacher(seen, actions);
+        let teacher = greedily(self.teacher, self.world.spec());
         let (_, seen) = match self.students.last() {
             Some(student) => roll_out(self.world, &acting(&student.tree), seeds, true)?,
             None => roll_out(self.world, &teacher, seeds, true)?,
         };
         Ok(seen)
-    }
-
-    fn ask_teacher(&self, observations: &[f32], actions: &mut [Action]) -> Result<(), LearnError> {
-        let count = self.data.actions();
-        let mut values = vec![0.0; actions.len() * count];
-        let observations = rows(observations, self.data.features());
-        self.teacher.action_values(observations, &mut values)?;
-        for (action, values) in actions.iter_mut().zip(values.chunks(count)) {
-            *action = greedy(values);
-        }
-        Ok(())
     }
 
     /// Fits a student to all the data so far, and scores it.
@@ -263,7 +251,7 @@ impl<'a> Distiller<'a> {
         let mut own = vec![Action(0); sample.len() / self.data.features()];
         let mut taught = own.clone();
         acting(tree)(&sample, &mut own)?;
-        self.ask_teacher(&sample, &mut taught)?;
+        greedily(self.teacher, self.world.spec())(&sample, &mut taught)?;
         let alike = own
             .iter()
             .zip(&taught)

@@ -1,5 +1,6 @@
 //! Gymnasium's behaviour: seeding, resets, time limits and vector environments.
 
+mod lane_envs;
 mod random;
 mod system_env;
 mod vector;
