@@ -24,8 +24,8 @@ fn its_action_values_are_reproduced_and_distilled() {
     }
 
     let (lab, model) = (Lab::new(), quoted(model));
-    let result = lab.result(&format!("distill cart-pole --teacher {model}"));
+    let result = lab.result(&format!("distill CartPole-v1 --teacher {model}"));
     assert!(result["distill"]["teacher_return"].as_f64().unwrap() >= 475.0);
-    let line = format!("distill acrobot --teacher {model}");
+    let line = format!("distill Acrobot-v1 --teacher {model}");
     lab.refuses(&line, &["another environment"]);
 }
