@@ -1,13 +1,15 @@
 //! Many environments of one built-in, stepped [`LANES`] at a time in vector instructions.
 
+use super::Random;
 use super::vector::RESET_STEP;
 use crate::{
     Action, Env, EnvError, Input, LANES, Lanes, ResetOptions, Simulator, Step, System, SystemEnv,
 };
 
 pub(super) struct LaneEnvs {
-    /// Each environment's random stream, which draws its starts.
-    starters: Vec<SystemEnv>,
+    /// Draws every start, from the stream of the environment that needs it.
+    starter: SystemEnv,
+    streams: Vec<Random>,
     blocks: Vec<Simulator<Lanes<f64>>>,
 }
 
@@ -17,7 +19,8 @@ impl LaneEnvs {
         let draws = !system.disturbances.is_empty()
             || system.noise.iter().any(|error| error.nearest() != 0.0);
         (system.native.is_some() && !draws).then(|| Self {
-            starters: (0..count).map(|_| SystemEnv::new(system)).collect(),
+            starter: SystemEnv::new(system),
+            streams: (0..count).map(|_| Random::arbitrary()).collect(),
             blocks: vec![Simulator::new(system); count.div_ceil(LANES)],
         })
     }
@@ -29,8 +32,10 @@ impl LaneEnvs {
         seed: Option<u64>,
         options: &ResetOptions,
     ) -> Result<&[f32], EnvError> {
-        let starter = &mut self.starters[at];
+        let starter = &mut self.starter;
+        starter.random.clone_from(&self.streams[at]);
         starter.reset(seed, options)?;
+        self.streams[at].clone_from(&starter.random);
         let inputs = self.blocks[at / LANES].inputs.iter_mut();
         for (lanes, &value) in inputs.zip(&starter.simulator().inputs) {
             lanes.0[at % LANES] = value;
@@ -45,7 +50,7 @@ impl LaneEnvs {
         steps: &mut [Step],
         observations: &mut [f32],
     ) -> Result<(), EnvError> {
-        let spec = self.starters[0].spec();
+        let spec = self.starter.spec();
         let (width, limit) = (spec.features.len(), spec.max_steps as f64);
         if let Some(Action(action)) = actions.iter().find(|a| a.index() >= spec.actions.len()) {
             return Err(EnvError(format!("{} has no action {action}", spec.name)));

@@ -2,6 +2,8 @@
 //!
 //! A seed goes through `SeedSequence` (O'Neill's `seed_seq_fe` hash) into PCG64.
 
+use std::hash::{BuildHasher, RandomState};
+
 use rand::Rng;
 use rand_pcg::Pcg64;
 
@@ -23,6 +25,11 @@ impl Random {
             generator: Pcg64::new(wide(&words[..4]), wide(&words[4..])),
             spare_half: None,
         }
+    }
+
+    /// A stream that differs each time.
+    pub(super) fn arbitrary() -> Self {
+        Self::new(RandomState::new().hash_one(()))
     }
 
     /// A draw from `[low, high)`, as `Generator.uniform`.

@@ -3,8 +3,6 @@
 //! A reset draws the state, then the unknown constants. A step draws the disturbances. Both end by drawing the
 //! sensor errors. All draws are uniform, and a point takes no random number.
 
-use std::hash::{BuildHasher, RandomState};
-
 use super::Random;
 use crate::source::unknown_name;
 use crate::{
@@ -21,7 +19,7 @@ pub struct SystemEnv {
     /// The features that have a sensor error, and its range.
     noise: Vec<(usize, Range)>,
     simulator: Simulator<f64>,
-    random: Random,
+    pub(super) random: Random,
     observation: Vec<f32>,
     /// `None` before the first reset.
     steps: Option<u64>,
@@ -49,7 +47,7 @@ impl SystemEnv {
             disturbances: ranges(&system.disturbances),
             noise: noise.enumerate().filter(|(_, e)| !e.is_point()).collect(),
             simulator: Simulator::new(system),
-            random: Random::new(RandomState::new().hash_one(())),
+            random: Random::arbitrary(),
             observation: vec![0.0; system.observe.len()],
             steps: None,
         }

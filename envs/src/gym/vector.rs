@@ -22,7 +22,7 @@ pub struct VectorEnv {
 
 enum Envs {
     Each(Vec<Box<dyn Env>>),
-    Lanes(LaneEnvs),
+    Lanes(Box<LaneEnvs>),
 }
 
 impl VectorEnv {
@@ -36,7 +36,7 @@ impl VectorEnv {
     pub fn fastest(system: &System, count: usize) -> Result<Self, EnvError> {
         let lanes = (count >= MIN_FOR_LANES).then(|| LaneEnvs::new(system, count));
         match lanes.flatten() {
-            Some(lanes) => Ok(Self::of(Envs::Lanes(lanes), count)),
+            Some(lanes) => Ok(Self::of(Envs::Lanes(Box::new(lanes)), count)),
             None => Self::new(system, count),
         }
     }
