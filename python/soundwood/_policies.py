@@ -1,0 +1,142 @@
+"""Trees and teachers, with Stable-Baselines3's `predict`."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _native
+from ._source import Experiment, Place, source
+
+
+class Policy:
+    _native: _native.Tree | _native.Teacher
+
+    @property
+    def features(self) -> list[str]:
+        return self._native.names()[0]
+
+    @property
+    def actions(self) -> list[str]:
+        return self._native.names()[1]
+
+    def predict(
+        self,
+        observation: ArrayLike,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = True,
+    ) -> tuple[NDArray[np.int64], None]:
+        """The action for one observation, or for each of a batch, and no hidden state."""
+        seen, width = np.asarray(observation, dtype=np.float32), len(self.features)
+        is_batch = (
+            seen.ndim > 0 and seen.size == len(seen) * width and (seen.ndim > 1 or len(seen) > 1)
+        )
+        rows = seen.reshape(-1, width) if is_batch else seen.reshape(1, -1)
+        actions = self._native.act(np.ascontiguousarray(rows))
+        return actions if is_batch else actions.reshape(()), None
+
+    def save(self, path: Place) -> None:
+        self._native.save(path)
+
+
+class Teacher(Policy):
+    """A trained network or table."""
+
+    def __init__(self, native: _native.Teacher) -> None:
+        self._native = native
+
+    @classmethod
+    def load(cls, path: Place) -> Self:
+        """Reads a `teacher.safetensors`."""
+        return cls(_native.Teacher.load(path))
+
+
+class Tree(Policy):
+    """A decision tree. It decides exactly as the tree that the verifier reads."""
+
+    def __init__(self, native: _native.Tree) -> None:
+        self._native = self._tree = native
+
+    @classmethod
+    def load(cls, path: Place) -> Self:
+        """Reads our tree file, dtControl's, or a run's folder."""
+        return cls(_native.Tree.load(path))
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        return cls(_native.Tree.from_json(text))
+
+    @classmethod
+    def from_sklearn(
+        cls,
+        classifier: Any,
+        features: Sequence[str] | None = None,
+        actions: Sequence[str] | None = None,
+    ) -> Self:
+        """A fitted `DecisionTreeClassifier` whose classes are the actions' numbers or names.
+
+        `features` names its columns, and `actions` lists all of the environment's in order.
+        """
+        if not (hasattr(classifier, "tree_") and getattr(classifier, "n_outputs_", 0) == 1) or (
+            not hasattr(classifier, "classes_")
+        ):
+            raise ValueError("expected a fitted DecisionTreeClassifier with one output")
+        count = classifier.n_features_in_
+        if features is None:
+            features = getattr(classifier, "feature_names_in_", [f"x_{i}" for i in range(count)])
+        if len(features) != count:
+            raise ValueError(f"the classifier has {count} features, and {len(features)} are named")
+        names, indices = _actions(classifier.classes_.tolist(), actions)
+        tree = classifier.tree_
+        chosen = np.array(indices)[tree.value[:, 0].argmax(axis=1)]
+        columns = tree.children_left, tree.children_right, tree.feature, tree.threshold, chosen
+        nodes = list(zip(*(column.tolist() for column in columns)))
+        return cls(_native.Tree.from_nodes(list(features), names, nodes))
+
+    def for_experiment(self, experiment: Experiment) -> "Tree":
+        """The same policy with the experiment's features and actions, in its order."""
+        return Tree(self._tree.for_source(source(experiment, {})))
+
+    def export(self, to: str) -> str:
+        """The tree as "c", "rust", "python", "dot", "svg", "json" or "text"."""
+        return self._tree.export(to)
+
+    @property
+    def depth(self) -> int:
+        return self._tree.depth()
+
+    @property
+    def leaves(self) -> int:
+        return self._tree.leaves()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Tree) and self.export("json") == other.export("json")
+
+    def __hash__(self) -> int:
+        return hash(self.export("json"))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tree.from_json, (self.export("json"),)
+
+    def __repr__(self) -> str:
+        return self.export("text")
+
+    def _repr_svg_(self) -> str:
+        return self.export("svg")
+
+
+def _actions(classes: list[Any], names: Sequence[str] | None) -> tuple[list[str], list[int]]:
+    """The tree's actions, and where each class is among them."""
+    if isinstance(classes[0], str):
+        listed = list(names or classes)
+        return listed, [listed.index(name) for name in classes]
+    numbers = [int(number) for number in classes]
+    if names is not None:
+        if numbers[0] < 0 or numbers[-1] >= len(names):
+            raise ValueError(f"the classes {numbers} are not indices of {names}")
+        return list(names), numbers
+    # An action that the data lacks keeps its place, so that exported programs return the classes.
+    every = range(min(0, numbers[0]), numbers[-1] + 1)
+    return [f"action_{number}" for number in every], [every.index(number) for number in numbers]

@@ -1,0 +1,210 @@
+//! The commands, and what they bring.
+
+use std::path::{Path, PathBuf};
+
+use pyo3::prelude::*;
+use soundwood::files::{self, TEACHER};
+use soundwood::results::RunResult;
+use soundwood::sweep::{Axis, Grid, Shard, Sweep};
+use soundwood::{Experiment, Learnt, Out, Run, report};
+use soundwood_agents::ActionValues;
+use soundwood_envs::World;
+
+use crate::callback::{Foreign, ForeignWorld, Function};
+use crate::policy::{Teacher, Tree};
+use crate::source::{Source, assignments, toml_value};
+use crate::wait::wait_for;
+
+/// The attributes of `soundwood._commands.Request`.
+#[derive(FromPyObject)]
+pub struct Request {
+    policy: Option<PathBuf>,
+    teacher: Option<PathBuf>,
+    /// A teacher that has no file.
+    function: Option<Py<PyAny>>,
+    out: Option<PathBuf>,
+    threads: usize,
+    episodes: u64,
+}
+
+impl Request {
+    fn out_or<'a>(&'a self, default: Out<'a>) -> Out<'a> {
+        self.out.as_deref().map_or(default, Out::At)
+    }
+
+    fn source(&self, source: &Source) -> soundwood::Source {
+        soundwood::Source {
+            policy: self.policy.clone(),
+            teacher: self.teacher.clone(),
+            ..source.source.clone()
+        }
+    }
+}
+
+#[pyclass(frozen, module = "soundwood._native")]
+pub struct Outcome {
+    learnt: Learnt,
+    #[pyo3(get)]
+    folder: Option<PathBuf>,
+    /// An environment with no model has no report.
+    run: Option<Run>,
+}
+
+#[pymethods]
+impl Outcome {
+    fn json(&self) -> String {
+        files::to_json(&self.learnt.result)
+    }
+
+    fn settings(&self) -> &str {
+        &self.learnt.settings
+    }
+
+    fn tree(&self) -> Option<Tree> {
+        self.learnt.tree.clone().map(Tree)
+    }
+
+    fn teacher(&self) -> Option<Teacher> {
+        self.learnt.teacher.clone().map(Teacher)
+    }
+
+    fn summary(&self) -> String {
+        let RunResult {
+            train,
+            distill,
+            eval,
+            properties,
+            ..
+        } = &self.learnt.result;
+        let stages = [
+            train.as_ref().map(|train| train.summary()),
+            distill.as_ref().map(|distill| distill.summary()),
+            eval.as_ref().map(|eval| eval.summary()),
+        ];
+        let verdicts =
+            (properties.iter()).map(|p| format!("{}: {}. {}", p.name, p.word(), p.sentence));
+        let lines: Vec<String> = stages.into_iter().flatten().chain(verdicts).collect();
+        lines.join("\n")
+    }
+
+    fn report(&self, py: Python) -> PyResult<Option<String>> {
+        wait_for(py, 0, |_, _| {
+            let page = |run| Ok(report::of_run(run, &report::Choices::default())?.html);
+            self.run.as_ref().map(page).transpose()
+        })
+    }
+}
+
+/// `run`, `train`, `distill`, `verify` or `evaluate`.
+#[pyfunction]
+pub fn carry_out(
+    py: Python,
+    command: &str,
+    source: &Source,
+    request: Request,
+) -> PyResult<Outcome> {
+    let (place, mut source): (&Path, _) = (&source.place, request.source(source));
+    let out = request.out_or(Out::Nowhere);
+    let run = wait_for(py, request.threads, |control, alarm| {
+        let is_given = source.policy.is_some() || source.teacher.is_some();
+        let saved = soundwood::Source::saved_run(place).filter(|_| !is_given && place != "");
+        match command {
+            "distill" if saved.is_some() => {
+                source.teacher = soundwood::Source::saved_file(place, TEACHER)
+            }
+            "evaluate" if saved.is_some() || is_given => {
+                source = source.acted_by(place, request.policy.clone())
+            }
+            _ => {}
+        }
+        let experiment = &Experiment::read(source)?;
+        match (command, &request.function, saved) {
+            (_, Some(function), _) => {
+                let teacher = Function(function, alarm);
+                soundwood::distill_function(experiment, &teacher, command == "run", out, control)
+            }
+            ("train", ..) => soundwood::train(experiment, out, control),
+            ("distill", ..) => soundwood::distill(experiment, out, control),
+            ("verify", _, Some(saved)) => soundwood::verify_saved(experiment, saved, out, control),
+            ("verify", ..) => soundwood::verify(experiment, out, control),
+            ("evaluate", ..) => soundwood::evaluate(experiment, request.episodes, out, control),
+            _ => soundwood::run(experiment, out, control),
+        }
+    })?;
+    Ok(Outcome {
+        learnt: Learnt {
+            result: run.result.clone(),
+            teacher: run.teacher.clone(),
+            tree: run.tree.clone(),
+            settings: run.experiment.to_toml(),
+        },
+        folder: run.folder.clone(),
+        run: Some(run),
+    })
+}
+
+/// `train` or `distill` in a Gymnasium environment.
+#[pyfunction]
+pub fn learn(
+    py: Python,
+    command: &str,
+    foreign: &Foreign,
+    sets: Vec<(String, String)>,
+    request: Request,
+) -> PyResult<Outcome> {
+    let sets = &assignments(&sets)?;
+    // More threads would only queue for the GIL, and few environments are written for them.
+    let learnt = wait_for(py, 1, |control, alarm| {
+        let world = &ForeignWorld {
+            foreign,
+            alarm: alarm.clone(),
+            idle: Default::default(),
+        };
+        let read = |path| files::read_teacher(path, world.spec());
+        let saved = request.teacher.as_deref().map(read).transpose()?;
+        let function = request.function.as_ref().map(|f| Function(f, alarm));
+        let given = (saved.as_ref().map(|teacher| teacher as &dyn ActionValues)).or(function
+            .as_ref()
+            .map(|teacher| teacher as &dyn ActionValues));
+        let out = request.out_or(Out::Nowhere);
+        soundwood::Foreign { world, sets }.learn(given, command == "distill", out, control)
+    })?;
+    Ok(Outcome {
+        learnt,
+        folder: request.out,
+        run: None,
+    })
+}
+
+/// A sweep's folder, `sweep.json`, summary, and smallest proved tree.
+#[pyfunction]
+pub fn sweep(
+    py: Python,
+    source: &Source,
+    axes: Vec<(String, Vec<String>)>,
+    request: Request,
+) -> PyResult<(PathBuf, String, String, Option<Tree>)> {
+    let axis = |(key, values): (String, Vec<String>)| {
+        let values = values.iter().map(|json| toml_value(&key, json));
+        let list = values.collect::<PyResult<Vec<_>>>()?.join(",");
+        Axis::new(&key, &list).map_err(|cause| crate::invalid(format!("`{key}`: {cause}")))
+    };
+    let axes = axes.into_iter().map(axis).collect::<PyResult<_>>()?;
+    wait_for(py, request.threads, |control, _| {
+        let experiment = Experiment::read(request.source(source))?;
+        let sweep = Sweep::open(
+            &experiment,
+            Grid::new(axes)?,
+            request.out_or(Out::New),
+            control,
+        )?;
+        let result = sweep.run(Shard::WHOLE, control)?;
+        let tree = result.smallest_tree(&sweep.folder)?.map(Tree);
+        Ok((
+            sweep.folder,
+            files::to_json(&result),
+            result.summary(),
+            tree,
+        ))
+    })
+}
