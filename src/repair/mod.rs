@@ -41,20 +41,15 @@ const STATES: usize = 1500;
 const FIELD: usize = 8;
 
 /// How many candidates each level of a race has, and for how many runs of an attack each is tuned.
-const LEVELS: [(usize, u64); 6] = [
-    (FIELD, 0),
-    (FIELD, 1500),
-    (4, 4500),
-    (2, 12_000),
-    (2, 9000),
-    (2, 9000),
-];
+const LEVELS: [(usize, u64); 5] = [(FIELD, 0), (FIELD, 1500), (4, 4500), (2, 12_000), (2, 9000)];
 
 /// A candidate with this share of the leader's fitness may yet overtake it.
 const CLOSE: f64 = 0.9;
 
-/// One proof may take this share of the budget.
-const PROOF_SHARE: f64 = 0.03;
+/// One proof may take this share of the budget, which is enough for the coarsest grid; and that of a race's winner this
+/// share, which is enough for a finer one.
+const PROOF_SHARE: f64 = 0.04;
+const LAST_PROOF_SHARE: f64 = 0.16;
 
 /// The work for a proof of a tree that the adversary has not passed.
 const BRIEF_PROOF: u64 = 400_000;
@@ -232,7 +227,13 @@ impl Repair<'_> {
                 }
                 let is_sturdy = is_due && candidate.is_sturdy();
                 self.spent += candidate.adversary.take_work();
-                let full = ((PROOF_SHARE * self.budget as f64) as u64).max(BRIEF_PROOF);
+                let is_winner = level + 1 == LEVELS.len() && place == 0;
+                let full = ((if is_winner {
+                    LAST_PROOF_SHARE
+                } else {
+                    PROOF_SHARE
+                } * self.budget as f64) as u64)
+                    .max(BRIEF_PROOF);
                 match (is_sturdy, place) {
                     (true, _) => _ = self.try_to_prove(&candidate.tree, full)?,
                     (false, 0) => _ = self.try_to_prove(&candidate.tree, BRIEF_PROOF)?,
