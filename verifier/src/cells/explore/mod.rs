@@ -1,30 +1,27 @@
 //! Follows every run from some cells for a few periods, in affine pieces.
 
+mod advance;
+mod decide;
+
 use std::array::from_fn;
 use std::collections::BTreeMap;
-use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use multiversion::multiversion;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use soundwood_envs::Action;
 
 use super::grid::{Lattice, Marks};
 use super::touch::{Footprint, Plane, Shape};
 use super::{Attempt, Root};
-use crate::arithmetic::{Affine, Ball, Basis, Cut, Interval, Linear, Polytope};
+use crate::arithmetic::{Affine, Ball, Basis, Interval, Linear, Polytope};
 use crate::picture::Canvas;
-use crate::pieces::holds_during;
-use crate::problem::{Decision, Problem, Stage, Stages, Test};
-use crate::program::Side;
-use crate::step::{Failure, Flow, SafeBox, Stepper, Tile, TileStore, Tiles, covering};
+use crate::problem::{Problem, Stage, Stages};
+use crate::step::{Failure, Flow, SafeBox, Stepper, Tile, TileStore, Tiles};
 
 /// Once a cell has taken this many steps, its pieces go back onto the grid at once, which caps its work.
 const MAX_STEPS: u64 = 5_000;
-
-/// A task that has taken this many nanoseconds integrates no more pieces one by one, so that the clock is read in time.
-const MAX_EFFORT: u64 = 300_000_000;
 
 /// A piece whose bounding box has more cells than this has outgrown the grid.
 const MAX_SPAN: f64 = 1e6;
@@ -244,197 +241,6 @@ impl<const N: usize> Explorer<N> {
             planes: Vec::new(),
             values: Vec::new(),
         }
-    }
-
-    /// Cuts the piece until the policy has one action for it, and stacks the other parts. `None` if nothing is left.
-    #[inline(always)]
-    fn decide(
-        &mut self,
-        problem: &Problem,
-        stage: &Stage,
-        piece: &mut Piece<N>,
-        report: &mut Report,
-    ) -> Result<Option<Action>, Failure> {
-        loop {
-            let (test, quantity, row) = if let Some(variables) = &self.plain_features {
-                match problem.rules.decide_by(piece.node, &|test: &Test| {
-                    test.side_of(piece.hull[variables[test.feature]])
-                }) {
-                    Decision::Act(action) => return Ok(Some(action)),
-                    Decision::Open(test) => (test, piece.state, variables[test.feature]),
-                }
-            } else {
-                let tile = self.tiles.tile(problem, stage, None, &piece.hull)?;
-                let feature = |feature: usize| piece.state.then(&linear(tile, |_| feature));
-                let ranges: SmallVec<[Interval; 8]> = (0..tile.values.len())
-                    .map(|i| feature(i).range(0, &piece.shape.polytope))
-                    .collect();
-                report.effort += 100 * ranges.len() as u64;
-                match problem.rules.decide(piece.node, &ranges) {
-                    Decision::Act(action) => return Ok(Some(action)),
-                    Decision::Open(test) => (test, feature(test.feature), 0),
-                }
-            };
-            report.effort += 20 * (N * piece.shape.polytope.vertices()) as u64 / 4;
-            let limit = test.level - quantity.rest(row);
-            let high = self.part(
-                piece,
-                test,
-                Side::High,
-                quantity.slopes[row].map(|slope| -slope),
-                -limit.lo,
-            );
-            let low = self.part(piece, test, Side::Low, quantity.slopes[row], limit.hi);
-            let (first, second) = if low.is_some() {
-                (low, high)
-            } else {
-                (high, None)
-            };
-            self.stack.extend(second);
-            let Some(first) = first else { return Ok(None) };
-            self.spare.push(std::mem::replace(piece, first).shape);
-        }
-    }
-
-    /// The part of a piece with `normal · ξ <= offset`, which holds its runs on that side of the test.
-    #[inline(always)]
-    fn part(
-        &mut self,
-        piece: &Piece<N>,
-        test: &Test,
-        side: Side,
-        normal: [f64; N],
-        offset: f64,
-    ) -> Option<Piece<N>> {
-        let mut shape = self.spare.pop().unwrap_or_default();
-        shape.normals.clone_from(&piece.shape.normals);
-        let mut hull = piece.hull;
-        match piece
-            .shape
-            .polytope
-            .cut(&normal, offset, &mut shape.polytope)
-        {
-            Cut::Empty => {
-                self.spare.push(shape);
-                return None;
-            }
-            Cut::Whole => shape.polytope.copy_from(&piece.shape.polytope),
-            Cut::Part(facet) => {
-                let facets = shape.polytope.facets();
-                shape
-                    .normals
-                    .retain(|normal| facets >> normal.0 & 1 == 1 && normal.0 != facet);
-                shape.normals.push((facet, normal));
-                for (variable, hull) in hull.iter_mut().enumerate() {
-                    *hull = hull.narrowed(piece.state.range(variable, &shape.polytope));
-                }
-            }
-        }
-        if let Some(variables) = &self.plain_features {
-            hull[variables[test.feature]] =
-                hull[variables[test.feature]].narrowed(side.of(test.level));
-        }
-        Some(Piece {
-            shape,
-            state: piece.state,
-            hull,
-            node: test.child(side),
-            period: piece.period,
-        })
-    }
-
-    /// Moves the piece on by one period, and checks `always` between the instants.
-    #[inline(always)]
-    fn step(
-        &mut self,
-        problem: &Problem,
-        attempt: &Attempt,
-        stage: &Stage,
-        action: Action,
-        piece: &mut Piece<N>,
-        report: &mut Report,
-    ) -> Result<(), Failure> {
-        let mut hash = 0u64;
-        for variable in 0..N {
-            let span = covering(piece.hull[variable], self.floors[variable]);
-            hash = FxBuildHasher.hash_one((
-                hash,
-                span.middle.to_bits().rotate_left(20),
-                span.radius.to_bits() >> 51,
-            ));
-        }
-        let key = (stage.id, action, hash);
-        let fits = |known: &Move<N>| {
-            (0..N).fold(true, |fits, variable| {
-                fits & known.domain[variable].contains(piece.hull[variable])
-            })
-        };
-        let tile = match self.moves.get(&key).filter(|known| fits(known)) {
-            Some(known) => known,
-            None => self.learn(problem, stage, key, &piece.hull)?,
-        };
-        let before = piece.hull;
-        piece.state = piece.state.then(&tile.map);
-        for variable in 0..N {
-            piece.hull[variable] = piece.state.range(variable, &piece.shape.polytope);
-        }
-        report.effort += 150 + (N * (N * N + 2 * piece.shape.polytope.vertices())) as u64;
-        if problem.is_continuous() {
-            let mut tube = before;
-            for variable in 0..N {
-                tube[variable] = before[variable].hull(piece.hull[variable]) + tile.bows[variable];
-            }
-            let binds = piece.period >= problem.property.after;
-            if let Some(always) = stage.conditions.always.as_ref().filter(|_| binds)
-                && !self.safe.holds(stage, &tube, &problem.passing)
-            {
-                (report.effort < MAX_EFFORT)
-                    .then_some(())
-                    .ok_or(Failure::Coarse)?;
-                let from = [&before[..], &problem.fresh].concat();
-                holds_during(
-                    always,
-                    stage.dynamics(problem, action),
-                    &mut self.integrator,
-                    &from,
-                )
-                .then_some(())
-                .ok_or(Failure::Coarse)?;
-                report.effort += std::mem::take(&mut self.integrator.0.models.effort);
-            }
-            if let Some(goal) = &stage.conditions.goal {
-                let variables: SmallVec<[Interval; 8]> =
-                    tube.iter().chain(&problem.passing).copied().collect();
-                goal.is_defined(&variables, &mut self.values)
-                    .then_some(())
-                    .ok_or(Failure::Undefined)?;
-            }
-            report.visit(problem, attempt, piece.period, 1, &tube);
-        }
-        (piece.period, piece.node) = (piece.period + 1, 0);
-        Ok(())
-    }
-
-    #[cold]
-    fn learn(
-        &mut self,
-        problem: &Problem,
-        stage: &Stage,
-        key: (u64, Action, u64),
-        hull: &[Interval; N],
-    ) -> Result<&Move<N>, Failure> {
-        /// Past this many, the cache starts again.
-        const MAX_MOVES: usize = 1 << 17;
-        let tile = self.tiles.tile(problem, stage, Some(key.1), hull)?;
-        let known = Move {
-            domain: from_fn(|i| tile.domain[i]),
-            map: linear(tile, |row| row),
-            bows: from_fn(|i| tile.bows[i]),
-        };
-        if self.moves.len() >= MAX_MOVES {
-            self.moves.clear();
-        }
-        Ok(self.moves.entry(key).insert_entry(known).into_mut())
     }
 
     /// Checks the conditions at a control instant. Returns whether the piece must go on.
