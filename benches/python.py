@@ -69,7 +69,7 @@ def commands(binary: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         outs = (Path(scratch, str(number)) for number in range(4 * ROUNDS + 1))
         tree = Path(scratch, "tree.json")
-        found = soundwood.run("mountain-car").tree
+        found = soundwood.run("MountainCar-v0").tree
         assert found
         found.save(tree)
 
@@ -78,18 +78,18 @@ def commands(binary: str) -> None:
 
         pairs = {
             "verify": (
-                lambda: soundwood.verify("mountain-car", found),
-                lambda: shell("verify", "mountain-car", "--policy", tree),
+                lambda: soundwood.verify("MountainCar-v0", found),
+                lambda: shell("verify", "MountainCar-v0", "--policy", tree),
             ),
             "run": (
-                lambda: soundwood.run("mountain-car", out=next(outs)),
-                lambda: shell("run", "mountain-car", "--out", next(outs)),
+                lambda: soundwood.run("MountainCar-v0", out=next(outs)),
+                lambda: shell("run", "MountainCar-v0", "--out", next(outs)),
             ),
         }
         for name, pair in pairs.items():
             times = [[seconds(work) for work in pair] for _ in range(2 * ROUNDS)]
             ours, theirs = 1000 * np.min(times, axis=0)
-            print(f"| `{name} mountain-car` | {ours:.1f} | {theirs:.1f} |")
+            print(f"| `{name} MountainCar-v0` | {ours:.1f} | {theirs:.1f} |")
 
 
 if __name__ == "__main__":
