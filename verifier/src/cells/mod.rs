@@ -131,7 +131,7 @@ impl<'a> Cells<'a> {
             let first = if moving <= 2.0 && problem.property.after > 0 {
                 80.0
             } else {
-                16.0
+                20.0
             };
             // Each grid has about three times the cells of the one before.
             let count = first * 3f64.powf(turn as f64 / moving);
