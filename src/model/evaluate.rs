@@ -14,9 +14,9 @@ use crate::results::EvalResult;
 use crate::{Control, Error, FORMAT};
 
 /// Episodes in one task of the thread pool. Sums are taken batch by batch, so no thread count changes them.
-const BATCH: u64 = 64;
-/// Batches between two looks at the interrupt, and at most in memory.
-const ROUND: u64 = 256;
+const BATCH: u64 = 32;
+/// Batches between two reports of progress, and at most in memory.
+const ROUND: u64 = 512;
 
 /// Judges a property on one run, from the states that it is shown.
 #[derive(Clone)]
@@ -86,41 +86,67 @@ struct Sampler<'a> {
     /// `None` for the environment's own reset.
     boxes: Option<&'a [Vec<Range>]>,
     monitors: Vec<Monitor<'a>>,
+    /// The episode's return so far, and whether it is still earning.
+    total: f64,
+    earns: bool,
 }
 
 impl Sampler<'_> {
-    /// One episode's return, and whether it broke a property. Properties look past the episode's end.
-    fn episode(&mut self, policy: Option<&dyn Policy>, seed: u64) -> Result<(f64, bool), Error> {
+    fn begin(&mut self, seed: u64) -> Result<(), Error> {
         if let Some(boxes) = self.boxes {
-            self.env
-                .reset
-                .ranges
-                .clone_from(&boxes[(seed % boxes.len() as u64) as usize]);
+            let chosen = &boxes[(seed % boxes.len() as u64) as usize];
+            self.env.reset.ranges.clone_from(chosen);
         }
         self.env.reset(Some(seed), &ResetOptions::new())?;
         self.monitors.iter_mut().for_each(Monitor::restart);
-        let (mut total, mut running) = (0.0, self.boxes.is_none());
-        for period in 0.. {
-            for monitor in &mut self.monitors {
-                monitor.see(period, &self.env.simulator().inputs);
-            }
-            if !running && self.monitors.iter().all(|monitor| monitor.holds.is_some()) {
-                break;
-            }
-            let action = policy.map_or(Action(0), |policy| policy.act(self.env.observation()));
-            let step = self.env.advance(action);
-            if running {
-                total += step.reward;
-                running = !(step.terminated || step.truncated);
-            }
-        }
-        Ok((
-            total,
-            self.monitors
-                .iter()
-                .any(|monitor| monitor.holds == Some(false)),
-        ))
+        (self.total, self.earns) = (0.0, self.boxes.is_none());
+        Ok(())
     }
+
+    /// Judges the present state, and returns whether to go on. Properties look past the episode's end.
+    fn goes_on(&mut self, period: u64) -> bool {
+        for monitor in &mut self.monitors {
+            monitor.see(period, &self.env.simulator().inputs);
+        }
+        self.earns || self.monitors.iter().any(|monitor| monitor.holds.is_none())
+    }
+
+    fn step(&mut self, action: Action) {
+        let step = self.env.advance(action);
+        if self.earns {
+            self.total += step.reward;
+            self.earns = !(step.terminated || step.truncated);
+        }
+    }
+
+    fn has_failed(&self) -> bool {
+        (self.monitors.iter()).any(|monitor| monitor.holds == Some(false))
+    }
+}
+
+/// Runs the samplers' episodes to their ends side by side, so that the policy is asked in batches.
+fn finish(
+    mut running: Vec<&mut Sampler>,
+    policy: Option<&dyn Policy>,
+    control: &Control,
+) -> Result<(), Error> {
+    let (mut seen, mut actions) = (Vec::new(), vec![Action(0); running.len()]);
+    for period in 0.. {
+        control.check()?;
+        running.retain_mut(|sampler| sampler.goes_on(period));
+        if running.is_empty() {
+            break;
+        }
+        if let Some(policy) = policy {
+            seen.clear();
+            seen.extend(running.iter().flat_map(|sampler| sampler.env.observation()));
+            policy.act_all(&seen, &mut actions[..running.len()]);
+        }
+        for (sampler, &action) in running.iter_mut().zip(&actions) {
+            sampler.step(action);
+        }
+    }
+    Ok(())
 }
 
 #[derive(Clone, Copy)]
@@ -159,23 +185,22 @@ impl SystemModel {
         let samplers = self.samplers();
         // Learners draw their seeds from 2^62 up.
         let first_seed = TEST_SEED + ((seed % (1 << 29)) << 32);
-        let batch = |index: u64| {
-            let (mut samplers, mut tally) = (samplers.clone(), Tally::NONE);
-            for episode in index * BATCH..episodes.min((index + 1) * BATCH) {
-                control.check()?;
-                let (mut total, mut failed) = (0.0, false);
-                for sampler in &mut samplers {
-                    let (reward, broke) = sampler.episode(policy, first_seed + episode)?;
-                    (total, failed) = (total + reward, failed || broke);
-                }
-                let (worst, failures) = (total, failed.into());
-                tally = tally.and(Tally {
-                    total,
-                    worst,
-                    failures,
-                });
+        // An episode has a sampler for each set of starts.
+        let batch = |episodes_at_once: &mut Vec<Vec<Sampler>>, index: u64| {
+            let seeds = first_seed + index * BATCH..first_seed + episodes.min((index + 1) * BATCH);
+            let batch = &mut episodes_at_once[..(seeds.end - seeds.start) as usize];
+            for (samplers, seed) in batch.iter_mut().zip(seeds) {
+                samplers
+                    .iter_mut()
+                    .try_for_each(|sampler| sampler.begin(seed))?;
             }
-            Ok(tally)
+            finish(batch.iter_mut().flatten().collect(), policy, control)?;
+            let tally = |samplers: &Vec<Sampler>| Tally {
+                total: samplers[0].total,
+                worst: samplers[0].total,
+                failures: samplers.iter().any(Sampler::has_failed).into(),
+            };
+            Ok(batch.iter().map(tally).fold(Tally::NONE, Tally::and))
         };
 
         control.begin("evaluating", Some(episodes));
@@ -184,7 +209,7 @@ impl SystemModel {
             control.tell(Event::Reached(first * BATCH));
             let round = (first..batches.min(first + ROUND))
                 .into_par_iter()
-                .map(batch);
+                .map_init(|| vec![samplers.clone(); BATCH as usize], batch);
             tally = round
                 .collect::<Result<Vec<_>, Error>>()?
                 .into_iter()
@@ -211,6 +236,8 @@ impl SystemModel {
             env: SystemEnv::new(&self.system),
             boxes,
             monitors,
+            total: 0.0,
+            earns: false,
         };
         let judged = match &self.builtin {
             Some((_, task)) => std::slice::from_ref(task),

@@ -13,6 +13,9 @@ use crate::results::{Counterexample, Finding, PropertyResult, Statistics, Values
 /// The work for each of the two measures of a property that is not proved: a tenth of a second.
 const MEASURING_WORK: u64 = 100_000;
 
+/// After a refutation, the proof ends once it has this much of the share that the samples show to hold.
+const NEARLY_ALL: f64 = 0.99;
+
 #[derive(Clone, Debug)]
 pub struct SystemModel {
     pub system: System,
@@ -86,22 +89,28 @@ impl SystemModel {
         let work = budget
             .work
             .map_or(MEASURING_WORK, |work| (work / 20).min(MEASURING_WORK));
-        let proved_share = match result.finding {
-            Finding::Unknown { proved_share, .. } => proved_share,
-            Finding::Refuted { .. } => verifier::proved_share(
-                &self.system,
-                policy,
-                property,
-                &Budget {
-                    work: Some(work),
-                    ..budget.clone()
-                },
-            ),
+        let sample = || verifier::sample(&self.system, policy, property, work);
+        let (proved_share, sampled) = match result.finding {
+            Finding::Unknown { proved_share, .. } => (proved_share, sample()),
+            Finding::Refuted { .. } => {
+                let (sampled, budget) = (
+                    sample(),
+                    Budget {
+                        work: Some(work),
+                        ..budget.clone()
+                    },
+                );
+                let enough = NEARLY_ALL * (1.0 - sampled.interval[1]);
+                (
+                    verifier::proved_share(&self.system, policy, property, &budget, enough),
+                    sampled,
+                )
+            }
             _ => return,
         };
         let statistics = Statistics {
             proved_share,
-            sampled: verifier::sample(&self.system, policy, property, work),
+            sampled,
         };
         result.sentence += &statistics_sentence(property, &result.finding, &statistics);
         (result.statistics, result.seconds) = (

@@ -1,7 +1,9 @@
 //! Deciding for many runs side by side.
 
+use std::sync::Arc;
+
 use multiversion::multiversion;
-use soundwood_envs::{Float, LANES, Lanes, Policy};
+use soundwood_envs::{Action, Float, LANES, Lanes, Policy};
 
 use crate::{Node, Tree, largest_f32_at_most};
 
@@ -12,7 +14,7 @@ const MAX_BRANCH_FREE: usize = 255;
 #[derive(Clone, Debug)]
 pub struct LaneTree {
     /// The tree itself, if it is too large for `steps`.
-    large: Option<Tree>,
+    large: Option<Arc<Tree>>,
     /// The tests, children first.
     steps: Vec<Step>,
     readings: Vec<Lanes<f32>>,
@@ -66,7 +68,7 @@ impl LaneTree {
         let registers = (0..actions + nodes.len().min(MAX_BRANCH_FREE))
             .map(|action| Lanes([action as f32; LANES]));
         Self {
-            large: (!is_small).then(|| tree.clone()),
+            large: (!is_small).then(|| tree.clone().into()),
             steps,
             readings: vec![Lanes::default(); tree.features().len()],
             registers: registers.collect(),
@@ -98,14 +100,10 @@ fn act<F: Float>(tree: &mut LaneTree, features: &[Lanes<F>]) -> Lanes<F> {
         }
     }
     if let Some(large) = &tree.large {
-        let mut observation = vec![0.0; features.len()];
-        for lane in 0..LANES {
-            observation
-                .iter_mut()
-                .zip(&tree.readings)
-                .for_each(|(value, reading)| *value = reading.0[lane]);
-            tree.registers[tree.root].0[lane] = large.act(&observation).0 as f32;
-        }
+        let row = |lane: usize| tree.readings.iter().map(move |reading| reading.0[lane]);
+        let mut actions = [Action(0); LANES];
+        large.act_all(&(0..LANES).flat_map(row).collect::<Vec<_>>(), &mut actions);
+        tree.registers[tree.root] = Lanes(actions.map(|action| action.0 as f32));
     }
     test(&tree.steps, &tree.readings, &mut tree.registers);
     let mut actions = Lanes::default();
@@ -135,8 +133,6 @@ fn test(steps: &[Step], readings: &[Lanes<f32>], registers: &mut [Lanes<f32>]) {
 
 #[cfg(test)]
 mod tests {
-    use soundwood_envs::Action;
-
     use super::*;
 
     #[test]

@@ -1,6 +1,7 @@
 //! The tree itself, and how it decides.
 
 use std::collections::HashSet;
+use std::hint::select_unpredictable;
 
 use soundwood_envs::{Action, Policy};
 
@@ -167,6 +168,34 @@ impl Policy for Tree {
                 } => {
                     let below = f64::from(observation[feature]) <= threshold;
                     at = if below { le } else { gt };
+                }
+            }
+        }
+    }
+
+    /// Takes all observations down a level at a time, so that their reads of a large tree overlap.
+    fn act_all(&self, observations: &[f32], actions: &mut [Action]) {
+        const TOGETHER: usize = 32;
+        let width = self.features.len();
+        for (group, actions) in actions.chunks_mut(TOGETHER).enumerate() {
+            let (mut places, mut moved) = ([0; TOGETHER], true);
+            while std::mem::take(&mut moved) {
+                for (row, (at, action)) in places.iter_mut().zip(&mut *actions).enumerate() {
+                    match self.nodes[*at] {
+                        Node::Leaf(chosen) => *action = chosen,
+                        Node::Split {
+                            feature,
+                            threshold,
+                            le,
+                            gt,
+                        } => {
+                            let seen = observations[(group * TOGETHER + row) * width + feature];
+                            (*at, moved) = (
+                                select_unpredictable(f64::from(seen) <= threshold, le, gt),
+                                true,
+                            );
+                        }
+                    }
                 }
             }
         }

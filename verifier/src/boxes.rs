@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 
 use crate::arithmetic::{Enclosure, Interval, Smooth};
 use crate::picture::Canvas;
-use crate::problem::{Decision, Stage};
+use crate::problem::{Part, Stage};
 use crate::program::{Instruction, Program, Side};
 use crate::schedule::{Context, Finding, Strategy};
 use crate::{Meter, Method, Reason};
@@ -78,30 +78,18 @@ impl<'a> Boxes<'a> {
 
     /// Boxes that hold the next state of every run in this one; `None` if a step may be undefined.
     fn successors(&self, ranges: &Ranges) -> Option<Vec<Ranges>> {
-        let (problem, features) = (self.context.problem, &self.stage.features);
-        let (mut open, mut successors) = (vec![(0, ranges.clone())], Vec::new());
-        while let Some((node, ranges)) = open.pop() {
-            let readings = features.image(&ranges);
-            readings
-                .iter()
-                .all(|range| range.is_defined())
-                .then_some(())?;
-            match problem.rules.decide(node, &readings) {
-                Decision::Act(action) => {
-                    let next = self.stage.dynamics(problem, action).image(&ranges);
-                    next.iter().all(|range| range.is_bounded()).then_some(())?;
-                    successors.push(next);
-                }
-                Decision::Open(test) => open.extend([Side::Low, Side::High].map(|side| {
-                    let mut part = ranges.clone();
-                    if let Some(range) = part.get_mut(features.outputs[test.feature]) {
-                        *range = range.narrowed(side.of(test.level));
-                    }
-                    (test.child(side), part)
-                })),
-            }
-        }
-        Some(successors)
+        let problem = self.context.problem;
+        let next = |part: Part| {
+            let next = self
+                .stage
+                .dynamics(problem, part.action)
+                .image(&part.ranges);
+            next.iter().all(|range| range.is_bounded()).then_some(next)
+        };
+        let parts = self.stage.parts(ranges, |node, readings| {
+            problem.rules.decide(node, readings)
+        });
+        parts?.into_iter().map(next).collect()
     }
 
     fn visit(&mut self, from: u64, to: u64, ranges: &[Interval]) {

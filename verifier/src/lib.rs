@@ -6,6 +6,7 @@
 //! |---|---|
 //! | `pieces` | bounded claims, by following Taylor models over polytopes of starts |
 //! | `cells` | unbounded and chattering ones, by a set of grid cells to which every run returns |
+//! | `hulls` | the same with many variables, by one box for each leaf of the tree |
 //! | `boxes` | invariants of maps that leave no room for rounding |
 //! | `exact` | claims about constant rates, on rational polyhedra |
 //! | `refute` | that a claim is false, by one confirmed run |
@@ -18,6 +19,7 @@ mod boxes;
 mod budget;
 mod cells;
 mod exact;
+mod hulls;
 pub mod markov;
 mod matrix;
 mod measure;

@@ -7,7 +7,7 @@ use crate::picture::Canvas;
 use crate::pieces::Pieces;
 use crate::problem::{Conditions, Problem};
 use crate::refute::{self, Survey};
-use crate::schedule::{Context, Strategy};
+use crate::schedule::{Context, Finding, Strategy};
 use crate::{Budget, Meter};
 
 /// Simulated runs from uniform starts, under uniform noise and disturbances. This is statistics, and no proof.
@@ -42,12 +42,14 @@ pub fn sample(system: &System, policy: Option<&Tree>, property: &Property, work:
     }
 }
 
-/// A lower bound on the share of the starts for which the property holds, from as much as `budget` allows.
+/// A lower bound on the share of the starts for which the property holds. It is raised until it is `enough`, or as far
+/// as `budget` allows.
 pub fn proved_share(
     system: &System,
     policy: Option<&Tree>,
     property: &Property,
     budget: &Budget,
+    enough: f64,
 ) -> f64 {
     let open = |conditions| {
         let problem = Problem::new(system, policy, property, conditions);
@@ -58,8 +60,14 @@ pub fn proved_share(
         };
         let pieces = Pieces::new(&context).filter(|_| !problem.is_forever());
         pieces.map_or(1.0, |mut pieces| {
+            let meter = &mut Meter::start(budget);
             // However it ends, what it has proved stands.
-            _ = pieces.advance(u64::MAX / 2, &mut Meter::start(budget));
+            while pieces.remains().0 < enough
+                && matches!(
+                    pieces.advance(1000 + meter.work() / 2, meter),
+                    Ok(Finding::Pending)
+                )
+            {}
             1.0 - pieces.remains().0
         })
     };
@@ -68,23 +76,24 @@ pub fn proved_share(
 
 /// The rate at which at most `count` of `runs` happen with a probability of 2.5%.
 fn upper_bound(count: u64, runs: u64) -> f64 {
+    let ratio = |k: u64| (runs - k) as f64 / (k + 1) as f64;
+    let ways: f64 = (0..count).map(|k| ratio(k).ln()).sum();
+    // Above the observed rate, the binomial's terms shrink from `count` down.
     let at_most = |rate: f64| {
-        let mut logarithm = runs as f64 * (-rate).ln_1p();
-        let term = |k: u64| {
-            let term = logarithm.exp();
-            logarithm += ((runs - k) as f64 / (k + 1) as f64 * rate / (1.0 - rate)).ln();
-            term
-        };
-        (0..=count).map(term).sum::<f64>()
+        let last = ways + count as f64 * rate.ln() + (runs - count) as f64 * (-rate).ln_1p();
+        let earlier = (0..count).rev().scan(last.exp(), |term, k| {
+            *term *= (1.0 - rate) / (rate * ratio(k));
+            (*term > 1e-20).then_some(*term)
+        });
+        last.exp() + earlier.sum::<f64>()
     };
     let halve = |(low, high): (f64, f64), _| match f64::midpoint(low, high) {
         middle if at_most(middle) > 0.025 => (middle, high),
         middle => (low, middle),
     };
-    if count == runs {
-        1.0
-    } else {
-        (0..40).fold((0.0, 1.0), halve).1
+    match count == runs {
+        true => 1.0,
+        false => (0..40).fold((count as f64 / runs as f64, 1.0), halve).1,
     }
 }
 

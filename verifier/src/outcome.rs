@@ -40,6 +40,8 @@ pub enum Method {
     Pieces,
     /// Every run stays in, or keeps returning to, a set of grid cells.
     Cells,
+    /// Every run stays in, or keeps returning to, some boxes for each leaf of the tree.
+    Hulls,
     /// Boxes were followed until they repeated.
     Boxes,
     /// Rational polyhedra were followed, with no error at all.

@@ -10,6 +10,7 @@ use crate::arithmetic::Interval;
 use crate::boxes::Boxes;
 use crate::cells::Cells;
 use crate::exact::Exact;
+use crate::hulls::Hulls;
 use crate::picture::Canvas;
 use crate::pieces::Pieces;
 use crate::problem::Problem;
@@ -98,6 +99,113 @@ impl<T: Send> Pool<T> {
     }
 }
 
+/// The methods, in the order in which they get a turn that is due to several.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Turn {
+    Exact,
+    Boxes,
+    Pieces,
+    Cells,
+    Hulls,
+    Search,
+}
+
+/// Takes turns until a method settles the claim, or all have given up.
+fn take_turns(
+    context: &Context,
+    pieces: &mut Option<Pieces>,
+    search: &mut Search,
+    meter: &mut Meter,
+) -> Finding {
+    let problem = context.problem;
+    let (mut exact, mut boxes) = (Exact::new(context), Boxes::new(context));
+    let (mut cells, mut hulls) = (Cells::new(context), Hulls::new(context));
+    let methods = [
+        exact.as_ref().map(|_| Turn::Exact),
+        boxes.as_ref().map(|_| Turn::Boxes),
+        pieces.as_ref().map(|_| Turn::Pieces),
+        cells.as_ref().map(|_| Turn::Cells),
+        hulls.as_ref().map(|_| Turn::Hulls),
+        Some(Turn::Search),
+    ];
+    // Each method that has not given up, and the work that it has had.
+    let mut open: Vec<(Turn, u64)> = methods
+        .into_iter()
+        .flatten()
+        .map(|turn| (turn, 0))
+        .collect();
+    let (mut reason, mut search_until) = (Reason::TooManyVariables, None);
+    loop {
+        let is_open = |wanted: Turn| open.iter().any(|(turn, _)| *turn == wanted);
+        if open.len() == 1
+            && meter.work() >= *search_until.get_or_insert(meter.work() + LAST_SEARCH)
+        {
+            return Finding::GaveUp(reason);
+        }
+        let swamped = pieces.as_ref().is_none_or(Pieces::is_swamped);
+        let has_goal = problem.conditions.goal.is_some();
+        let (pieces_share, merging_share) = match (problem.is_forever(), swamped, has_goal) {
+            (true, ..) => (0.03, 1.0),
+            (false, false, _) => (1.0, 0.03),
+            (false, true, false) => (0.1, 1.0),
+            (false, true, true) => (1.0, 0.2),
+        };
+        let due = |&(turn, spent): &(Turn, u64)| {
+            let (share, waits) = match turn {
+                // Boxes and polyhedra settle what they can very quickly, so they need not wait.
+                Turn::Exact => (1.0, false),
+                Turn::Boxes => (0.2, false),
+                Turn::Pieces => (pieces_share, true),
+                Turn::Cells => (merging_share, true),
+                Turn::Hulls if is_open(Turn::Cells) => (0.1 * merging_share, true),
+                // With many variables pieces are slow, long before they are many.
+                Turn::Hulls => (f64::max(merging_share, 0.3), true),
+                Turn::Search => (if search.has_lead() { 1.0 } else { 0.1 }, true),
+            };
+            spent as f64 / share
+                + if waits && share < 1.0 {
+                    HEAD_START
+                } else {
+                    0.0
+                }
+        };
+        let next = (0..open.len()).min_by(|&a, &b| due(&open[a]).total_cmp(&due(&open[b])));
+        let (next, pieces_go_on) = (
+            next.expect("the search never gives up"),
+            is_open(Turn::Pieces),
+        );
+        let (turn, spent) = &mut open[next];
+        let strategy: Option<&mut dyn Strategy> = match turn {
+            Turn::Exact => exact.as_mut().map(|exact| exact as _),
+            Turn::Boxes => boxes.as_mut().map(|boxes| boxes as _),
+            Turn::Pieces => pieces.as_mut().map(|pieces| pieces as _),
+            Turn::Cells => cells.as_mut().map(|cells| cells as _),
+            Turn::Hulls => hulls.as_mut().map(|hulls| hulls as _),
+            Turn::Search => Some(search),
+        };
+        let before = meter.work();
+        let finding = strategy
+            .expect("it is open")
+            .advance((*spent / 4).clamp(200, 200_000), meter);
+        *spent += (meter.work() - before).max(1);
+        match finding {
+            Ok(Finding::Pending) => {}
+            Ok(Finding::GaveUp(why)) => {
+                // The pieces know best why a proof fails.
+                reason = if pieces_go_on { why } else { reason };
+                open.remove(next);
+            }
+            Ok(settled) => return settled,
+            Err(limit) => return Finding::GaveUp(limit),
+        }
+        search.suspect(pieces.as_mut().map_or(Vec::new(), Pieces::take_suspects));
+        // With no horizon, pieces only serve the search.
+        if problem.is_forever() && matches!(open[..], [(Turn::Pieces, _), (Turn::Search, _)]) {
+            open.remove(0);
+        }
+    }
+}
+
 /// Decides one problem.
 pub fn decide(problem: &Problem, meter: &mut Meter, draw: bool) -> (Verdict, Picture) {
     let survey = Survey::new(problem, 2, 500);
@@ -107,81 +215,7 @@ pub fn decide(problem: &Problem, meter: &mut Meter, draw: bool) -> (Verdict, Pic
         canvas: Canvas::new(draw.then(|| survey.scales.clone())),
     };
     let (mut pieces, mut search) = (Pieces::new(&context), Search::new(&context));
-    let (mut cells, mut boxes, mut exact) = (
-        Cells::new(&context),
-        Boxes::new(&context),
-        Exact::new(&context),
-    );
-    let mut open = [
-        exact.is_some(),
-        boxes.is_some(),
-        pieces.is_some(),
-        cells.is_some(),
-        true,
-    ];
-    let mut spent = [0; 5];
-    let (mut reason, mut search_until) = (Reason::TooManyVariables, None);
-    let finding = loop {
-        if !open[..4].contains(&true)
-            && meter.work() >= *search_until.get_or_insert(meter.work() + LAST_SEARCH)
-        {
-            break Finding::GaveUp(reason);
-        }
-        let swamped = pieces.as_ref().is_none_or(Pieces::is_swamped);
-        let (pieces_share, cells_share) = match (
-            problem.is_forever(),
-            swamped,
-            problem.conditions.goal.is_some(),
-        ) {
-            (true, ..) => (0.03, 1.0),
-            (false, false, _) => (1.0, 0.03),
-            (false, true, false) => (0.1, 1.0),
-            (false, true, true) => (1.0, 0.2),
-        };
-        let search_share = if search.has_lead() { 1.0 } else { 0.1 };
-        let shares = [1.0, 0.2, pieces_share, cells_share, search_share];
-        // Boxes and polyhedra settle what they can very quickly, so they need not wait.
-        let due = |i: usize| {
-            spent[i] as f64 / shares[i]
-                + if i > 1 && shares[i] < 1.0 {
-                    HEAD_START
-                } else {
-                    0.0
-                }
-        };
-        let turn = (0..5)
-            .rev()
-            .filter(|&i| open[i])
-            .min_by(|&a, &b| due(a).total_cmp(&due(b)).then(a.cmp(&b)));
-        let turn = turn.expect("the search never gives up");
-        let strategy: Option<&mut dyn Strategy> = match turn {
-            0 => exact.as_mut().map(|exact| exact as _),
-            1 => boxes.as_mut().map(|boxes| boxes as _),
-            2 => pieces.as_mut().map(|pieces| pieces as _),
-            3 => cells.as_mut().map(|cells| cells as _),
-            _ => Some(&mut search),
-        };
-        let before = meter.work();
-        let finding = strategy
-            .expect("it is open")
-            .advance((spent[turn] / 4).clamp(200, 200_000), meter);
-        spent[turn] += (meter.work() - before).max(1);
-        match finding.unwrap_or_else(|limit| {
-            open = [false; 5];
-            Finding::GaveUp(limit)
-        }) {
-            Finding::Pending => {}
-            Finding::GaveUp(why) if !open[4] => break Finding::GaveUp(why),
-            // The pieces know best why a proof fails.
-            Finding::GaveUp(why) => {
-                (open[turn], reason) = (false, if turn == 2 || open[2] { why } else { reason })
-            }
-            settled => break settled,
-        }
-        search.suspect(pieces.as_mut().map_or(Vec::new(), Pieces::take_suspects));
-        // With no horizon, pieces only serve the search.
-        open[2] &= !problem.is_forever() || open[..2].contains(&true) || open[3];
-    };
+    let finding = take_turns(&context, &mut pieces, &mut search, meter);
 
     let explored = pieces
         .as_ref()

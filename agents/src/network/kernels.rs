@@ -14,34 +14,53 @@ use super::panels::{Block, Panels, Sparse, WIDTH, ZERO};
 const LANES: usize = 16;
 
 /// `out = left · right + bias`, where `bias` is one row.
-#[multiversion(targets("x86_64+avx512f+avx512bw+bmi1", "x86_64+avx2+fma+bmi1"))]
 pub fn product(left: &Sparse, right: &Panels, bias: Option<&Panels>, out: &mut Panels) {
-    for panel in 0..right.count() {
-        let out = &mut out.panel_mut(panel)[..left.rows];
+    out.share(right.all().len(), |panel, out| {
         let bias = bias.map_or(&ZERO, |bias| &bias.all()[panel]);
-        for (chunk, tile) in right.panel(panel).chunks(WIDTH).enumerate() {
-            let rows = left.values.panel(chunk).iter().zip(left.masks(chunk));
-            for (out, (row, &mask)) in out.iter_mut().zip(rows) {
-                let start = if chunk == 0 { bias } else { &*out };
-                *out = add_rows(start, tile, mask, |at| row.0[at]);
-            }
+        product_panel(left, right.panel(panel), bias, &mut out[..left.rows]);
+    });
+}
+
+#[multiversion(targets("x86_64+avx512f+avx512bw+bmi1", "x86_64+avx2+fma+bmi1"))]
+fn product_panel(left: &Sparse, right: &[Block], bias: &Block, out: &mut [Block]) {
+    for (chunk, tile) in right.chunks(WIDTH).enumerate() {
+        let rows = left.values.panel(chunk).iter().zip(left.masks(chunk));
+        for (out, (row, &mask)) in out.iter_mut().zip(rows) {
+            let start = if chunk == 0 { bias } else { &*out };
+            *out = add_rows(start, tile, mask, |at| row.0[at]);
         }
     }
 }
 
-/// `out = leftᵀ · right`.
+/// `out = leftᵀ · right`. `columns` is working memory.
+pub fn transposed_product(
+    left: &Sparse,
+    right: &Panels,
+    columns: &mut Vec<[u64; WIDTH]>,
+    out: &mut Panels,
+) {
+    columns.clear();
+    let squares = (0..left.values.count()).flat_map(|side| left.masks(side).chunks(WIDTH));
+    columns.extend(squares.map(transpose_bits));
+    out.share(out.all().len(), |panel, out| {
+        transposed_panel(left, columns, right.panel(panel), out)
+    });
+}
+
 #[multiversion(targets("x86_64+avx512f+avx512bw+bmi1", "x86_64+avx2+fma+bmi1"))]
-pub fn transposed_product(left: &Sparse, right: &Panels, out: &mut Panels) {
-    for (side, first) in (0..out.rows()).step_by(WIDTH).enumerate() {
-        for (chunk, masks) in left.masks(side).chunks(WIDTH).enumerate() {
-            let masks = transpose_bits(masks);
-            let rows = &left.values.panel(side)[chunk * WIDTH..];
-            for panel in 0..right.count() {
-                let tile = &right.panel(panel)[chunk * WIDTH..];
-                for (column, out) in (0..WIDTH).zip(&mut out.panel_mut(panel)[first..]) {
-                    let start = if chunk == 0 { &ZERO } else { &*out };
-                    *out = add_rows(start, tile, masks[column], |at| rows[at].0[column]);
-                }
+fn transposed_panel(left: &Sparse, columns: &[[u64; WIDTH]], right: &[Block], out: &mut [Block]) {
+    let sides = out
+        .chunks_mut(WIDTH)
+        .zip(columns.chunks(left.rows.div_ceil(WIDTH)));
+    for (side, (out, columns)) in sides.enumerate() {
+        for (chunk, masks) in columns.iter().enumerate() {
+            let (rows, tile) = (
+                &left.values.panel(side)[chunk * WIDTH..],
+                &right[chunk * WIDTH..],
+            );
+            for (column, out) in (0..WIDTH).zip(&mut *out) {
+                let start = if chunk == 0 { &ZERO } else { &*out };
+                *out = add_rows(start, tile, masks[column], |at| rows[at].0[column]);
             }
         }
     }
@@ -136,21 +155,25 @@ pub fn through_activation(
 }
 
 /// Writes those rows of `matrix`'s transpose that `left` will read in a `product`.
-#[multiversion(targets("x86_64+avx512f+avx512bw+bmi1", "x86_64+avx2+fma+bmi1"))]
 pub fn transpose_for(left: &Sparse, matrix: &Panels, out: &mut Panels) {
-    for panel in 0..matrix.count() {
+    out.share(matrix.all().len(), |to, out| {
+        transpose_panel(left, matrix, to, out)
+    });
+}
+
+#[multiversion(targets("x86_64+avx512f+avx512bw+bmi1", "x86_64+avx2+fma+bmi1"))]
+fn transpose_panel(left: &Sparse, matrix: &Panels, to: usize, out: &mut [Block]) {
+    for (panel, out) in (0..matrix.count()).zip(out.chunks_mut(WIDTH)) {
         let used = left.masks(panel).iter().fold(0, |used, mask| used | mask);
-        for (to, rows) in matrix.panel(panel).chunks(WIDTH).enumerate() {
-            let out = &mut out.panel_mut(to)[panel * WIDTH..][..WIDTH];
-            for (column, out) in out
-                .iter_mut()
-                .enumerate()
-                .filter(|(at, _)| used >> at & 1 == 1)
-            {
-                out.0[rows.len()..].fill(0.0);
-                for (out, row) in out.0.iter_mut().zip(rows) {
-                    *out = row.0[column];
-                }
+        let rows = &matrix.panel(panel)[to * WIDTH..matrix.rows().min((to + 1) * WIDTH)];
+        for (column, out) in out
+            .iter_mut()
+            .enumerate()
+            .filter(|(at, _)| used >> at & 1 == 1)
+        {
+            out.0[rows.len()..].fill(0.0);
+            for (out, row) in out.0.iter_mut().zip(rows) {
+                *out = row.0[column];
             }
         }
     }

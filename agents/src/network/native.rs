@@ -1,9 +1,10 @@
-//! The default back end: pure Rust, on one thread.
+//! The default back end: pure Rust. Only wide layers use threads, and no sum's order depends on them.
 
 use ndarray::ArrayView2;
+use rayon::prelude::*;
 
 use super::optimiser::{self, AdamStep};
-use super::panels::{Block, Panels, ZERO};
+use super::panels::{Block, Panels, SHARED, ZERO};
 use super::{Batch, Mlp, Packed, Pass, QNetwork, Role};
 
 pub struct Native {
@@ -76,7 +77,21 @@ impl QNetwork for Native {
         let step = AdamStep::new(self.steps, learning_rate, clip);
         let tensors = self.online.tensors_mut().zip(self.gradient.tensors());
         for ((weights, gradient), moments) in tensors.zip(&mut self.moments) {
-            optimiser::adam(step, gradient.all(), moments, weights.all_mut());
+            let (weights, gradient) = (weights.all_mut(), gradient.all());
+            if weights.len() < SHARED {
+                optimiser::adam(step, gradient, moments, weights);
+                continue;
+            }
+            let part = SHARED / 8;
+            (
+                gradient.par_chunks(part),
+                moments.par_chunks_mut(part),
+                weights.par_chunks_mut(part),
+            )
+                .into_par_iter()
+                .for_each(|(gradient, moments, weights)| {
+                    optimiser::adam(step, gradient, moments, weights)
+                });
         }
         loss
     }

@@ -32,6 +32,8 @@ pub struct Pass {
     deltas: Vec<Sparse>,
     /// Room for each hidden layer's transposed weights.
     transposed: Vec<Panels>,
+    /// Room for a layer's masks, column by column.
+    columns: Vec<[u64; WIDTH]>,
 }
 
 impl Packed {
@@ -129,7 +131,12 @@ impl Packed {
             let delta = &mut rest[0];
             kernels::through_activation(self.activation, output, delta, &mut gradient.bias);
             // ∂weight = inputᵀ · delta
-            kernels::transposed_product(input, &delta.values, &mut gradient.weight);
+            kernels::transposed_product(
+                input,
+                &delta.values,
+                &mut pass.columns,
+                &mut gradient.weight,
+            );
             if let Some(earlier) = earlier.last_mut() {
                 // ∂input = delta · weightᵀ
                 let transposed = &mut pass.transposed[index];

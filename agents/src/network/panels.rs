@@ -1,9 +1,13 @@
 //! Matrices in the layout that the kernels read.
 
 use ndarray::{Array2, ArrayView2};
+use rayon::prelude::*;
 
 /// Columns in a panel: eight AVX2 registers, which is enough to hide an FMA's latency.
 pub const WIDTH: usize = 64;
+
+/// Weights of this many blocks, which is 512 by 512, repay the waking of threads.
+pub const SHARED: usize = 4096;
 
 /// One row of a panel.
 #[derive(Clone, Copy, Debug)]
@@ -78,6 +82,19 @@ impl Panels {
     pub fn panel_mut(&mut self, panel: usize) -> &mut [Block] {
         let rows = self.rows();
         &mut self.all_mut()[panel * rows..][..rows]
+    }
+
+    /// Has `fill` write each panel: on all threads, if that takes many blocks of `weights`.
+    pub fn share(&mut self, weights: usize, fill: impl Fn(usize, &mut [Block]) + Sync) {
+        let (rows, fill) = (self.rows(), |(panel, blocks)| fill(panel, blocks));
+        match weights < SHARED {
+            true => self.all_mut().chunks_mut(rows).enumerate().for_each(fill),
+            false => self
+                .all_mut()
+                .par_chunks_mut(rows)
+                .enumerate()
+                .for_each(fill),
+        }
     }
 }
 

@@ -167,38 +167,60 @@ impl Watch<'_> {
     }
 }
 
+/// Whether `condition` holds in every one of these states. The stepper has no parameters.
+pub fn holds_throughout(condition: &Program, stepper: &mut Stepper, state: &State) -> bool {
+    condition.truth(&state.hull, &mut Vec::new()) == Some(true) || {
+        stepper.load(state);
+        holds(condition, stepper, &Region::whole(0))
+    }
+}
+
+/// Moves `state` through a period in which `always` holds and the goal is defined, and shows `visit` each stride's tube.
+/// Returns early, with `true`, if every run has met the goal. The stepper has no parameters.
+pub fn watch_period(
+    conditions: Conditions<&Program>,
+    rates: &Program,
+    (stepper, flow): &mut (Stepper, Flow),
+    state: &mut State,
+    mut visit: impl FnMut(&[Interval]) -> Result<(), Failure>,
+) -> Result<bool, Failure> {
+    let (region, values) = (&mut Region::whole(0), &mut Vec::new());
+    let spare = conditions.iter().map(|condition| condition.slots()).max();
+    flow.begin_period(flow.hint);
+    while !flow.period_is_over() {
+        flow.stride(rates, stepper, state, spare.unwrap_or(0))?;
+        visit(&flow.stride.tube)?;
+        let mut watch = Watch {
+            conditions,
+            stride: &flow.stride,
+            stepper,
+            region,
+            goal_depth: 0,
+            spans: 100,
+            values,
+            arrived: Arrived::None,
+        };
+        if watch.run()? {
+            return Ok(true);
+        }
+        flow.land(stepper, state)?;
+    }
+    Ok(false)
+}
+
 /// Whether `always` holds throughout a period for every run from a box of states. The stepper has no parameters.
 pub fn holds_during(
     always: &Program,
     rates: &Program,
-    (stepper, flow): &mut (Stepper, Flow),
+    tools: &mut (Stepper, Flow),
     from: &[Interval],
 ) -> bool {
-    let mut state = State::new(stepper.basis(), from.iter().copied());
-    let (region, values) = (&mut Region::whole(0), &mut Vec::new());
+    let mut state = State::new(tools.0.basis(), from.iter().copied());
     let conditions = Conditions {
         always: Some(always),
         goal: None,
         at_end: None,
     };
-    let mut follow = || {
-        flow.begin_period(1.0);
-        while !flow.period_is_over() {
-            flow.stride(rates, stepper, &state, always.slots())?;
-            Watch {
-                conditions,
-                stride: &flow.stride,
-                stepper,
-                region,
-                goal_depth: 0,
-                spans: 100,
-                values,
-                arrived: Arrived::None,
-            }
-            .run()?;
-            flow.land(stepper, &mut state)?;
-        }
-        Ok::<(), Failure>(())
-    };
-    follow().is_ok()
+    tools.1.hint = 1.0;
+    watch_period(conditions, rates, tools, &mut state, |_| Ok(())).is_ok()
 }

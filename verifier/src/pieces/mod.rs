@@ -11,7 +11,7 @@ mod plan;
 mod refine;
 mod region;
 
-pub use check::holds_during;
+pub use check::{holds_during, holds_throughout, watch_period};
 
 use follow::{Follower, Progress};
 use piece::Piece;

@@ -13,7 +13,7 @@ use soundwood_envs::{
 use soundwood_trees::Tree;
 
 pub use rules::{Decision, Rules, Test};
-pub use stage::{Stage, Stages};
+pub use stage::{Part, Stage, Stages};
 
 use crate::arithmetic::{Enclosure, Interval};
 use crate::program::{Arithmetic, Binding, Program};

@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 
 use soundwood_envs::{Action, Id, Input, Op, Tape};
 
-use super::{Conditions, Problem};
+use super::{Conditions, Decision, Problem};
 use crate::arithmetic::Interval;
-use crate::program::{Arithmetic, Binding, Program};
+use crate::program::{Arithmetic, Binding, Program, Side};
 
 /// Equations that differ in every period would otherwise fill the memory with stages.
 const MAX_KEPT: usize = 4096;
@@ -22,7 +22,54 @@ pub struct Stage {
     dynamics: Vec<OnceLock<Program>>,
 }
 
+/// States in which the policy may take `action`, as the subtree at `node` tells it to.
+pub struct Part {
+    pub node: usize,
+    pub action: Action,
+    pub ranges: Vec<Interval>,
+}
+
 impl Stage {
+    /// Cuts a box at each test that `decide` leaves open, given a node and the features' ranges. Whatever the policy
+    /// does in a state of the box, a part with that action holds it. `None` if a feature may be undefined.
+    pub fn parts<'a>(
+        &self,
+        ranges: &[Interval],
+        decide: impl Fn(usize, &[Interval]) -> Decision<'a>,
+    ) -> Option<Vec<Part>> {
+        let (mut open, mut parts) = (vec![(0, ranges.to_vec())], Vec::new());
+        while let Some((node, ranges)) = open.pop() {
+            let readings = self.features.image(&ranges);
+            readings
+                .iter()
+                .all(|range| range.is_defined())
+                .then_some(())?;
+            let test = match decide(node, &readings) {
+                Decision::Open(test) => test,
+                Decision::Act(action) => {
+                    parts.push(Part {
+                        node,
+                        action,
+                        ranges,
+                    });
+                    continue;
+                }
+            };
+            if let Some(side) = test.side_of(readings[test.feature]) {
+                open.push((test.child(side), ranges));
+                continue;
+            }
+            open.extend([Side::Low, Side::High].map(|side| {
+                let mut part = ranges.clone();
+                if let Some(range) = part.get_mut(self.features.outputs[test.feature]) {
+                    *range = range.narrowed(side.of(test.level));
+                }
+                (test.child(side), part)
+            }));
+        }
+        Some(parts)
+    }
+
     pub fn dynamics(&self, problem: &Problem, action: Action) -> &Program {
         self.dynamics[action.index()]
             .get_or_init(|| problem.staged(&problem.dynamics, Some(action), &self.timed))

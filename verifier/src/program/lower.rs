@@ -110,15 +110,16 @@ impl<S: Enclosure> Program<S> {
         bind: impl Fn(Id) -> Option<Binding>,
         arithmetic: Arithmetic,
     ) -> Self {
+        let needed = tape.needed(outputs);
         let mut lowering = Lowering {
             arithmetic,
             instructions: vec![Instruction::Variable; variables],
-            sums: FxHashMap::default(),
+            sums: FxHashMap::with_capacity_and_hasher(needed.len(), Default::default()),
             slots: FxHashMap::default(),
             products: FxHashMap::default(),
             functions: FxHashMap::default(),
         };
-        for id in tape.needed(outputs) {
+        for id in needed {
             let mut sum = match (bind(id), tape[id]) {
                 (Some(Binding::Variable(variable)), _) => Sum::slot(variable),
                 (Some(Binding::Fixed(range)), _) => Sum::constant(S::containing(range)),
@@ -183,8 +184,10 @@ impl<S: Enclosure> Program<S> {
             .for_each(|&slot| self.is_number[slot] = true);
         for instruction in &mut self.instructions {
             let numbers = match instruction {
-                Instruction::Max { a, b, .. } | Instruction::Select(_, a, b) => vec![a, b],
-                Instruction::Below { .. } | Instruction::And(..) | Instruction::Or(..) => vec![],
+                Instruction::Max { a, b, .. } | Instruction::Select(_, a, b) => smallvec![a, b],
+                Instruction::Below { .. } | Instruction::And(..) | Instruction::Or(..) => {
+                    smallvec![]
+                }
                 _ => instruction.operands(),
             };
             numbers

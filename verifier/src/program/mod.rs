@@ -7,6 +7,8 @@ mod series;
 pub use lower::{Arithmetic, Binding};
 pub use on_models::{Hull, Judge, Side};
 
+use smallvec::{SmallVec, smallvec};
+
 use crate::arithmetic::{Ball, Enclosure, Interval, Smooth};
 
 /// Where a value is kept: the variables come first, then one slot for each instruction.
@@ -96,17 +98,17 @@ pub struct Program<S = Interval> {
 
 impl<S: Enclosure> Instruction<S> {
     /// The slots that the value is computed from.
-    pub fn operands(&mut self) -> Vec<&mut Slot> {
+    pub fn operands(&mut self) -> SmallVec<[&mut Slot; 4]> {
         match self {
-            Self::Variable => vec![],
+            Self::Variable => smallvec![],
             Self::Linear(sum) => sum.terms.iter_mut().map(|term| &mut term.1).collect(),
-            Self::Product(a, b) | Self::And(a, b) | Self::Or(a, b) => vec![a, b],
+            Self::Product(a, b) | Self::And(a, b) | Self::Or(a, b) => smallvec![a, b],
             Self::Smooth {
                 argument, slope, ..
-            } => vec![argument, slope],
-            Self::Max { a, b, gap, .. } => vec![a, b, gap],
-            Self::Wrap(x) | Self::Below { gap: x, .. } => vec![x],
-            Self::Select(c, a, b) => vec![c, a, b],
+            } => smallvec![argument, slope],
+            Self::Max { a, b, gap, .. } => smallvec![a, b, gap],
+            Self::Wrap(x) | Self::Below { gap: x, .. } => smallvec![x],
+            Self::Select(c, a, b) => smallvec![c, a, b],
         }
     }
 

@@ -10,6 +10,7 @@ use std::sync::OnceLock;
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
+use rayon::prelude::*;
 use soundwood_envs::{Action, LANES};
 
 pub use survey::Survey;
@@ -148,38 +149,39 @@ impl<'a> Search<'a> {
 pub fn sample(problem: &Problem, work: u64) -> (u64, u64, u64) {
     /// More runs than this would add little to what the interval says.
     const MAX_RUNS: u64 = 100_000;
-    let (mut bench, random) = (Bench::new(problem), &mut Pcg64Mcg::seed_from_u64(1));
-    let length = if problem
+    /// With this many failures, the rate is known to within a twentieth of itself.
+    const ENOUGH_FAILURES: u64 = 1600;
+    /// Fewer batches than this to a thread are not worth its own copy of the bench.
+    const SHARE: usize = 16;
+    let mut bench = Bench::new(problem);
+    let has_end = problem
         .conditions
         .goal
         .or(problem.conditions.at_end)
-        .is_some()
-    {
-        u64::MAX
-    } else {
-        USUAL_LENGTH
-    };
-    let periods = bench.last_period(problem, length);
-    let mut batch = || {
+        .is_some();
+    let length = if has_end { u64::MAX } else { USUAL_LENGTH };
+    let batch = |bench: &mut Bench, index: usize| {
+        let random = &mut Pcg64Mcg::seed_from_u64(index as u64);
         let trials = [(); LANES].map(|()| Trial {
             is_sample: true,
             ..Trial::drawn(problem, false, random)
         });
         let (scores, work) = bench.run(problem, &trials, length);
-        (
-            scores
-                .iter()
-                .filter(|score| score.failure.is_some() || score.undefined)
-                .count() as u64,
-            work,
-        )
+        let fails = |score: &&Score| score.failure.is_some() || score.undefined;
+        (scores.iter().filter(fails).count() as u64, work)
     };
     // The number of runs is fixed by a batch that does not count, so that it cannot depend on their outcomes.
-    let batches = (work / batch().1).clamp(1, MAX_RUNS / LANES as u64);
+    let (failures, cost) = batch(&mut bench, usize::MAX);
+    let needed = ENOUGH_FAILURES.checked_div(failures).unwrap_or(u64::MAX);
+    let batches = (work / cost).min(needed).clamp(1, MAX_RUNS / LANES as u64);
+    let failures = (0..batches as usize)
+        .into_par_iter()
+        .with_min_len(SHARE)
+        .map_init(|| bench.clone(), |bench, index| batch(bench, index).0);
     (
         batches * LANES as u64,
-        (0..batches).map(|_| batch().0).sum(),
-        periods,
+        failures.sum(),
+        bench.last_period(problem, length),
     )
 }
 

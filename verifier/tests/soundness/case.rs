@@ -30,7 +30,7 @@ pub struct Case {
     pub stepped: bool,
 }
 
-pub const NAMES: [&str; 4] = ["x", "y", "z", "v"];
+pub const NAMES: [&str; 8] = ["x", "y", "z", "v", "p", "q", "r", "s"];
 
 fn decimal(value: f64) -> Decimal {
     Decimal::shortest(value).unwrap()

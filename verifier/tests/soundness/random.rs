@@ -43,7 +43,7 @@ fn term(random: &mut Random, names: &[&str], kinds: usize) -> String {
 }
 
 fn system(random: &mut Random) -> Case {
-    let names = &NAMES[..random.random_range(1..=3)];
+    let names = &NAMES[..pick(random, &[1, 1, 2, 2, 2, 3, 3, 7])];
     let (is_flow, kinds) = (
         random.random_bool(0.6),
         pick(random, &[0, 1, 1, 7, 7, 8, 10, 11]),
@@ -89,6 +89,10 @@ fn system(random: &mut Random) -> Case {
                 short(random, if is_flow { 1.5 } else { 0.4 }),
                 term(random, names, kinds)
             );
+        }
+        // A ring, so that every one of many variables matters.
+        if names.len() > 3 {
+            equation += &format!(" + 0.1 * {}", names[(index + 1) % names.len()]);
         }
         if case.constant.is_some() && index == 0 {
             equation = format!("c * ({equation})");
@@ -386,7 +390,10 @@ fn check(seed: u64) -> Result<String, String> {
         condition(limits.last),
     );
 
-    let outcome = trial.case.verify(WORK);
+    // With many variables, the methods that wait for their turn must get one.
+    let outcome = trial
+        .case
+        .verify(WORK * if names.len() > 3 { 2 } else { 1 });
     let result = match &outcome.verdict {
         Verdict::Proved(proof) => {
             let middle = |&[low, high]: &[f64; 2]| [low, 0.5 * (low + high)];
@@ -440,7 +447,8 @@ fn no_proof_is_contradicted_by_a_run_and_every_counterexample_replays() {
     // A verifier that answers nothing would pass all of the above.
     for (kind, per_thousand) in [
         ("Pieces", 250),
-        ("Cells", 50),
+        ("Cells", 40),
+        ("Hulls", 5),
         ("Exact", 1),
         ("Boxes", 50),
         ("refuted", 250),
