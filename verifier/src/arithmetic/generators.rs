@@ -55,8 +55,8 @@ impl Generators {
             .zip(negligible)
             .any(|(loose, negligible)| loose > negligible)
         {
-            // Enough to delay wrapping for 16 steps, but affordable with many variables.
-            let most = (16 * variables).min(64).max(4 * variables);
+            // Enough to delay wrapping for 16 steps, but affordable with hundreds of variables.
+            let most = (16 * variables).min(640).max(4 * variables);
             if self.columns.len() + variables * variables > most * variables {
                 self.reduce((most - variables) / 2);
             }

@@ -74,7 +74,7 @@ impl Follower {
     fn run(
         &mut self,
         attempt: &Attempt,
-        mut action: Action,
+        action: Action,
         ranges: &[Interval],
         meter: &Meter,
         report: &mut Report,
@@ -87,6 +87,8 @@ impl Follower {
         };
         let everything = ranges.iter().chain(&problem.fresh).copied();
         let mut state = State::new(self.tools.0.basis(), everything);
+        // `None` stands for every action.
+        let mut action = Some(action);
         self.tools.1.hint = 1.0;
         for period in first..=u64::MAX {
             let stage = match is_shared {
@@ -95,8 +97,9 @@ impl Follower {
             };
             if period > first {
                 state.refresh(&problem.fresh);
-                let next = only_action(attempt, &stage, &state).filter(|_| period < landing);
-                if is_shared || next.is_none() {
+                action = only_action(attempt, &stage, &state)?;
+                let lands = period >= landing || (action.is_none() && !attempt.blurs);
+                if is_shared || lands {
                     (report.period, report.parts) = (period, attempt.parts(period, &state.hull)?);
                     self.tools.0.models.effort += 300 * report.parts.len() as u64;
                 }
@@ -107,8 +110,9 @@ impl Follower {
                     report.parts.clear();
                     break;
                 }
-                let Some(next) = next else { break };
-                action = next;
+                if lands {
+                    break;
+                }
             }
 
             // A shared box stands for every period from `settled` on, the last one included.
@@ -146,7 +150,10 @@ impl Follower {
                 _ => {}
             }
 
-            let dynamics = stage.dynamics(problem, action);
+            let dynamics = action.map_or_else(
+                || stage.any_dynamics(problem),
+                |action| stage.dynamics(problem, action),
+            );
             if !problem.is_continuous() {
                 self.tools.0.load(&state);
                 self.tools.0.map(dynamics, &mut state, &mut Hull)?;
@@ -162,15 +169,14 @@ impl Follower {
     }
 }
 
-/// What the policy does in every one of these states, if it is one thing and its features are defined.
-fn only_action(attempt: &Attempt, stage: &Stage, state: &State) -> Option<Action> {
+/// What the policy does in every one of these states, if it is one thing. Its features must be defined.
+fn only_action(attempt: &Attempt, stage: &Stage, state: &State) -> Result<Option<Action>, Failure> {
     let features = stage.features.image(&state.hull);
-    features
-        .iter()
-        .all(|range| range.is_defined())
-        .then_some(())?;
-    match attempt.context.problem.rules.decide(0, &features) {
+    if !features.iter().all(|range| range.is_defined()) {
+        return Err(Failure::Undefined);
+    }
+    Ok(match attempt.context.problem.rules.decide(0, &features) {
         Decision::Act(action) => Some(action),
         Decision::Open(_) => None,
-    }
+    })
 }

@@ -44,6 +44,9 @@ struct Attempt<'a> {
     late_stage: Arc<Stage>,
     /// The variables along which a leaf has several boxes, each with the width of one.
     grid: Vec<(usize, f64)>,
+    /// Whether a set that the policy parts goes on whole, under every action at once. An oscillation survives that
+    /// better than a landing in every period.
+    blurs: bool,
     /// A shared box is followed for at most this many periods before it lands.
     leap: u64,
     /// A shared box that must grow does so by this share of its width or its scale more, so that it comes to rest.
@@ -87,7 +90,7 @@ impl<'a> Hulls<'a> {
     }
 
     /// The next attempt, unless its starts cannot land.
-    fn begin(&self, turn: usize) -> Option<(Attempt<'a>, Progress)> {
+    fn begin(&self, turn: usize, blurs: bool) -> Option<(Attempt<'a>, Progress)> {
         let (context, problem) = (self.context, self.context.problem);
         let waited = problem.property.after.saturating_add(WAITS[turn]);
         // Shared boxes do not know the period, so they cannot tell whether a goal is met in time.
@@ -101,7 +104,8 @@ impl<'a> Hulls<'a> {
             context,
             settled,
             late_stage: problem.stage(Interval::new(first, f64::INFINITY)),
-            grid: parts::grid(context, turn),
+            grid: parts::grid(context, if blurs { 0 } else { turn }),
+            blurs,
             leap: 128 << turn,
             slack: 0.01 / 3f64.powi(turn as i32),
             shared: BTreeMap::new(),
@@ -195,10 +199,12 @@ impl Strategy for Hulls<'_> {
         let (context, until) = (self.context, meter.work() + work);
         while meter.work() < until {
             let Some((mut attempt, mut progress)) = self.current.take() else {
-                if self.attempts == WAITS.len() {
+                // Under a policy, each turn has an attempt that blurs and one that does not.
+                let kinds = 1 + usize::from(context.problem.rules.has_tests());
+                if self.attempts == kinds * WAITS.len() {
                     return Ok(Finding::GaveUp(Reason::NoInvariant));
                 }
-                self.current = self.begin(self.attempts);
+                self.current = self.begin(self.attempts / kinds, self.attempts % kinds == 1);
                 self.attempts += 1;
                 meter.spend(50 + context.problem.starts.len() as u64)?;
                 continue;

@@ -20,6 +20,7 @@ pub struct Stage {
     /// The value of each node that depends on the period's index alone.
     timed: Vec<Interval>,
     dynamics: Vec<OnceLock<Program>>,
+    any_dynamics: OnceLock<Program>,
 }
 
 /// States in which the policy may take `action`, as the subtree at `node` tells it to.
@@ -75,6 +76,18 @@ impl Stage {
             .get_or_init(|| problem.staged(&problem.dynamics, Some(action), &self.timed))
     }
 
+    /// Encloses the dynamics under every action at once.
+    pub fn any_dynamics(&self, problem: &Problem) -> &Program {
+        self.any_dynamics.get_or_init(|| {
+            let actions = Interval::new(0.0, (self.dynamics.len() - 1) as f64);
+            let fixed = |id| match problem.tape[id] {
+                Op::Input(Input::Action) => Some(actions),
+                _ => problem.timed_value(id, &self.timed),
+            };
+            problem.lower(&problem.dynamics, Some(Action(0)), fixed)
+        })
+    }
+
     /// Whether the equations are known about as well as in a single period.
     pub fn is_sharp(&self) -> bool {
         self.timed
@@ -128,6 +141,7 @@ impl Problem<'_> {
                     .conditions
                     .map(|&truth| self.staged(&[truth], None, &timed)),
                 dynamics: vec![OnceLock::new(); self.system.spec.actions.len().max(1)],
+                any_dynamics: OnceLock::new(),
                 timed,
             })
         });
@@ -135,9 +149,11 @@ impl Problem<'_> {
     }
 
     fn staged(&self, outputs: &[Id], action: Option<Action>, timed: &[Interval]) -> Program {
-        self.lower(outputs, action, |id| {
-            self.timed.0.binary_search(&id).ok().map(|node| timed[node])
-        })
+        self.lower(outputs, action, |id| self.timed_value(id, timed))
+    }
+
+    fn timed_value(&self, id: Id, timed: &[Interval]) -> Option<Interval> {
+        self.timed.0.binary_search(&id).ok().map(|node| timed[node])
     }
 }
 

@@ -384,12 +384,14 @@ impl<S: Enclosure> Lowering<S> {
     }
 
     fn select(&mut self, c: Id, a: Id, b: Id) -> Sum<S> {
-        match self.sums[&c]
-            .as_constant()
-            .and_then(|truth| truth.bounds().truth())
-        {
-            Some(holds) => self.sums[&if holds { a } else { b }].clone(),
-            None => {
+        let [truth, yes, no] = [c, a, b].map(|id| self.sums[&id].as_constant().map(S::bounds));
+        match (truth.and_then(Interval::truth), yes.zip(no)) {
+            (Some(holds), _) => self.sums[&if holds { a } else { b }].clone(),
+            // Which of two constants it is does not change within a period, so it is no guard.
+            (None, Some((yes, no))) if truth == Some(Interval::EITHER) => {
+                Sum::constant(S::containing(yes.hull(no)))
+            }
+            _ => {
                 let instruction = Instruction::Select(self.slot(c), self.slot(a), self.slot(b));
                 Sum::slot(self.emit(instruction))
             }

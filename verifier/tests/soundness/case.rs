@@ -12,6 +12,8 @@ pub struct Case {
     pub period: Option<f64>,
     pub equations: Vec<String>,
     pub start: Vec<[f64; 2]>,
+    /// A second box of starts.
+    pub other_start: Option<Vec<[f64; 2]>>,
     pub pushes: Vec<f64>,
     pub nodes: Vec<Node>,
     /// What the policy sees in place of the state.

@@ -3,40 +3,7 @@
 use soundwood_verifier::{Method, Reason, Verdict};
 
 use crate::case::Case;
-
-const WORK: u64 = 600_000;
-
-#[track_caller]
-fn proved(case: Case) -> Method {
-    match case.verify(WORK).verdict {
-        Verdict::Proved(proof) => proof.method,
-        other => panic!("{other:?}"),
-    }
-}
-
-#[track_caller]
-fn refuted(case: Case) -> u64 {
-    match case.verify(WORK).verdict {
-        Verdict::Refuted(counterexample) => counterexample.period,
-        other => panic!("{other:?}"),
-    }
-}
-
-#[track_caller]
-fn not_proved(case: Case) {
-    let verdict = case.verify(WORK / 6).verdict;
-    assert!(!matches!(verdict, Verdict::Proved(_)), "{verdict:?}");
-}
-
-/// Checks that the bounds of a proof hold a closed form, which no search for a counterexample can help with.
-#[track_caller]
-fn bounds_hold(case: Case, variable: usize, [low, high]: [f64; 2]) {
-    let Verdict::Proved(proof) = case.verify(WORK).verdict else {
-        panic!("not proved")
-    };
-    let bounds = proof.bounds[variable].unwrap();
-    assert!(bounds[0] <= low && high <= bounds[1], "{bounds:?}");
-}
+use crate::expect::{WORK, bounds_hold, not_proved, proved, refuted};
 
 #[test]
 fn the_remainder_in_space_is_carried() {
@@ -371,4 +338,17 @@ fn steps_and_bounds_count_the_runs_that_arrived_before_their_piece_was_retried()
     let case = Case::map(&["x"], &[[0.0, 1.0]]).eventually(&goal).within(8);
     bounds_hold(case.clone(), 0, [0.0, 1.0]);
     assert!(matches!(case.verify(WORK).verdict, Verdict::Proved(proof) if proof.steps == Some(5)));
+}
+
+#[test]
+fn every_box_of_starts_counts() {
+    for within in [Some(3), None] {
+        let case = Case {
+            other_start: Some(vec![[0.8, 0.9]]),
+            within,
+            ..Case::flow(0.5, &["-sin(x)"], &[[0.1, 0.2]])
+        };
+        bounds_hold(case.always("x <= 1"), 0, [0.1, 0.9]);
+        refuted(case.always("x <= 0.85"));
+    }
 }

@@ -1,0 +1,80 @@
+//! Systems with too many variables for a grid, whose answers follow from a closed form.
+
+use soundwood_verifier::Method;
+
+use crate::case::{Case, NAMES};
+use crate::expect::{bounds_hold, not_proved, proved, refuted};
+
+/// Eight lags in a row, from `input` through `x` to `s`, which start at about 0. None can overshoot.
+fn lags(period: Option<f64>, input: &str) -> Case {
+    let inputs = [input].into_iter().chain(NAMES);
+    let lag = |(name, input)| match period {
+        Some(_) => format!("{input} - {name}"),
+        None => format!("0.5 * ({input}) + 0.5 * {name}"),
+    };
+    Case {
+        period,
+        equations: NAMES.into_iter().zip(inputs).map(lag).collect(),
+        start: vec![[0.0, 0.01]; NAMES.len()],
+        ..Case::default()
+    }
+}
+
+#[test]
+fn a_chain_that_settles_is_proved_forever_and_no_closer_than_its_limit() {
+    for period in [None, Some(0.5)] {
+        let chain = lags(period, "1");
+        assert_eq!(proved(chain.always("s <= 1.1")), Method::Hulls);
+        bounds_hold(chain.always("s <= 1.1"), 7, [0.0, 1.0]);
+        refuted(chain.always("s <= 0.999"));
+        let settled = Case {
+            after: Some(80),
+            ..chain.always("s >= 0.95")
+        };
+        bounds_hold(settled, 7, [0.9999, 1.0]);
+    }
+}
+
+#[test]
+fn shared_boxes_serve_every_later_period() {
+    not_proved(lags(None, "if(k > 1e9, 5, 0)").always("s <= 1"));
+    not_proved(lags(Some(0.5), "1e-12 * t").always("s <= 1"));
+    not_proved(lags(None, "s + 1e-13").always("s <= 1"));
+    not_proved(
+        lags(None, "if(k > 1e9, 5, 0)")
+            .at_end("s <= 1")
+            .within(2_000_000_000),
+    );
+    bounds_hold(
+        lags(None, "if(k > 1e9, 1, 0)").always("s <= 1.5"),
+        7,
+        [0.0, 1.0],
+    );
+}
+
+#[test]
+fn a_chattering_policy_is_covered_at_and_between_instants() {
+    let heater = lags(Some(0.5), "u").switch(0.5, 1.0, 0.0);
+    // From just under 0.5, a period of heating ends at 1 - 0.5 exp(-0.5); one without, at 0.5 exp(-0.5).
+    let near = Case {
+        start: [vec![[0.4, 0.6]], vec![[0.5, 0.5]; 7]].concat(),
+        ..heater.always("s <= 0.8 and x >= 0.25")
+    };
+    assert_eq!(proved(near.clone()), Method::Hulls);
+    bounds_hold(near, 0, [0.3033, 0.6967]);
+    // Each period is nearly a whole turn, so the instants see nothing of the swing.
+    let mut turn = lags(Some(1.0), "0");
+    turn.equations[0] = "-0.5 * x + 6.28 * y".into();
+    turn.equations[1] = "-6.28 * x - 0.5 * y".into();
+    turn.start[1] = [0.9, 1.0];
+    bounds_hold(turn.always("s <= 5"), 0, [-0.68, 0.88]);
+}
+
+#[test]
+fn an_oscillation_is_proved_under_every_action_at_once() {
+    let mut spring = lags(Some(0.25), "0").switch(0.0, 0.1, -0.1);
+    spring.equations[0] = "-y - 0.3 * x + u".into();
+    spring.equations[1] = "x".into();
+    // From x = 0 the push is 0.1, which alone would take x to over 0.02 in a period.
+    bounds_hold(spring.always("abs(s) <= 1"), 0, [-0.02, 0.02]);
+}
