@@ -120,6 +120,10 @@ impl Case {
         }
     }
 
+    pub fn boxes(&self) -> impl Iterator<Item = &Vec<[f64; 2]>> {
+        [&self.start].into_iter().chain(&self.other_start)
+    }
+
     pub fn build(&self) -> (System, Option<Tree>, Property) {
         let names = &NAMES[..self.equations.len()];
         let action = |(index, push): (usize, &f64)| ActionText {
@@ -160,7 +164,10 @@ impl Case {
         let (mut system, reset) = text
             .build()
             .unwrap_or_else(|error| panic!("{error}: {self:?}"));
+        let as_text =
+            |start: &Vec<[f64; 2]>| located(named(names, start.iter().copied().map(range)));
         let property = PropertyText {
+            initial: self.boxes().map(as_text).collect(),
             always: self.always.as_deref().map(Text::alone),
             eventually: self.eventually.as_deref().map(Text::alone),
             at_end: self.at_end.as_deref().map(Text::alone),

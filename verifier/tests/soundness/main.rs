@@ -2,6 +2,7 @@
 
 mod case;
 mod expect;
+mod generate;
 mod known;
 mod many;
 mod random;

@@ -7,113 +7,14 @@ use std::collections::BTreeMap;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg as Random;
 use rayon::prelude::*;
-use soundwood_envs::Action;
-use soundwood_trees::Node;
 use soundwood_verifier::{Clause, Counterexample, Outcome, Proof, Verdict};
 
 use crate::case::{Case, NAMES};
+use crate::generate::{pick, system};
 use crate::reference::{Reference, Sample};
 
 const WORK: u64 = 25_000;
 const RUNS: usize = 24;
-
-fn short(random: &mut Random, size: f64) -> f64 {
-    (random.random_range(-size..size) * 100.0).round() / 100.0
-}
-
-fn pick<T: Clone>(random: &mut Random, choices: &[T]) -> T {
-    choices[random.random_range(0..choices.len())].clone()
-}
-
-fn term(random: &mut Random, names: &[&str], kinds: usize) -> String {
-    let (a, b, level) = (pick(random, names), pick(random, names), short(random, 0.5));
-    match random.random_range(0..kinds) {
-        0 => a.into(),
-        1 => format!("sin({a} + {level})"),
-        2 => format!("tanh({a} * {b})"),
-        3 => format!("{a} / (2 + cos({b}))"),
-        4 => format!("atan({a}^2 - {b})"),
-        5 => format!("exp(-{a}^2) * ln(2 + sin({b}))"),
-        6 => format!("sqrt(1 + {a}^2) / (3 + tan(0.5 * cos({b})))"),
-        7 => "cos(2 * t)".into(),
-        8 => format!("abs({a} - {level})"),
-        9 => format!("clip({a} + {b}, -0.3, {})", level.abs()),
-        _ => format!("if({a} > {level} and k != 2, 0.4, {b})"),
-    }
-}
-
-fn system(random: &mut Random) -> Case {
-    let names = &NAMES[..pick(random, &[1, 1, 2, 2, 2, 3, 3, 7])];
-    let (is_flow, kinds) = (
-        random.random_bool(0.6),
-        pick(random, &[0, 1, 1, 7, 7, 8, 10, 11]),
-    );
-    let mut case = Case {
-        period: is_flow.then(|| pick(random, &[0.1, 0.25, 0.5, 1.0])),
-        stepped: is_flow && random.random_bool(0.25),
-        constant: random.random_bool(0.15).then_some([0.9, 1.1]),
-        disturbance: random.random_bool(0.15).then_some([-0.02, 0.03]),
-        ..Case::default()
-    };
-    if random.random_bool(0.7) {
-        case.pushes = (0..random.random_range(2..=3))
-            .map(|_| short(random, 0.6))
-            .collect();
-        let splits = pick(random, &[1, 2, 3, 7]);
-        let node = |i: usize| match i < splits {
-            true => Node::Split {
-                feature: random.random_range(0..names.len()),
-                threshold: short(random, 0.5),
-                le: 2 * i + 1,
-                gt: 2 * i + 2,
-            },
-            false => Node::Leaf(Action::at(i % case.pushes.len())),
-        };
-        case.nodes = (0..=2 * splits).map(node).collect();
-        case.noise = if random.random_bool(0.15) { 0.02 } else { 0.0 };
-        case.feature = random
-            .random_bool(0.2)
-            .then(|| format!("x + {}", term(random, names, kinds.clamp(1, 10))));
-    }
-    for (index, name) in names.iter().enumerate() {
-        // With no kind of term, the rates depend on the action alone.
-        let mut equation = match (kinds, is_flow) {
-            (0, true) => short(random, 0.2).to_string(),
-            (0, false) => format!("{name} + {}", short(random, 0.2)),
-            (_, true) => format!("-{} * {name}", 0.3 + short(random, 1.0).abs()),
-            (_, false) => format!("{} * {name}", short(random, 0.9)),
-        };
-        for _ in 0..random.random_range(0..=2).min(kinds) {
-            equation += &format!(
-                " + {} * {}",
-                short(random, if is_flow { 1.5 } else { 0.4 }),
-                term(random, names, kinds)
-            );
-        }
-        // A ring, so that every one of many variables matters.
-        if names.len() > 3 {
-            equation += &format!(" + 0.1 * {}", names[(index + 1) % names.len()]);
-        }
-        if case.constant.is_some() && index == 0 {
-            equation = format!("c * ({equation})");
-        }
-        equation += if case.pushes.is_empty() || random.random_bool(0.3) {
-            ""
-        } else {
-            " + u"
-        };
-        equation += if case.disturbance.is_some() && random.random_bool(0.7) {
-            " + w"
-        } else {
-            ""
-        };
-        case.equations.push(equation);
-        let (low, width) = (short(random, 0.6), pick(random, &[0.0, 0.01, 0.1, 0.4]));
-        case.start
-            .push([low, ((low + width) * 100.0).round() / 100.0]);
-    }
-    case
-}
 
 /// Some runs of a case's system, each watching `quantity`.
 struct Trial {
@@ -153,9 +54,8 @@ impl Trial {
             _ => (low + (high - low) * random.random::<f64>()).min(high),
         };
         self.with_reference(|reference| {
-            let run = |_| {
-                let start: Vec<f64> = case
-                    .start
+            let run = |start: &Vec<[f64; 2]>| {
+                let start: Vec<f64> = start
                     .iter()
                     .copied()
                     .chain(case.constant)
@@ -168,7 +68,8 @@ impl Trial {
                     )
                 })
             };
-            (0..RUNS).map(run).collect()
+            let boxes: Vec<_> = case.boxes().collect();
+            boxes.into_iter().cycle().take(RUNS).map(run).collect()
         })
     }
 }
@@ -272,10 +173,13 @@ fn check_counterexample(
     let start = [&found.initial[..], &found.unknowns].concat();
     let inside = |(value, [low, high]): (&f64, [f64; 2])| (low..=high).contains(value);
     let case = &trial.case;
-    if !start
-        .iter()
-        .zip(case.start.iter().copied().chain(case.constant))
-        .all(inside)
+    let is_in = |ranges: &Vec<[f64; 2]>| {
+        start
+            .iter()
+            .zip(ranges.iter().copied().chain(case.constant))
+            .all(inside)
+    };
+    if !case.boxes().any(is_in)
         || found
             .noise
             .iter()
@@ -396,14 +300,19 @@ fn check(seed: u64) -> Result<String, String> {
         .verify(WORK * if names.len() > 3 { 2 } else { 1 });
     let result = match &outcome.verdict {
         Verdict::Proved(proof) => {
-            let middle = |&[low, high]: &[f64; 2]| [low, 0.5 * (low + high)];
+            let part = |&[low, high]: &[f64; 2]| {
+                let middle = 0.5 * (low + high);
+                pick(
+                    random,
+                    &[[low, middle], [middle, high], [low, low], [high, high]],
+                )
+            };
             let part = Case {
-                start: trial.case.start.iter().map(middle).collect(),
+                start: trial.case.start.iter().map(part).collect(),
+                other_start: None,
                 ..trial.case.clone()
             };
-            match seed.is_multiple_of(4)
-                && matches!(part.verify(WORK / 4).verdict, Verdict::Refuted(_))
-            {
+            match matches!(part.verify(WORK / 8).verdict, Verdict::Refuted(_)) {
                 true => Err("proved for a box, and refuted for a part of it".into()),
                 false => check_proof(&trial, &limits, &runs, proof, &outcome)
                     .map(|()| format!("{:?}", proof.method)),
