@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
+PEER = ROOT.parent / "shared/peers/sb3_viper.py"
 BUILT_INS = {"CartPole-v1": "cart-pole", "Acrobot-v1": "acrobot", "MountainCar-v0": "mountain-car"}
 SOLVED = {"cart-pole": 475, "acrobot": -100, "mountain-car": -120}
 ZOO_NETWORK = [256, 256]
@@ -48,6 +49,15 @@ def header(*cells: str) -> None:
     row(*["---"] * len(cells))
 
 
+def load_peer(script: Path) -> Any:
+    """The peer script, which holds the Zoo's settings and VIPER in Python."""
+    sys.dont_write_bytecode = True
+    sys.path.insert(0, str(script.parent))
+    peer = importlib.import_module(script.stem)
+    peer.torch.set_num_threads(1)
+    return peer
+
+
 class Bench:
     def __init__(self, args: argparse.Namespace, folder: Path) -> None:
         self.args, self.folder, self.runs = args, folder, 0
@@ -68,14 +78,6 @@ class Bench:
         seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
         return json.loads(done.stdout)[stage], seconds, out
 
-    def peer(self) -> Any:
-        """The peer script, which holds the Zoo's settings and VIPER in Python."""
-        sys.dont_write_bytecode = True
-        sys.path.insert(0, str(self.args.peer.parent))
-        peer = importlib.import_module(self.args.peer.stem)
-        peer.torch.set_num_threads(1)
-        return peer
-
     def teachers(self) -> None:
         header("Default teacher", "Seeds 0-9 solved", "Lowest return", "Median s", "Most s")
         for name in [*SOLVED, "quadrotor"]:
@@ -86,7 +88,7 @@ class Bench:
             row(name, solved, f"{min(returns):.1f}", f"{median:.2f}", f"{max(times):.2f}")
 
     def dqn(self) -> None:
-        peer, sbx = self.peer(), importlib.import_module("sbx")
+        peer, sbx = load_peer(self.args.peer), importlib.import_module("sbx")
         header("µs a gradient step", "Steps", "soundwood", "SBX", "SB3", "SBX / us", "SB3 / us")
         for env, name in BUILT_INS.items():
             zoo_steps, values = peer.ZOO[env]
@@ -98,7 +100,7 @@ class Bench:
             row(env, steps, *costs, f"{jax / ours:.1f}", f"{torch / ours:.1f}")
 
     def viper(self) -> None:
-        peer = self.peer()
+        peer = load_peer(self.args.peer)
         header("VIPER", "Depth", "soundwood s", "Python s", "Ratio", "Our return", "Python's")
         for env_id, name in BUILT_INS.items():
             out = self.soundwood("train", name, {"net_arch": ZOO_NETWORK})[2]
@@ -147,7 +149,7 @@ def main() -> None:
     parser.add_argument("--fraction", type=float, default=1, help="of the Zoo's steps, from 0.05")
     parser.add_argument("--depths", type=int, nargs="+", default=[2, 3, 4, 6])
     parser.add_argument("--binary", default=str(ROOT / "target/release/soundwood"))
-    parser.add_argument("--peer", type=Path, default=ROOT.parent / "shared/peers/sb3_viper.py")
+    parser.add_argument("--peer", type=Path, default=PEER)
     args = parser.parse_args()
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as folder:

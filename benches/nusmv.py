@@ -1,4 +1,6 @@
-"""Prints NuSMV's CPU seconds for each LTL formula on standard input. It runs under pynusmv's Python 3.6.
+"""Prints NuSMV's CPU seconds to check each LTL formula on standard input, and to build the model.
+
+It runs under pynusmv's Python 3.6.
 
 Usage: python nusmv.py MODEL.smv < formulas
 """
@@ -10,9 +12,10 @@ import pynusmv  # type: ignore[import-not-found]
 
 for formula in sys.stdin:
     with pynusmv.init.init_nusmv():
+        began = time.process_time()
         pynusmv.glob.load_from_file(sys.argv[1])
         pynusmv.glob.compute_model()
         spec = pynusmv.prop.Spec(pynusmv.parser.parse_ltl_spec(formula))
         start = time.process_time()
         holds = pynusmv.mc.check_ltl_spec(spec)
-        print("result", holds, time.process_time() - start)
+        print("result", holds, time.process_time() - start, start - began)

@@ -75,7 +75,7 @@ def guards(tree: dict[str, Any], booleans: set[str]) -> str:
     return f"\nmodule tree_policy\n{commands}endmodule\n"
 
 
-def run_storm(reference: Path, case: dict[str, Any]) -> None:
+def run_storm(reference: Path, case: dict[str, Any]) -> dict[str, Any]:
     """Builds and checks with Storm's defaults, which give no error bound."""
     import stormpy
 
@@ -99,7 +99,7 @@ def run_storm(reference: Path, case: dict[str, Any]) -> None:
     first = model.initial_states[0]
     values = [stormpy.model_checking(model, each).at(first) for each in properties]
     seconds = time.process_time() - start
-    print(json.dumps({"seconds": seconds, "states": model.nr_states, "value": values[0]}))
+    return {"seconds": seconds, "states": model.nr_states, "value": values[0]}
 
 
 def small(reference: Path, cases: list[dict[str, Any]]) -> None:
@@ -146,7 +146,7 @@ def main() -> None:
     reference = arguments.reference.resolve()
     expected = json.loads((reference / "expected.json").read_text())
     if arguments.storm:
-        run_storm(reference, arguments.storm)
+        print(json.dumps(run_storm(reference, arguments.storm)))
     elif arguments.large:
         large(reference, expected["timed"][1], arguments.storm_side)
     else:

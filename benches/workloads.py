@@ -1,6 +1,6 @@
 """The inputs of `everything.py`: for each feature, a small one and one of ten times the usual size.
 
-They are generated, and none is among the examples or the reference data.
+None is among the examples or the reference data.
 """
 
 import json
@@ -38,7 +38,12 @@ def staircase(steps: int, low: float, high: float, features: list[str], names: l
         middle = (first + last) // 2
         x = low + (high - low) * middle / steps
         if last - first > 1:
-            return {"feature": 0, "threshold": x, "le": part(first, middle), "gt": part(middle, last)}
+            return {
+                "feature": 0,
+                "threshold": x,
+                "le": part(first, middle),
+                "gt": part(middle, last),
+            }
         level = -0.0004 - 0.0003 * math.sin(3 * x)
         sides = {"le": {"action": 0}, "gt": {"action": len(names) - 1}}
         return {"feature": 1, "threshold": level, **sides}
@@ -84,7 +89,9 @@ def boxes(count: int) -> str:
     """Boxes on a spiral, as a property's `initial`."""
     turns = ((0.3 + 0.5 * i / count, 2.4 * i) for i in range(count))
     centres = ((r * math.cos(angle), r * math.sin(angle)) for r, angle in turns)
-    sides = (f"{{ x = [{x:.3f}, {x + 0.05:.3f}], v = [{v:.3f}, {v + 0.05:.3f}] }}" for x, v in centres)
+    sides = (
+        f"{{ x = [{x:.3f}, {x + 0.05:.3f}], v = [{v:.3f}, {v + 0.05:.3f}] }}" for x, v in centres
+    )
     return f"initial = [{', '.join(sides)}]"
 
 
@@ -171,12 +178,17 @@ def jobs(folder: Path) -> Iterator[Job]:
     for every in 2000, 200:
         checked = quick | {"train.verify_every": every}
         yield Job("Checkpoints", f"{10_000 // every} checkpoints", "train", car, checked)
+    for system in "docking", "following":
+        place = str(Path(__file__).with_name("systems") / f"{system}.toml")
+        yield Job("Train, repair and prove", system, "run", place, {"seed": 101})
     for seeds in 1, 125:
         yield Job("Sweep", f"{8 * seeds:,} cells", "sweep", car, count=seeds)
 
     for capacity in 9, 99:
         model = file("queues.prism", queues(capacity))
-        claim = f"[env]\nfile = {json.dumps(model)}\n[[property]]\npctl = 'T=? [F c = {capacity}]'\n"
+        claim = (
+            f"[env]\nfile = {json.dumps(model)}\n[[property]]\npctl = 'T=? [F c = {capacity}]'\n"
+        )
         size = f"up to {(capacity + 1) ** 3:,} states"
         yield Job("PRISM", size, "verify", file("queues.toml", claim), peer="storm")
     for clients in 4, 40:
@@ -186,7 +198,11 @@ def jobs(folder: Path) -> Iterator[Job]:
         yield Job("LTL", f"{clients} clients", "verify", file("arbiter.toml", claim), peer="nusmv")
     for side in 40, 320:
         system = file("plane.toml", duffing('always = "true"'))
-        frame = {"system.reset.x": [-2, 2], "system.reset.v": [-2, 2], "system.flow.v": "-0.6*v-x-x^3"}
+        frame = {
+            "system.reset.x": [-2, 2],
+            "system.reset.v": [-2, 2],
+            "system.flow.v": "-0.6*v-x-x^3",
+        }
         size = f"{side * side:,} cells"
         yield Job("Hybridize", size, "hybridize", system, frame, count=side)
         middle, graph = side // 2, json.dumps(str(folder / "Hybridize" / "plane.graph"))
