@@ -4,6 +4,7 @@ mod checkpoints;
 mod conformance;
 mod experiments;
 mod export;
+mod formats;
 mod gymnasium;
 mod imports;
 mod pipeline;

@@ -61,6 +61,18 @@ impl Lab {
         std::fs::write(self.path(name), contents).unwrap();
     }
 
+    /// Copies a folder, with all that is in it, to `name`.
+    pub fn copy(&self, folder: &Path, name: &Path) {
+        std::fs::create_dir_all(self.0.path().join(name)).unwrap();
+        for entry in folder.read_dir().unwrap().map(Result::unwrap) {
+            let (from, to) = (entry.path(), name.join(entry.file_name()));
+            match from.is_dir() {
+                true => self.copy(&from, &to),
+                false => _ = std::fs::copy(from, self.0.path().join(to)).unwrap(),
+            }
+        }
+    }
+
     pub fn bytes(&self, name: &str) -> Vec<u8> {
         std::fs::read(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
     }
