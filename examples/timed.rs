@@ -34,7 +34,10 @@ fn carry_out(job: Job) -> Result<(), Box<dyn Error>> {
         teacher: job.teacher,
         ..Source::find(&job.experiment)?.with(sets)
     })?;
-    let (out, control) = (job.out.as_deref().map_or(Out::Nowhere, Out::At), &Control::default());
+    let (out, control) = (
+        job.out.as_deref().map_or(Out::Nowhere, Out::At),
+        &Control::default(),
+    );
     let system = || experiment.model.system().ok_or("this needs a system");
     match job.command.as_str() {
         "run" => drop(soundwood::run(experiment, out, control)?),

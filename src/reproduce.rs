@@ -10,7 +10,7 @@ use crate::files::{self, FIGURES, REPORT, RESULT};
 use crate::pipeline::stages;
 use crate::report::paper::{self, Plot};
 use crate::results::{DistillResult, PropertyResult, Standing, TrainResult};
-use crate::words::duration;
+use crate::words::{duration, table};
 use crate::{Control, Error, Experiment, FORMAT, Out, Run, Source};
 
 /// One of the paper's results.
@@ -214,10 +214,7 @@ impl Reproduction {
                 },
             ]
         });
-        [header.map(String::from).to_vec()]
-            .into_iter()
-            .chain(rows)
-            .collect()
+        table(header, rows)
     }
 
     /// What a reader of the table must know.

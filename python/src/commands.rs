@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use pyo3::prelude::*;
 use soundwood::files::{self, TEACHER};
-use soundwood::results::RunResult;
 use soundwood::sweep::{Axis, Grid, Shard, Sweep};
 use soundwood::{Experiment, Learnt, Out, Run, report};
 use soundwood_agents::ActionValues;
@@ -69,21 +68,10 @@ impl Outcome {
     }
 
     fn summary(&self) -> String {
-        let RunResult {
-            train,
-            distill,
-            eval,
-            properties,
-            ..
-        } = &self.learnt.result;
-        let stages = [
-            train.as_ref().map(|train| train.summary()),
-            distill.as_ref().map(|distill| distill.summary()),
-            eval.as_ref().map(|eval| eval.summary()),
-        ];
-        let verdicts =
-            (properties.iter()).map(|p| format!("{}: {}. {}", p.name, p.word(), p.sentence));
-        let lines: Vec<String> = stages.into_iter().flatten().chain(verdicts).collect();
+        let result = &self.learnt.result;
+        let verdicts = result.properties.iter();
+        let mut lines = result.summary();
+        lines.extend(verdicts.map(|p| format!("{}: {}. {}", p.name, p.word(), p.sentence)));
         lines.join("\n")
     }
 

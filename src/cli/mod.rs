@@ -15,8 +15,7 @@ use std::sync::atomic::Ordering;
 
 use clap::{CommandFactory, Parser};
 use soundwood_trees::Language;
-use soundwood_verifier::temporal::Stop;
-use soundwood_verifier::{Budget, Reason};
+use soundwood_verifier::{Budget, Halt, Reason};
 
 use crate::experiment::{VerifySettings, read_machine};
 use crate::files::{self, REPORT, TEACHER};
@@ -104,7 +103,7 @@ struct Shell<'a> {
 
 fn status<'a>(properties: impl IntoIterator<Item = &'a PropertyResult>) -> u8 {
     match Standing::of(properties) {
-        None | Some(Standing::Proved) => SUCCESS,
+        None | Some(Standing::Computed | Standing::Proved) => SUCCESS,
         Some(Standing::Unknown) => UNKNOWN,
         Some(Standing::Refuted) => REFUTED,
     }
@@ -237,10 +236,10 @@ impl Shell<'_> {
                     interrupt,
                     ..settings.full()
                 });
-                return dnf.map(|dnf| dnf.to_string()).map_err(|stop| match stop {
-                    Stop::Fault(cause) => Error::within(path)(cause),
-                    Stop::Limit(Reason::Interrupted) => Error::Interrupted,
-                    Stop::Limit(_) => Error::within(path)("no two-level form was found within the limits of time (`--timeout`) and memory"),
+                return dnf.map(|dnf| dnf.to_string()).map_err(|halt| match halt {
+                    Halt::Fault(cause) => Error::within(path)(cause),
+                    Halt::Limit(Reason::Interrupted) => Error::Interrupted,
+                    Halt::Limit(_) => Error::within(path)("no two-level form was found within the limits of time (`--timeout`) and memory"),
                 });
             }
         };
@@ -283,6 +282,13 @@ impl Shell<'_> {
     /// Prints what follows the stages' own lines, and returns the exit status.
     fn conclude(&self, run: &Run) -> u8 {
         self.terminal.json(&run.result);
+        let mut properties = run.result.properties.iter();
+        if properties.any(|result| result.counterexample.is_some()) {
+            self.terminal.say(match &run.folder {
+                Some(folder) => format!("\n`soundwood simulate {0} --from {0}` replays a counterexample.", folder.display()),
+                None => "\nAfter `--out DIR`, `soundwood simulate DIR --from DIR` replays a counterexample.".to_owned(),
+            });
+        }
         self.point_to(run.folder.as_deref());
         status(&run.result.properties)
     }

@@ -14,18 +14,18 @@ use crate::{Error, FORMAT, Run};
 impl Shell<'_> {
     pub(super) fn simulate(&self, arguments: Simulate) -> Result<(), Error> {
         let run = Run::new(&self.controlled(arguments.what)?);
-        run.check_learnt()?;
         let seed = run.experiment.seed;
         let from = arguments.from.as_deref().unwrap_or_default();
         let is_list = from.is_empty() || (from.contains('=') && !Path::new(from).exists());
         let saved = || refuted(from.as_ref(), arguments.property.as_deref());
         match &run.experiment.model {
             Model::System(model) => {
+                run.check_learnt()?;
                 let mut start = match is_list {
                     true => Start::at(values(from)?, seed),
                     false => saved().and_then(|saved| {
                         Ok(Start::of(
-                            saved.counterexample().ok_or_else(another_model)?,
+                            saved.failing_run().ok_or_else(another_model)?,
                             saved.time,
                         ))
                     })?,
@@ -38,6 +38,7 @@ impl Shell<'_> {
                 self.print_rows(model.simulate(run.policy(), &start)?.rows(&model.system));
             }
             Model::Markov(model) if is_list => {
+                run.check_learnt()?;
                 let start = values(&from.replace("=true", "=1").replace("=false", "=0"))?
                     .into_iter()
                     .collect();
@@ -52,31 +53,9 @@ impl Shell<'_> {
                     "this kind of model has no simulator: `--from` a result prints its counterexample",
                 ));
             }
-            Model::Temporal(_) | Model::Planar(_) => {
-                let saved = saved()?;
-                let lasso = || Some(saved.temporal()?.counterexample.as_ref()?.rows());
-                let route = || {
-                    Some(
-                        saved
-                            .planar()?
-                            .counterexample
-                            .as_ref()?
-                            .rows(|x| x.to_string()),
-                    )
-                };
-                self.print_rows(
-                    lasso()
-                        .or_else(route)
-                        .ok_or_else(another_model)?
-                        .into_iter(),
-                );
-            }
-            Model::Markov(_) => {
-                let saved = saved()?;
-                let path = saved
-                    .markov()
-                    .and_then(|finding| finding.counterexample.as_ref());
-                self.print_rows(path.ok_or_else(another_model)?.rows().into_iter());
+            _ => {
+                let rows = saved()?.counterexample.and_then(|run| run.rows());
+                self.print_rows(rows.ok_or_else(another_model)?.into_iter());
             }
         }
         Ok(())

@@ -187,7 +187,8 @@ impl Terminal {
             line += word;
         }
         self.say(format!("   {line}"));
-        if let Some((mut rows, note)) = result.steps(PRINTED_ROWS) {
+        let counterexample = result.counterexample.as_ref();
+        if let Some((mut rows, note)) = counterexample.and_then(|run| run.shown(PRINTED_ROWS)) {
             rows.iter_mut()
                 .for_each(|row| row.insert(0, "  ".to_owned()));
             self.say("");

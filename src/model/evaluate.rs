@@ -1,22 +1,12 @@
-//! Sampled episodes: their returns, and how many break a property. This is statistics, never a proof.
+//! A system's episodes: their returns, and whether they break a property.
 
-use std::time::Instant;
-
-use rayon::prelude::*;
-use soundwood_agents::TEST_SEED;
 use soundwood_envs::{
     Action, Env, Horizon, Policy, Probe, Property, Range, ResetOptions, System, SystemEnv,
 };
 
-use super::SystemModel;
-use crate::control::Event;
+use super::{Episodes, SystemModel};
 use crate::results::EvalResult;
-use crate::{Control, Error, FORMAT};
-
-/// Episodes in one task of the thread pool. Sums are taken batch by batch, so no thread count changes them.
-const BATCH: u64 = 32;
-/// Batches between two reports of progress, and at most in memory.
-const ROUND: u64 = 512;
+use crate::{Control, Error};
 
 /// Judges a property on one run, from the states that it is shown.
 #[derive(Clone)]
@@ -149,85 +139,33 @@ fn finish(
     Ok(())
 }
 
-#[derive(Clone, Copy)]
-struct Tally {
-    total: f64,
-    worst: f64,
-    failures: u64,
-}
-
-impl Tally {
-    const NONE: Self = Self {
-        total: 0.0,
-        worst: f64::INFINITY,
-        failures: 0,
-    };
-
-    fn and(self, other: Self) -> Self {
-        Self {
-            total: self.total + other.total,
-            worst: self.worst.min(other.worst),
-            failures: self.failures + other.failures,
-        }
-    }
-}
-
 impl SystemModel {
     pub(super) fn evaluate(
         &self,
         policy: Option<&dyn Policy>,
-        episodes: u64,
-        seed: u64,
-        control: &Control,
+        episodes: Episodes,
     ) -> Result<EvalResult, Error> {
-        let start = Instant::now();
         self.check_reset()?;
         let samplers = self.samplers();
-        // Learners draw their seeds from 2^62 up.
-        let first_seed = TEST_SEED + ((seed % (1 << 29)) << 32);
         // An episode has a sampler for each set of starts.
-        let batch = |episodes_at_once: &mut Vec<Vec<Sampler>>, index: u64| {
-            let seeds = first_seed + index * BATCH..first_seed + episodes.min((index + 1) * BATCH);
-            let batch = &mut episodes_at_once[..(seeds.end - seeds.start) as usize];
+        let batch = |batch: &mut Vec<_>, seeds: std::ops::Range<u64>| {
+            batch.resize_with((seeds.end - seeds.start) as usize, || samplers.clone());
             for (samplers, seed) in batch.iter_mut().zip(seeds) {
                 samplers
                     .iter_mut()
                     .try_for_each(|sampler| sampler.begin(seed))?;
             }
-            finish(batch.iter_mut().flatten().collect(), policy, control)?;
-            let tally = |samplers: &Vec<Sampler>| Tally {
-                total: samplers[0].total,
-                worst: samplers[0].total,
-                failures: samplers.iter().any(Sampler::has_failed).into(),
+            finish(
+                batch.iter_mut().flatten().collect(),
+                policy,
+                episodes.control,
+            )?;
+            let outcome = |samplers: &Vec<Sampler>| {
+                (samplers[0].total, samplers.iter().any(Sampler::has_failed))
             };
-            Ok(batch.iter().map(tally).fold(Tally::NONE, Tally::and))
+            Ok(batch.iter().map(outcome).collect())
         };
-
-        control.begin("evaluating", Some(episodes));
-        let (batches, mut tally) = (episodes.div_ceil(BATCH), Tally::NONE);
-        for first in (0..batches).step_by(ROUND as usize) {
-            control.tell(Event::Reached(first * BATCH));
-            let round = (first..batches.min(first + ROUND))
-                .into_par_iter()
-                .map_init(|| vec![samplers.clone(); BATCH as usize], batch);
-            tally = round
-                .collect::<Result<Vec<_>, Error>>()?
-                .into_iter()
-                .fold(tally, Tally::and);
-        }
-        if !tally.total.is_finite() {
-            return Err(Error::invalid(
-                "an episode's reward is NaN or infinite, so there is no mean return",
-            ));
-        }
-        Ok(EvalResult {
-            format: FORMAT,
-            mean_return: tally.total / episodes as f64,
-            worst_return: tally.worst,
-            episodes,
-            failures: tally.failures,
-            seconds: start.elapsed().as_secs_f64(),
-        })
+        episodes.sample(Vec::new, batch)
     }
 
     /// The environment's own episodes, which earn the return, then those of each property with other starts.

@@ -1,5 +1,8 @@
 //! The kinds of model that an experiment can be about. The pipeline asks a [`Model`] and never looks inside.
 
+mod advice;
+mod attempt;
+mod episodes;
 mod evaluate;
 mod markov;
 mod planar;
@@ -7,24 +10,24 @@ mod sentence;
 mod system;
 mod temporal;
 mod trajectory;
+mod trial;
 
 use soundwood_agents::Teacher;
 use soundwood_envs::{Policy, Spec, World};
 use soundwood_trees::Tree;
 use soundwood_verifier::{Options, Picture};
 
-pub(crate) use evaluate::Monitor;
-pub(crate) use markov::short;
-pub use markov::{
-    Interval, LikelyPath, MarkovFinding, MarkovModel, MarkovProperty, MarkovVerdict, Stop, ValueMap,
-};
-pub use planar::{EdgeRange, PlanarFinding, PlanarModel, PlanarProperty, Route, Waypoint};
+pub use markov::{MarkovModel, MarkovProperty};
+pub use planar::{PlanarModel, PlanarProperty};
 pub use system::SystemModel;
-pub use temporal::{Lasso, TemporalFinding, TemporalModel};
+pub use temporal::TemporalModel;
 pub use trajectory::{Instant, Start, Trajectory};
+pub(crate) use trial::MAX_PERIODS;
 
 use crate::results::{EvalResult, PropertyResult};
 use crate::{Control, Error};
+use episodes::Episodes;
+use evaluate::Monitor;
 
 /// A world, with the properties claimed of it.
 #[derive(Clone, Debug)]
@@ -45,7 +48,7 @@ fn no_episodes() -> Error {
 }
 
 /// Decides the property at an index.
-pub type Judge<'a> =
+pub(crate) type Judge<'a> =
     Box<dyn FnMut(usize, &Options) -> Result<(PropertyResult, Picture), Error> + 'a>;
 
 impl Model {
@@ -95,7 +98,11 @@ impl Model {
     }
 
     /// Judges `tree`; or `teacher`, if there is one and the model [takes it](Self::takes_any_policy).
-    pub fn judge<'a>(&'a self, tree: Option<&'a Tree>, teacher: Option<&'a Teacher>) -> Judge<'a> {
+    pub(crate) fn judge<'a>(
+        &'a self,
+        tree: Option<&'a Tree>,
+        teacher: Option<&'a Teacher>,
+    ) -> Judge<'a> {
         match self {
             Self::System(model) => Box::new(move |index, options| {
                 Ok(model.verify(&model.properties[index], tree, options))
@@ -125,9 +132,14 @@ impl Model {
         seed: u64,
         control: &Control,
     ) -> Result<EvalResult, Error> {
+        let episodes = Episodes {
+            count: episodes,
+            seed,
+            control,
+        };
         match self {
-            Self::System(model) => model.evaluate(policy, episodes, seed, control),
-            Self::Markov(model) => model.evaluate(policy, episodes, seed, control),
+            Self::System(model) => model.evaluate(policy, episodes),
+            Self::Markov(model) => model.evaluate(policy, episodes),
             Self::Temporal(_) | Self::Planar(_) => Err(no_episodes()),
         }
     }

@@ -1,14 +1,14 @@
-//! A plane of regions with its reachability claims, and their part of `result.json`.
+//! A plane of regions with its reachability claims, and its verdicts under the user's names.
 
-use std::time::Instant;
-
-use serde::{Deserialize, Serialize};
 use soundwood_envs::{Spec, Time};
-use soundwood_verifier::planar::{Answer, Plane, Stop, Stretch};
-use soundwood_verifier::{Bounds, Meter, Options, Reason};
+use soundwood_verifier::planar::{Plane, Stop, Stretch};
+use soundwood_verifier::{Bounds, Options, Verdict};
 
-use super::sentence::exact_advice;
-use crate::results::{Finding, PropertyResult, Standing};
+use super::advice::Case;
+use super::attempt::Attempt;
+use crate::results::{
+    Counterexample, EdgeRange, Finding, PlanarFinding, PropertyResult, Route, Waypoint,
+};
 use crate::words::counted;
 
 #[derive(Clone, Debug)]
@@ -29,48 +29,6 @@ pub struct PlanarProperty {
     pub texts: [String; 2],
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct PlanarFinding {
-    pub verdict: Standing,
-    /// How many edges were reached, of the plane's `edges`, when the search ended.
-    pub edges_reached: usize,
-    pub edges: usize,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub counterexample: Option<Route>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<Reason>,
-    /// Only in a run that has a folder: what was reached, and where the turns of spirals lie.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub reached: Vec<EdgeRange>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub spirals: Vec<EdgeRange>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct EdgeRange {
-    pub edge: [String; 2],
-    pub at: Bounds,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Route {
-    pub trajectory: Vec<Waypoint>,
-}
-
-/// A place on a trajectory, rounded, and the way there from the one before.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Waypoint {
-    pub edge: [String; 2],
-    pub at: f64,
-    pub point: [f64; 2],
-    /// The region that was crossed in a straight line, or those of a cycle.
-    pub regions: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub turns: Option<u64>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub first_turn: Vec<[f64; 2]>,
-}
-
 impl PlanarModel {
     pub(super) fn verify(&self, index: usize, options: &Options) -> PropertyResult {
         let PlanarProperty {
@@ -79,9 +37,8 @@ impl PlanarModel {
             to,
             texts: [source, target],
         } = &self.properties[index];
-        let (start, mut meter) = (Instant::now(), Meter::start(&options.budget));
-        let outcome = self.plane.reach(from, to, &mut meter);
-        let seconds = start.elapsed().as_secs_f64();
+        let mut attempt = Attempt::begin(name, Time::Continuous, &options.budget);
+        let outcome = self.plane.reach(from, to, &mut attempt.meter);
         let named = |ranges: &[(usize, Bounds)]| {
             let ranges = ranges.iter().filter(|_| options.draw);
             ranges
@@ -91,62 +48,36 @@ impl PlanarModel {
                 })
                 .collect()
         };
-        let mut finding = PlanarFinding {
-            verdict: Standing::Unknown,
+        let finding = PlanarFinding {
             edges_reached: outcome.reached.chunk_by(|a, b| a.0 == b.0).count(),
             edges: self.plane.edges.len(),
-            counterexample: None,
-            reason: None,
             reached: named(&outcome.reached),
             spirals: named(&outcome.spirals),
         };
-        let sentence = match outcome.answer {
-            Answer::Unreachable => {
-                finding.verdict = Standing::Proved;
+        let (sentence, verdict) = match outcome.verdict {
+            Verdict::Proved(()) => (
                 format!(
                     "No trajectory within the regions leads from {source} to {target}, however long it runs."
-                )
-            }
-            Answer::Reachable(stops) => {
-                let turns: u128 = stops
-                    .iter()
-                    .filter_map(|stop| stop.turns)
-                    .map(u128::from)
-                    .sum();
-                let legs = counted(
-                    stops[1..]
-                        .iter()
-                        .filter(|stop| stop.turns.is_none())
-                        .count() as u64,
-                    "leg",
+                ),
+                Verdict::Proved(()),
+            ),
+            Verdict::Refuted(stops) => {
+                let sentence = format!(
+                    "A trajectory leads from {source} to {target}, in {}.",
+                    length(&stops)
                 );
-                let cycles = match turns {
-                    0 => String::new(),
-                    1 => " and 1 turn of a cycle".to_owned(),
-                    _ => format!(" and {turns} turns of cycles"),
-                };
                 let trajectory = stops.into_iter().map(|stop| self.waypoint(stop)).collect();
-                (finding.verdict, finding.counterexample) =
-                    (Standing::Refuted, Some(Route { trajectory }));
-                format!("A trajectory leads from {source} to {target}, in {legs}{cycles}.")
-            }
-            Answer::Unknown(reason) => {
-                finding.reason = Some(reason);
-                format!(
-                    "It is not decided whether {source} leads to {target}. {}.",
-                    exact_advice(reason)
+                (
+                    sentence,
+                    Verdict::Refuted(Some(Counterexample::Route(Route { trajectory }))),
                 )
             }
+            Verdict::Unknown(reason) => (
+                format!("It is open whether {source} leads to {target}."),
+                Verdict::Unknown(reason),
+            ),
         };
-        PropertyResult {
-            statistics: None,
-            name: name.clone(),
-            finding: Finding::Planar(Box::new(finding)),
-            time: Time::Continuous,
-            seconds,
-            work: meter.work(),
-            sentence,
-        }
+        attempt.end(verdict, Finding::Planar(finding), sentence, Case::Planar)
     }
 
     fn edge(&self, edge: usize) -> [String; 2] {
@@ -171,25 +102,14 @@ impl PlanarModel {
     }
 }
 
-impl Route {
-    /// A header, and a row for each place. `number` writes the coordinates.
-    pub fn rows(&self, number: impl Fn(f64) -> String) -> Vec<Vec<String>> {
-        let row = |stop: &Waypoint| {
-            let [x, y] = stop.point.map(&number);
-            let turns = stop.turns.map_or(String::new(), |turns| turns.to_string());
-            vec![
-                stop.edge.join(" to "),
-                number(stop.at),
-                x,
-                y,
-                turns,
-                stop.regions.join(" "),
-            ]
-        };
-        let header = ["edge", "at", "x", "y", "turns", "regions"].map(String::from);
-        [header.to_vec()]
-            .into_iter()
-            .chain(self.trajectory.iter().map(row))
-            .collect()
+/// A trajectory's legs and turns, in words.
+fn length(stops: &[Stop]) -> String {
+    let legs = stops[1..].iter().filter(|stop| stop.turns.is_none());
+    let legs = counted(legs.count() as u64, "leg");
+    let turns = stops.iter().filter_map(|stop| stop.turns);
+    match turns.map(u128::from).sum::<u128>() {
+        0 => legs,
+        1 => format!("{legs} and 1 turn of a cycle"),
+        turns => format!("{legs} and {turns} turns of cycles"),
     }
 }

@@ -1,80 +1,29 @@
-//! A verdict in words: what was shown, from which starts, for how long, and in which kind of time.
+//! A system's verdict in words: what was shown, from which starts, for how long, and in which kind of time.
 
 use soundwood_envs::{Decimal, Horizon, Property, Range, System, Time};
-use soundwood_verifier::{Clause, Reason, Sampled};
+use soundwood_verifier::{Clause, Sampled};
 
-use super::short;
-use crate::results::{Counterexample, Finding, Statistics};
-use crate::words::{counted, listed, percent};
+use crate::results::FailingRun;
+use crate::words::{counted, listed, outwards};
 
 /// More boxes of starts than this are counted and not spelt out.
 const LISTED_BOXES: usize = 3;
 
-pub fn sentence(system: &System, property: &Property, finding: &Finding) -> String {
-    let claim = claim(system, property);
-    match finding {
-        Finding::Markov(_) | Finding::Temporal(_) | Finding::Planar(_) => {
-            unreachable!("this is no finding about a system")
-        }
-        Finding::Proved { steps: None, .. } => format!("From {claim}."),
-        Finding::Proved {
-            steps: Some(steps), ..
-        } => {
-            format!(
-                "From {claim}. No run needs more than {}.",
-                counted(*steps, "period")
-            )
-        }
-        Finding::Refuted { counterexample } => {
-            format!(
-                "It is false that from {claim}. {}.",
-                failure(counterexample)
-            )
-        }
-        Finding::Unknown {
-            reason,
-            proved_share,
-            period,
-        } => format!(
-            "It is open whether from {claim}. It is proved for {} of the starts, and the proof reached period {period}. {}.",
-            percent(*proved_share),
-            advice(*reason)
-        ),
-    }
-}
-
-/// What follows the sentence of a verdict that is no proof.
-pub fn statistics_sentence(
-    property: &Property,
-    finding: &Finding,
-    statistics: &Statistics,
-) -> String {
-    let Sampled {
-        runs,
-        failures,
-        periods,
-        interval: [low, high],
-        ..
-    } = statistics.sampled;
-    let share = match finding {
-        Finding::Refuted { .. } => format!(
-            " It is proved for {} of the starts.",
-            percent(statistics.proved_share)
-        ),
-        _ => String::new(),
+/// How often a property fails in simulation.
+pub(super) fn statistics(property: &Property, sampled: &Sampled) -> String {
+    let (runs, failures) = (sampled.runs, sampled.failures);
+    let length = match sampled.periods < property.horizon.end() {
+        true => format!(" within {}", counted(sampled.periods, "period")),
+        false => String::new(),
     };
-    let length = if periods < property.horizon.end() {
-        format!(" within {}", counted(periods, "period"))
-    } else {
-        String::new()
-    };
-    let [low, high] = [low, high].map(|rate| short(100.0 * rate, 3));
+    let [low, high] = outwards(sampled.interval.map(|rate| 100.0 * rate), 3);
     format!(
-        "{share} Statistics, not proof: {failures} of {runs} sampled runs fail{length}, so the rate is from {low}% to {high}% with 95% confidence."
+        "Statistics, not proof: {failures} of {runs} sampled runs fail{length}, so the rate is from {low}% to {high}% with 95% confidence."
     )
 }
 
-fn claim(system: &System, property: &Property) -> String {
+/// The property as a clause that follows "from".
+pub(super) fn claim(system: &System, property: &Property) -> String {
     let boxes: Vec<String> = (property.initial.iter())
         .map(|ranges| {
             listed(
@@ -136,11 +85,11 @@ fn within(name: &str, range: Range) -> String {
     }
 }
 
-fn failure(run: &Counterexample) -> String {
+pub(super) fn failure(run: &FailingRun) -> String {
     let values = run.initial.iter().chain(&run.constants);
     let mut start = listed(values.map(|(name, value)| format!("{name} = {value:?}")));
     if !(run.noise.is_empty() && run.disturbances.is_empty()) {
-        start += ", under the errors and disturbances that the JSON result lists,";
+        start += ", under the errors and disturbances that `--json` lists,";
     }
     let (period, elapsed) = (run.period, run.elapsed);
     let what = match run.violated {
@@ -150,47 +99,4 @@ fn failure(run: &Counterexample) -> String {
         Clause::AtEnd => format!("misses the end condition at period {period}"),
     };
     format!("The run from {start} {what}")
-}
-
-pub(super) fn advice(reason: Reason) -> &'static str {
-    match reason {
-        Reason::TimeLimit => {
-            "Time ran out: try a longer `--timeout`, fewer starts or a smaller tree"
-        }
-        Reason::MemoryLimit => {
-            "Memory ran out: try a larger `verify.memory_mb`, fewer starts or a smaller tree"
-        }
-        Reason::WorkLimit => {
-            "The work budget ran out: raise `verify.quick_work`, or run `verify` on this tree"
-        }
-        Reason::Interrupted => "The proof was interrupted",
-        Reason::TooClose => {
-            "Some runs come closer to the property's boundary than rounding can tell: leave a margin"
-        }
-        Reason::Undefined => {
-            "Some run may meet an undefined operation or grow past every bound: check divisions, roots and logarithms"
-        }
-        Reason::Unconfirmed => {
-            "A simulated run fails, but no enclosure could confirm it: the property is probably false"
-        }
-        Reason::NoInvariant => {
-            "No grid was fine enough to show that the runs stay in a bounded, safe set. Try a horizon (`within`), or looser limits"
-        }
-        Reason::TooManyVariables => {
-            "There are too many variables to prove it forever: bound it with `within`"
-        }
-    }
-}
-
-/// The advice for a method that is exact, and so has no starts to split and no margin to lose.
-pub(super) fn exact_advice(reason: Reason) -> &'static str {
-    match reason {
-        Reason::TimeLimit => "Time ran out: try a longer `--timeout`",
-        Reason::MemoryLimit => "Memory ran out: try a larger `verify.memory_mb`",
-        Reason::TooClose => {
-            "After very many turns of a cycle, two positions agree in every digit that was kept"
-        }
-        Reason::Unconfirmed => "A counterexample was found and not confirmed: please report this",
-        reason => advice(reason),
-    }
 }

@@ -4,15 +4,23 @@ use std::time::Instant;
 
 use soundwood_envs::{Builtin, Property, Range, System, World};
 use soundwood_trees::Tree;
-use soundwood_verifier::{self as verifier, Bounds, Budget, Options, Picture, Verdict};
+use soundwood_verifier::{
+    self as verifier, Bounds, Budget, Options, Picture, Proof, Unknown, Verdict,
+};
 
-use super::sentence::{sentence, statistics_sentence};
+use super::advice::{self, Case};
+use super::attempt::Attempt;
+use super::sentence;
 use crate::Error;
-use crate::results::{Counterexample, Finding, PropertyResult, Statistics, Values};
+use crate::results::{
+    Counterexample, FailingRun, Finding, PropertyResult, Standing, Statistics, Values,
+};
+use crate::words::{counted, percent};
 
 /// The work for each of the two measures of a property that is not proved: a tenth of a second.
 const MEASURING_WORK: u64 = 100_000;
-
+/// Under a budget of work, each takes at most this fraction of it.
+const MEASURING_DIVISOR: u64 = 20;
 /// After a refutation, the proof ends once it has this much of the share that the samples show to hold.
 const NEARLY_ALL: f64 = 0.99;
 
@@ -60,91 +68,117 @@ impl SystemModel {
         policy: Option<&Tree>,
         options: &Options,
     ) -> (PropertyResult, Picture) {
-        let start = Instant::now();
+        let attempt = Attempt::begin(&property.name, property.time, &options.budget);
         let outcome = verifier::verify(&self.system, policy, property, options);
-        let seconds = start.elapsed().as_secs_f64();
-        let finding = self.named(outcome.verdict);
+        let claim = sentence::claim(&self.system, property);
+        let (sentence, verdict, finding) = match outcome.verdict {
+            Verdict::Proved(proof) => {
+                let steps = proof
+                    .steps
+                    .map(|steps| format!(" No run needs more than {}.", counted(steps, "period")));
+                (
+                    format!("From {claim}.{}", steps.unwrap_or_default()),
+                    Verdict::Proved(()),
+                    self.proof(proof),
+                )
+            }
+            Verdict::Refuted(run) => {
+                let run = self.failing_run(&run);
+                (
+                    format!(
+                        "It is false that from {claim}. {}.",
+                        sentence::failure(&run)
+                    ),
+                    Verdict::Refuted(Some(Counterexample::Run(run))),
+                    Finding::Nothing {},
+                )
+            }
+            Verdict::Unknown(Unknown {
+                reason,
+                proved_share,
+                period,
+            }) => (
+                format!(
+                    "It is open whether from {claim}. It is proved for {} of the starts, and the proof reached period {period}.",
+                    percent(proved_share)
+                ),
+                Verdict::Unknown(reason),
+                Finding::Progress {
+                    proved_share,
+                    period,
+                },
+            ),
+        };
+        let case = Case::System {
+            property,
+            has_tree: policy.is_some(),
+        };
         let result = PropertyResult {
-            name: property.name.clone(),
-            sentence: sentence(&self.system, property, &finding),
-            finding,
-            time: property.time,
-            seconds,
             work: outcome.work,
-            statistics: None,
+            ..attempt.end(verdict, finding, sentence, case)
         };
         (result, outcome.picture)
     }
 
     /// Adds to a result that is no proof how often the property fails, and for how many starts it is proved.
-    pub fn measure(
+    /// With `may_repair`, the tree was distilled just now, and not repaired.
+    pub(crate) fn measure(
         &self,
         property: &Property,
         policy: Option<&Tree>,
         budget: &Budget,
+        may_repair: bool,
         result: &mut PropertyResult,
     ) {
+        if result.verdict == Standing::Proved {
+            return;
+        }
         let start = Instant::now();
-        // A checkpoint or a cell spends less on this, as on everything.
-        let work = budget
-            .work
-            .map_or(MEASURING_WORK, |work| (work / 20).min(MEASURING_WORK));
-        let sample = || verifier::sample(&self.system, policy, property, work);
-        let (proved_share, sampled) = match result.finding {
-            Finding::Unknown { proved_share, .. } => (proved_share, sample()),
-            Finding::Refuted { .. } => {
-                let (sampled, budget) = (
-                    sample(),
-                    Budget {
-                        work: Some(work),
-                        ..budget.clone()
-                    },
-                );
-                let enough = NEARLY_ALL * (1.0 - sampled.interval[1]);
-                (
-                    verifier::proved_share(&self.system, policy, property, &budget, enough),
-                    sampled,
-                )
-            }
-            _ => return,
-        };
-        let statistics = Statistics {
+        let work = budget.work.map_or(MEASURING_WORK, |work| {
+            (work / MEASURING_DIVISOR).min(MEASURING_WORK)
+        });
+        let sampled = verifier::sample(&self.system, policy, property, work);
+        let proved_share = result.proved_share().unwrap_or_else(|| {
+            let budget = Budget {
+                work: Some(work),
+                ..budget.clone()
+            };
+            let enough = NEARLY_ALL * (1.0 - sampled.interval[1]);
+            let share = verifier::proved_share(&self.system, policy, property, &budget, enough);
+            result.sentence += &format!(" It is proved for {} of the starts.", percent(share));
+            share
+        });
+        result.sentence += &format!(" {}", sentence::statistics(property, &sampled));
+        if result.verdict == Standing::Unknown
+            && sampled.failures > 0
+            && let Some(trial) = self.failing_trials(property, policy).next()
+        {
+            result.sentence += &format!(" {}", advice::replay(&trial));
+        }
+        if may_repair {
+            result.sentence += &format!(" {}", advice::REPAIR);
+        }
+        result.statistics = Some(Statistics {
             proved_share,
             sampled,
-        };
-        result.sentence += &statistics_sentence(property, &result.finding, &statistics);
-        (result.statistics, result.seconds) = (
-            Some(statistics),
-            result.seconds + start.elapsed().as_secs_f64(),
-        );
+        });
+        result.seconds += start.elapsed().as_secs_f64();
     }
 
-    fn named(&self, verdict: Verdict) -> Finding {
-        match verdict {
-            Verdict::Proved(proof) => {
-                let finite = |bounds: &Bounds| bounds.iter().all(|end| end.is_finite());
-                let bounds = self.system.state.iter().zip(proof.bounds);
-                Finding::Proved {
-                    steps: proof.steps,
-                    bounds: bounds
-                        .filter_map(|(name, b)| Some((name.clone(), b.filter(finite)?)))
-                        .collect(),
-                    method: proof.method,
-                    pieces: proof.pieces,
-                }
-            }
-            Verdict::Refuted(run) => Finding::Refuted {
-                counterexample: self.counterexample(&run),
-            },
-            Verdict::Unknown(unknown) => Finding::Unknown {
-                reason: unknown.reason,
-                proved_share: unknown.proved_share,
-                period: unknown.period,
-            },
+    fn proof(&self, proof: Proof) -> Finding {
+        let finite = |bounds: &Bounds| bounds.iter().all(|end| end.is_finite());
+        let bounds = self.system.state.iter().zip(proof.bounds);
+        let bounds =
+            bounds.filter_map(|(name, bounds)| Some((name.clone(), bounds.filter(finite)?)));
+        Finding::Proof {
+            steps: proof.steps,
+            bounds: bounds.collect(),
+            method: proof.method,
+            pieces: proof.pieces,
         }
     }
 
-    fn counterexample(&self, run: &verifier::Counterexample) -> Counterexample {
+    fn failing_run(&self, run: &verifier::Counterexample) -> FailingRun {
         fn values<'a>(names: impl IntoIterator<Item = &'a String>, values: &[f64]) -> Values {
             names
                 .into_iter()
@@ -163,7 +197,7 @@ impl SystemModel {
             .actions
             .iter()
             .filter_map(|action| spec.actions.get(action.index()));
-        Counterexample {
+        FailingRun {
             initial: values(state, &run.initial),
             constants: values(unknowns.iter().map(|(name, _)| name), &run.unknowns),
             violated: run.violated,

@@ -1,17 +1,14 @@
-//! A finite policy with its LTL claims, and their part of `result.json`.
+//! A finite policy with its LTL claims, and its verdicts under the user's names.
 
-use std::time::Instant;
-
-use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
 use soundwood_envs::{Spec, Time};
 use soundwood_trees::Tree;
-use soundwood_verifier::temporal::{Answer, Claim, Machine, Trace};
-use soundwood_verifier::{Meter, Options, Reason};
+use soundwood_verifier::temporal::{self, Claim, Machine, Proof, Trace};
+use soundwood_verifier::{Options, Verdict};
 
-use super::sentence::exact_advice;
+use super::advice::Case;
+use super::attempt::Attempt;
 use crate::Error;
-use crate::results::{Finding, PropertyResult, Standing};
+use crate::results::{Counterexample, Finding, Lasso, PropertyResult, TemporalFinding};
 use crate::words::{counted, listed};
 
 #[derive(Clone, Debug)]
@@ -24,83 +21,41 @@ pub struct TemporalModel {
     pub properties: Vec<(String, Claim)>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct TemporalFinding {
-    pub verdict: Standing,
-    /// The guarantee.
-    pub ltl: String,
-    /// The assumptions, each by its label or its text.
-    pub assumptions: Vec<String>,
-    /// With a proof: assumptions that suffice.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub needed: Option<Vec<String>>,
-    /// Whether none of those can be left out.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub minimal: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub counterexample: Option<Lasso>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<Reason>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Lasso {
-    pub states: Vec<IndexMap<String, String>>,
-    /// For each state.
-    pub actions: Vec<Vec<String>>,
-    /// The state that follows the last. A run that breaks an invariant just ends.
-    pub loops_to: Option<usize>,
-}
-
 impl TemporalModel {
     pub(super) fn verify(&self, index: usize, options: &Options) -> Result<PropertyResult, Error> {
         let (name, claim) = &self.properties[index];
-        let (start, mut meter) = (Instant::now(), Meter::start(&options.budget));
-        let answer = (self.machine.check(claim, &mut meter)).map_err(|cause| {
-            Error::Invalid(format!("{}, property `{name}`: {cause}", self.spec.name))
-        })?;
-        let assumptions: Vec<String> = claim
-            .assumptions
-            .iter()
-            .map(|one| one.name.clone())
-            .collect();
+        let mut attempt = Attempt::begin(name, Time::Stepped, &options.budget);
+        let verdict = match self.machine.check(claim, &mut attempt.meter) {
+            Ok(verdict) => verdict,
+            Err(halt) => Verdict::Unknown(
+                attempt
+                    .halted(halt)
+                    .map_err(Error::within(self.spec.name.as_ref()))?,
+            ),
+        };
+        let sentence = self.sentence(claim, &verdict);
+        let name = |at: usize| claim.assumptions[at].name.clone();
         let mut finding = TemporalFinding {
-            verdict: Standing::Unknown,
             ltl: claim.text.clone(),
-            assumptions,
+            assumptions: (0..claim.assumptions.len()).map(name).collect(),
             needed: None,
             minimal: None,
-            counterexample: None,
-            reason: None,
         };
-        let sentence = self.sentence(claim, &answer);
-        match answer {
-            Answer::Proved {
-                needed, is_minimal, ..
-            } => {
-                finding.needed = Some(
-                    needed
-                        .iter()
-                        .map(|&at| finding.assumptions[at].clone())
-                        .collect(),
-                );
-                (finding.verdict, finding.minimal) = (Standing::Proved, Some(is_minimal));
+        let verdict = match verdict {
+            Verdict::Proved(proof) => {
+                finding.needed = Some(proof.needed.into_iter().map(name).collect());
+                finding.minimal = Some(proof.is_minimal);
+                Verdict::Proved(())
             }
-            Answer::Refuted(trace) => {
-                (finding.verdict, finding.counterexample) =
-                    (Standing::Refuted, Some(self.lasso(&trace)));
+            Verdict::Refuted(trace) => {
+                Verdict::Refuted(Some(Counterexample::Lasso(self.lasso(&trace))))
             }
-            Answer::Unknown(reason) => finding.reason = Some(reason),
-        }
-        Ok(PropertyResult {
-            statistics: None,
-            name: name.clone(),
-            finding: Finding::Temporal(Box::new(finding)),
-            time: Time::Stepped,
-            seconds: start.elapsed().as_secs_f64(),
-            work: meter.work(),
-            sentence,
-        })
+            Verdict::Unknown(reason) => Verdict::Unknown(reason),
+        };
+        let case = Case::Temporal {
+            has_tree: self.tree.is_some(),
+        };
+        Ok(attempt.end(verdict, Finding::Temporal(finding), sentence, case))
     }
 
     fn lasso(&self, trace: &Trace) -> Lasso {
@@ -121,7 +76,7 @@ impl TemporalModel {
         }
     }
 
-    fn sentence(&self, claim: &Claim, answer: &Answer) -> String {
+    fn sentence(&self, claim: &Claim, verdict: &temporal::Verdict) -> String {
         let (formula, count) = (&claim.text, claim.assumptions.len());
         let names = |keep: &dyn Fn(&usize) -> bool| {
             listed(
@@ -135,15 +90,15 @@ impl TemporalModel {
             1 => " that meets the assumption".to_owned(),
             _ => format!(" that meets the {count} assumptions"),
         };
-        match answer {
-            Answer::Proved { .. } if claim.is_invariant => {
+        match verdict {
+            Verdict::Proved(_) if claim.is_invariant => {
                 format!("`{formula}` holds in every reachable state.")
             }
-            Answer::Proved {
+            Verdict::Proved(Proof {
                 needed,
                 is_minimal,
                 has_dead_end,
-            } => {
+            }) => {
                 let mut sentence = format!("`{formula}` holds on every run{allowed}.");
                 let verb = if *is_minimal {
                     "needs"
@@ -163,7 +118,7 @@ impl TemporalModel {
                 }
                 sentence
             }
-            Answer::Refuted(Trace {
+            Verdict::Refuted(Trace {
                 states,
                 loops_to: None,
             }) => {
@@ -172,7 +127,7 @@ impl TemporalModel {
                     counted(states.len() as u64 - 1, "step")
                 )
             }
-            Answer::Refuted(Trace {
+            Verdict::Refuted(Trace {
                 states,
                 loops_to: Some(start),
             }) => {
@@ -182,77 +137,7 @@ impl TemporalModel {
                 };
                 format!("`{formula}` fails on a run{allowed}, which {repeats} for ever.")
             }
-            Answer::Unknown(reason) => {
-                format!("`{formula}` is not decided. {}.", exact_advice(*reason))
-            }
+            Verdict::Unknown(_) => format!("`{formula}` is open."),
         }
-    }
-}
-
-impl Lasso {
-    /// A header, and for each state what differs from the state before.
-    pub fn changes(&self) -> Vec<Vec<String>> {
-        let mut rows = vec![
-            ["state", "variable", "becomes", "actions"]
-                .map(String::from)
-                .to_vec(),
-        ];
-        for (at, (state, actions)) in self.states.iter().zip(&self.actions).enumerate() {
-            let before = at.checked_sub(1).map(|at| &self.states[at]);
-            let changed = state.iter().filter(|(name, value)| {
-                before.is_none_or(|before| before.get(*name) != Some(value))
-            });
-            let changed: Vec<_> = changed.collect();
-            for line in 0..changed.len().max(actions.len()).max(1) {
-                let label = match line {
-                    0 if self.loops_to == Some(at) => format!("#{at}, loop"),
-                    0 => format!("#{at}"),
-                    _ => String::new(),
-                };
-                let (name, value) = changed
-                    .get(line)
-                    .map_or_else(Default::default, |&(name, value)| {
-                        (name.clone(), value.clone())
-                    });
-                rows.push(vec![
-                    label,
-                    name,
-                    value,
-                    actions.get(line).cloned().unwrap_or_default(),
-                ]);
-            }
-        }
-        rows
-    }
-
-    /// A header, and a row for each state.
-    pub fn rows(&self) -> Vec<Vec<String>> {
-        let names = self
-            .states
-            .iter()
-            .take(1)
-            .flat_map(|state| state.keys().cloned());
-        let header = ["state".to_owned()]
-            .into_iter()
-            .chain(names)
-            .chain(["actions", "next"].map(String::from));
-        let row = |(at, (state, actions)): (usize, (&IndexMap<String, String>, &Vec<String>))| {
-            let next = Some(at + 1)
-                .filter(|&next| next < self.states.len())
-                .or(self.loops_to);
-            let ends = [
-                actions.join(" "),
-                next.map_or(String::new(), |next| next.to_string()),
-            ];
-            [at.to_string()]
-                .into_iter()
-                .chain(state.values().cloned())
-                .chain(ends)
-                .collect()
-        };
-        [header.collect()]
-            .into_iter()
-            .chain(self.states.iter().zip(&self.actions).enumerate().map(row))
-            .collect()
     }
 }

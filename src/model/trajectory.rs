@@ -7,10 +7,14 @@ use soundwood_envs::{
 
 use super::SystemModel;
 use crate::Error;
-use crate::results::{Counterexample, Values};
+use crate::results::{FailingRun, Values};
+use crate::words::rounded;
 
 /// In continuous time, the instants that are recorded in a period. Each is one Runge-Kutta step from the last.
 const SUBSTEPS: u32 = 16;
+
+/// These hide the rounding of `period × k`, and no more.
+const TIME_DIGITS: usize = 13;
 
 /// The most instants in a trajectory, all of which are held in memory.
 const MAX_INSTANTS: u64 = 20_000_000;
@@ -46,7 +50,7 @@ impl Start {
     }
 
     /// A counterexample, up to the moment that it fails.
-    pub fn of(run: &Counterexample, time: Time) -> Self {
+    pub fn of(run: &FailingRun, time: Time) -> Self {
         Self {
             values: run
                 .initial
@@ -89,10 +93,7 @@ impl Trajectory {
         header.extend(system.state.iter().cloned());
         header.extend(["action", "reward"].map(String::from));
         let rows = self.instants.iter().map(move |instant| {
-            // Twelve digits hide the rounding of `period × k`, and no more.
-            let time: f64 = format!("{:.12e}", instant.time)
-                .parse()
-                .unwrap_or(instant.time);
+            let time = rounded(instant.time, TIME_DIGITS);
             let mut row = vec![instant.period.to_string(), time.to_string()];
             row.extend(
                 instant.inputs[..system.state.len()]

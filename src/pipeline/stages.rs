@@ -150,11 +150,15 @@ pub fn verify(
     let options = Options { budget, draw };
     let teacher = teacher.filter(|_| experiment.settings.verify.is_of_teacher());
     let mut judge = experiment.model.judge(tree, teacher);
+    let is_final = options.budget.work.is_none();
+    let is_distilled = tree.is_some() && experiment.policy.is_none();
+    let may_repair = is_final && is_distilled && !experiment.settings.repair.repair;
     let decide = |(index, name)| {
         control.begin(&format!("verifying {name}"), None);
         let (mut result, picture) = judge(index, &options)?;
         if let Some(model) = experiment.model.system() {
-            model.measure(&model.properties[index], tree, &options.budget, &mut result);
+            let property = &model.properties[index];
+            model.measure(property, tree, &options.budget, may_repair, &mut result);
         }
         control.check()?;
         control.tell(Event::Verified(&result));

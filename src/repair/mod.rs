@@ -298,7 +298,7 @@ impl Repair<'_> {
     fn note(&mut self, tree: &Tree, verdicts: &[PropertyResult]) -> Result<bool, Error> {
         self.control.check()?;
         for (property, verdict) in verdicts.iter().enumerate() {
-            if let Some(run) = verdict.counterexample() {
+            if let Some(run) = verdict.failing_run() {
                 self.adversary.remember(
                     property,
                     run.initial.values().chain(run.constants.values()).copied(),

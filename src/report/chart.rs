@@ -7,6 +7,7 @@ use soundwood_verifier::Bounds;
 
 use super::mask::{Mask, Patch};
 use crate::results::Standing;
+use crate::words::rounded;
 
 /// The report's style sheet knows these two by value, and swaps them in the dark.
 pub const INK: RGBColor = RGBColor(0x22, 0x26, 0x2b);
@@ -45,7 +46,7 @@ pub fn action_colour(index: usize) -> RGBColor {
 
 pub fn standing_colour(standing: Standing) -> RGBColor {
     match standing {
-        Standing::Proved => GREEN,
+        Standing::Computed | Standing::Proved => GREEN,
         Standing::Unknown => AMBER,
         Standing::Refuted => RED,
     }
@@ -314,11 +315,11 @@ fn printable(words: &str) -> String {
     words.replace(char::is_control, " ")
 }
 
+/// An axis's label, without the rounding errors of its steps.
 fn tick(value: f64) -> String {
-    let short: f64 = format!("{value:.9e}").parse().unwrap_or(value);
-    match short.abs() {
-        ..1e-15 => "0".to_owned(),
-        1e-4..1e6 => short.to_string(),
-        _ => format!("{short:e}"),
+    match rounded(value, 10) {
+        value if value.abs() < 1e-15 => "0".to_owned(),
+        value if (1e-4..1e6).contains(&value.abs()) => value.to_string(),
+        value => format!("{value:e}"),
     }
 }

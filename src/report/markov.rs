@@ -1,16 +1,15 @@
 //! Figures of probabilistic answers: a value over two variables, and a value against a swept setting.
 
 use indexmap::{IndexMap, IndexSet};
-use maud::{Markup, html};
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::chart::{self, Chart, GRID, INK, Point, Shape, padded};
-use super::run::{MAX_ROWS, Section};
-use super::{Figure, Gallery, page};
-use crate::model::{ValueMap, short};
-use crate::results::PropertyResult;
+use super::run::Section;
+use super::{Figure, Gallery};
+use crate::results::{PropertyResult, ValueMap};
 use crate::sweep::Cell;
+use crate::words::short;
 
 /// The grid's place and size in the picture.
 const CORNER: (i32, i32) = (130, 24);
@@ -32,16 +31,6 @@ pub fn section(result: &PropertyResult) -> Option<Section> {
         format!("Property: {}", result.name),
         vec![Gallery::new(caption, [figure])],
     ))
-}
-
-/// The table of a refutation's path, if there is one.
-pub fn path(result: &PropertyResult) -> Markup {
-    html! {
-        @if let Some(path) = result.markov().and_then(|finding| finding.counterexample.as_ref()) {
-            @let rows = path.rows();
-            details { summary { "The most likely path" } (page::table(&rows[..rows.len().min(MAX_ROWS)])) }
-        }
-    }
 }
 
 /// From pale yellow through teal to dark blue, darker all the way.

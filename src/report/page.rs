@@ -6,6 +6,11 @@ use super::Gallery;
 use crate::results::{PropertyResult, Standing};
 use crate::words::duration;
 
+/// A longer table is cut.
+pub const MAX_ROWS: usize = 500;
+/// A counterexample with more rows than this is folded away at first.
+const OPEN_ROWS: usize = 30;
+
 /// Shows the figure that a gallery's menu names.
 const SCRIPT: &str = "document.querySelectorAll('figure select').forEach(menu => { menu.onchange = () => \
     menu.closest('figure').querySelectorAll('.view').forEach((view, at) => view.hidden = at != menu.selectedIndex); \
@@ -44,22 +49,25 @@ pub fn prose(text: &str) -> Markup {
 }
 
 pub fn verdict(result: &PropertyResult) -> Markup {
-    let word = result.standing().word();
+    let word = result.word();
     html! {
         section.verdict.(word) {
-            h3 { span.badge.(word) { (result.word()) } " " (result.name) " " small { (duration(result.seconds)) } }
+            h3 { span.badge.(word) { (word) } " " (result.name) " " small { (duration(result.seconds)) } }
             p { (prose(&result.sentence)) }
+            @if let Some((rows, note)) = result.counterexample.as_ref().and_then(|run| run.shown(MAX_ROWS)) {
+                details.steps open[rows.len() <= OPEN_ROWS] {
+                    summary { "The counterexample" }
+                    (table(&rows))
+                    @if let Some(note) = note { p { (prose(&note)) } }
+                }
+            }
         }
     }
 }
 
 /// The first row is the header.
 pub fn table(rows: &[Vec<String>]) -> Markup {
-    let is_verdict = |text: &str| {
-        [Standing::Proved, Standing::Unknown, Standing::Refuted]
-            .iter()
-            .any(|s| s.word() == text)
-    };
+    let is_verdict = |text: &str| Standing::ALL.iter().any(|verdict| verdict.word() == text);
     html! {
         div.scroll { table {
             thead { tr { @for heading in &rows[0] { th { (heading) } } } }

@@ -8,8 +8,8 @@ use soundwood_verifier::planar::{Plane, Region, Stretch};
 use super::chart::{AMBER, BLUE, Chart, GREEN, GREY, INK, Point, RED, Shape, padded};
 use super::run::Section;
 use super::{Figure, Gallery};
-use crate::model::{EdgeRange, PlanarFinding, PlanarModel, PlanarProperty};
-use crate::results::PropertyResult;
+use crate::model::{PlanarModel, PlanarProperty};
+use crate::results::{Counterexample, EdgeRange, Finding, PropertyResult};
 
 /// More outlines or intervals than this would only be a blur.
 const MAX_LINES: usize = 2500;
@@ -20,7 +20,7 @@ const CONES_ACROSS: usize = 21;
 pub fn sections(model: &PlanarModel, results: &[PropertyResult]) -> Vec<Section> {
     let section = |(property, result): (&PlanarProperty, &PropertyResult)| {
         let caption = "Each region's cone opens from a dot. Blue is what was reached on the edges when the search ended. Of a cycle, one turn is drawn.";
-        let chart = chart(&model.plane, property, result.planar()?);
+        let chart = chart(&model.plane, property, result)?;
         let figure = Figure::new(&format!("{}-plane", result.name), "The plane", chart.svg());
         let gallery = Gallery {
             natural_size: true,
@@ -36,7 +36,14 @@ pub fn sections(model: &PlanarModel, results: &[PropertyResult]) -> Vec<Section>
         .collect()
 }
 
-fn chart(plane: &Plane, property: &PlanarProperty, finding: &PlanarFinding) -> Chart<'static> {
+fn chart(
+    plane: &Plane,
+    property: &PlanarProperty,
+    result: &PropertyResult,
+) -> Option<Chart<'static>> {
+    let Finding::Planar(finding) = &result.finding else {
+        return None;
+    };
     let corners = |region: &Region| {
         region
             .corners
@@ -157,7 +164,7 @@ fn chart(plane: &Plane, property: &PlanarProperty, finding: &PlanarFinding) -> C
     chart.add("", INK.mix(0.7), Shape::Dots(apexes, 2));
     chart.add("cones", INK.mix(0.7), Shape::Lines(rays, 1));
 
-    if let Some(route) = &finding.counterexample {
+    if let Some(Counterexample::Route(route)) = &result.counterexample {
         let mut lines: Vec<Vec<Point>> = Vec::new();
         for stop in &route.trajectory {
             match lines.last_mut() {
@@ -177,5 +184,5 @@ fn chart(plane: &Plane, property: &PlanarProperty, finding: &PlanarFinding) -> C
         chart.add("", colour, Shape::Lines(vec![ends.to_vec()], 8));
         chart.add(label, colour, Shape::Dots(ends.to_vec(), 6));
     }
-    chart
+    Some(chart)
 }

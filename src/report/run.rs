@@ -6,20 +6,20 @@ use soundwood_envs::{Probe, unknown_name};
 use soundwood_trees::Tree;
 use soundwood_verifier::Picture;
 
+use super::page::MAX_ROWS;
 use super::scene::{Axis, Scene};
 use super::{Choices, Figure, Gallery, Report, curves, fit, markov, page, planar, policy};
 use crate::model::{Model, Start, SystemModel};
 use crate::results::{PropertyResult, RunResult, Standing, Values};
-use crate::words::{counted, duration, listed, percent};
+use crate::words::{Table, counted, duration, listed, percent, table};
 use crate::{Error, Run};
 
 /// Every pair of this many variables is drawn. Others are drawn when [`Choices::axes`] asks.
 const MAX_VARIABLES: usize = 8;
 /// Decision regions are drawn over each pair of this many features.
 const MAX_FEATURES: usize = 4;
-/// A longer experiment is left to its file, and a longer table is cut.
+/// A longer experiment is left to its file.
 const MAX_EXPERIMENT_BYTES: usize = 30_000;
-pub(super) const MAX_ROWS: usize = 500;
 
 /// A heading, and what stands under it.
 pub(super) type Section = (String, Vec<Gallery>);
@@ -62,16 +62,8 @@ pub fn of_run(run: &Run, choices: &Choices) -> Result<Report, Error> {
 
     let experiment = run.experiment.to_toml();
     let body = html! {
-        @for property in &result.properties {
-            (page::verdict(property))
-            (markov::path(property))
-            @if let Some((rows, note)) = property.steps(MAX_ROWS) {
-                details.steps open[property.temporal().is_some()] {
-                    summary { "The counterexample" } (page::table(&rows)) p { (note.unwrap_or_default()) }
-                }
-            }
-        }
-        ul { @for fact in facts(result) { li { (fact) } } }
+        @for property in &result.properties { (page::verdict(property)) }
+        ul { @for fact in result.summary() { li { (page::prose(&fact)) } } }
         @for (heading, galleries) in &sections { h2 { (heading) } (page::galleries(galleries)) }
         @if !result.checkpoints.is_empty() {
             details { summary { "Checkpoints" } (page::table(&checkpoints(result))) }
@@ -130,45 +122,18 @@ fn axis(model: &SystemModel, name: &str) -> Result<Axis, Error> {
 }
 
 fn tally(properties: &[PropertyResult]) -> String {
-    let count = |word: &str| {
-        let count = properties
-            .iter()
-            .filter(|property| property.word() == word)
-            .count();
-        (count > 0).then(|| format!("{count} {word}"))
+    let count = |verdict: Standing| {
+        let count = properties.iter().filter(|p| p.verdict == verdict).count();
+        (count > 0).then(|| format!("{count} {}", verdict.word()))
     };
+    let counts = Standing::ALL.into_iter().filter_map(count);
     match properties.is_empty() {
         true => "Nothing has been verified.".to_owned(),
-        false => format!(
-            "Properties: {}.",
-            listed(
-                ["proved", "computed", "refuted", "unknown"]
-                    .into_iter()
-                    .filter_map(count)
-            )
-        ),
+        false => format!("Properties: {}.", listed(counts)),
     }
 }
 
-fn facts(result: &RunResult) -> impl Iterator<Item = String> {
-    let (train, distill, eval) = (
-        result.train.as_ref(),
-        result.distill.as_ref(),
-        result.eval.as_ref(),
-    );
-    let lines = [
-        train.map(|t| t.summary()),
-        distill.map(|d| d.summary()),
-        eval.map(|e| e.summary()),
-    ];
-    lines
-        .into_iter()
-        .flatten()
-        .flat_map(|text| text.lines().map(String::from).collect::<Vec<_>>())
-        .chain(result.error.clone())
-}
-
-fn checkpoints(result: &RunResult) -> Vec<Vec<String>> {
+fn checkpoints(result: &RunResult) -> Table {
     let names = result.checkpoints[0]
         .properties
         .iter()
@@ -193,10 +158,7 @@ fn checkpoints(result: &RunResult) -> Vec<Vec<String>> {
             .chain(verdicts)
             .collect()
     });
-    [header.map(String::from).collect()]
-        .into_iter()
-        .chain(rows)
-        .collect()
+    table(header, rows)
 }
 
 fn pairs<T: Copy>(items: &[T]) -> impl Iterator<Item = [T; 2]> {

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use maud::html;
 use soundwood_trees::Tree;
 
-use super::run::MAX_ROWS;
+use super::page::MAX_ROWS;
 use super::{Figure, Gallery, Report, curves, fit, markov, page};
 use crate::sweep::{Cell, SweepResult};
 use crate::words::counted;

@@ -8,9 +8,8 @@ use soundwood_trees::Tree;
 
 use super::{CELLS, DEPTH, Manifest, SEED};
 use crate::files::{self, RESULT};
-use crate::model::short;
 use crate::results::{PlainTree, PropertyResult, RunResult, Standing};
-use crate::words::{counted, percent};
+use crate::words::{counted, percent, short};
 use crate::{Error, FORMAT};
 
 /// `sweep.json`.

@@ -10,6 +10,9 @@
 //! | `boxes` | invariants of maps that leave no room for rounding |
 //! | `exact` | claims about constant rates, on rational polyhedra |
 //! | `refute` | that a claim is false, by one confirmed run |
+//!
+//! [`markov`], [`temporal`] and [`planar`] are about other kinds of model. They spend the same [`Budget`], end in the
+//! same [`Verdict`], and stop with the same [`Halt`].
 
 // Numeric loops read best with their indices, and pieces are boxed because they move between lists so often.
 #![allow(clippy::needless_range_loop, clippy::vec_box)]
@@ -41,8 +44,8 @@ pub use budget::{Budget, Meter};
 pub use cells::grid_axes;
 pub use measure::{Sampled, proved_share, sample};
 pub use outcome::{
-    Bounds, Clause, Counterexample, Method, Outcome, Picture, Proof, Reached, Reason, Unknown,
-    Verdict,
+    Bounds, Clause, Counterexample, Halt, Method, Outcome, Picture, Proof, Reached, Reason,
+    Unknown, Verdict,
 };
 
 use problem::{Conditions, Problem};

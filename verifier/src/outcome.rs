@@ -1,6 +1,6 @@
 //! What a verification ends in. Failing to prove is a value here, not an error.
 
-use soundwood_envs::Action;
+use soundwood_envs::{Action, EnvError};
 
 /// The lower and upper end of a range.
 pub type Bounds = [f64; 2];
@@ -14,11 +14,33 @@ pub struct Outcome {
     pub picture: Picture,
 }
 
+/// What every kind of proof ends in, each with its own evidence. The default evidence is that of a system.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Verdict {
-    Proved(Proof),
-    Refuted(Counterexample),
-    Unknown(Unknown),
+pub enum Verdict<P = Proof, C = Counterexample, U = Unknown> {
+    Proved(P),
+    Refuted(C),
+    Unknown(U),
+}
+
+/// Why the work on a model was not finished.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Halt {
+    /// The budget ran out, so the verdict is unknown.
+    Limit(Reason),
+    /// The model or the claim makes no sense, so there is no verdict. This names the line, where there is one.
+    Fault(String),
+}
+
+impl From<Reason> for Halt {
+    fn from(reason: Reason) -> Self {
+        Self::Limit(reason)
+    }
+}
+
+impl From<EnvError> for Halt {
+    fn from(error: EnvError) -> Self {
+        Self::Fault(error.0)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -91,11 +113,11 @@ pub enum Reason {
     MemoryLimit,
     WorkLimit,
     Interrupted,
-    /// Some runs come closer to the property's boundary, or to a threshold, than rounding can tell.
+    /// The truth lies closer to the property's boundary, or a run to a threshold, than rounding can tell.
     TooClose,
     /// Some run may meet an undefined operation, or grow past every bound.
     Undefined,
-    /// A simulated run fails, but no enclosure could confirm it.
+    /// A run seems to fail, but the independent check could not confirm it.
     Unconfirmed,
     /// The finest grid did not show that the runs stay in a bounded, safe set.
     NoInvariant,

@@ -1,18 +1,17 @@
 //! Simulated episodes of a PRISM model. They are statistics, never a proof.
 
-use std::time::Instant;
+use std::ops::Range;
 
-use rayon::prelude::*;
-use soundwood_agents::TEST_SEED;
 use soundwood_envs::prism::{Measure, PrismEnv};
 use soundwood_envs::{Action, Env, EnvError, Policy, ResetOptions};
 
 use super::MarkovModel;
+use crate::Error;
+use crate::model::Episodes;
 use crate::results::EvalResult;
-use crate::{Control, Error, Event, FORMAT};
 
-/// Episodes between two looks at the interrupt.
-const ROUND: u64 = 4096;
+/// The most rows of a trajectory, all of which are held in memory.
+const MAX_STEPS: u64 = 1_000_000;
 
 fn act(policy: Option<&dyn Policy>, env: &PrismEnv) -> Action {
     policy.map_or(Action(0), |policy| policy.act(env.observation()))
@@ -21,43 +20,17 @@ fn act(policy: Option<&dyn Policy>, env: &PrismEnv) -> Action {
 impl MarkovModel {
     /// An episode fails if its path counts against some threshold on a probability: it satisfies the formula of a
     /// `P<=p`, or breaks that of a `P>=p`.
-    pub(crate) fn evaluate(
+    pub(in crate::model) fn evaluate(
         &self,
         policy: Option<&dyn Policy>,
-        episodes: u64,
-        seed: u64,
-        control: &Control,
+        episodes: Episodes,
     ) -> Result<EvalResult, Error> {
-        let (start, first) = (Instant::now(), TEST_SEED.wrapping_add(seed << 32));
-        let (mut total, mut worst, mut failures) = (0.0, f64::INFINITY, 0);
-        control.begin("evaluating", Some(episodes));
-        for done in (0..episodes).step_by(ROUND as usize) {
-            control.check()?;
-            control.tell(Event::Reached(done));
-            let round = (done..episodes.min(done + ROUND)).into_par_iter();
-            let round: Vec<_> = round
-                .map_init(
-                    || self.world.env(),
-                    |env, at| self.episode(env, policy, first.wrapping_add(at)),
-                )
-                .collect();
-            for episode in round {
-                let (earned, failed) = episode?;
-                (total, worst, failures) = (
-                    total + earned,
-                    worst.min(earned),
-                    failures + u64::from(failed),
-                );
-            }
-        }
-        Ok(EvalResult {
-            format: FORMAT,
-            mean_return: total / episodes as f64,
-            worst_return: worst,
-            episodes,
-            failures,
-            seconds: start.elapsed().as_secs_f64(),
-        })
+        let batch = |env: &mut PrismEnv, seeds: Range<u64>| {
+            seeds
+                .map(|seed| Ok(self.episode(env, policy, seed)?))
+                .collect()
+        };
+        episodes.sample(|| self.world.env(), batch)
     }
 
     fn episode(
@@ -111,7 +84,6 @@ impl MarkovModel {
         seed: u64,
         steps: Option<u64>,
     ) -> Result<Vec<Vec<String>>, Error> {
-        const MAX_STEPS: u64 = 1_000_000;
         let mut env = self.world.env();
         if steps.unwrap_or(env.spec().max_steps) > MAX_STEPS {
             return Err(Error::Invalid(format!(

@@ -1,22 +1,21 @@
 //! A PRISM model with its properties, and its answers under the user's names.
 
 mod episodes;
-mod result;
 mod sentence;
 
 use std::collections::BTreeMap;
-use std::time::Instant;
 
 use soundwood_envs::prism::{PrismWorld, Query};
 use soundwood_envs::{Policy, Time, World};
-use soundwood_verifier::markov::{Answer, Controller, Halt, Path, Space, Verdict, View};
-use soundwood_verifier::{Meter, Options};
+use soundwood_verifier::markov::{Answer, Controller, Path, Space, View};
+use soundwood_verifier::{Halt, Meter, Options, Verdict};
 
-pub use result::{Interval, LikelyPath, MarkovFinding, MarkovVerdict, Stop, ValueMap};
-pub(crate) use sentence::short;
-
+use super::advice::Case;
+use super::attempt::Attempt;
 use crate::Error;
-use crate::results::{Finding, PropertyResult};
+use crate::results::{
+    Counterexample, Finding, Interval, LikelyPath, MarkovFinding, PropertyResult, Stop, ValueMap,
+};
 
 /// A map has at most this many cells along a side. A longer range is lumped.
 const MAP_SIDE: u64 = 32;
@@ -154,53 +153,45 @@ impl MarkovModel {
 
 impl Checker<'_> {
     pub fn check(&mut self, index: usize, options: &Options) -> Result<PropertyResult, Error> {
-        let (start, model) = (Instant::now(), self.model);
-        let (property, mut meter) = (&model.properties[index], Meter::start(&options.budget));
+        let (model, property) = (self.model, &self.model.properties[index]);
         if self.policy.is_none() && !property.seen.is_empty() {
             let name = &property.name;
             return Err(Error::Invalid(format!(
                 "the property `{name}` has `permissive` or `remap`, which need a policy"
             )));
         }
-        let mut finding = MarkovFinding::new(&property.query.text);
-        match self.answer(index, &mut meter) {
-            Err(Halt::Model(error)) => return Err(error.into()),
-            Err(Halt::Limit(reason)) => finding.reason = Some(reason),
-            Ok(Answer {
-                verdict,
-                value,
-                extremes,
-                estimates,
-            }) => {
-                let space = self
-                    .built
-                    .as_ref()
-                    .filter(|_| options.draw && !matches!(verdict, Verdict::Unknown(_)));
-                finding.map = space.map(|(_, space)| model.map(property, space, &estimates));
-                finding.value = Some(Interval(value));
+        let mut attempt = Attempt::begin(&property.name, Time::Stepped, &options.budget);
+        let answer = self.answer(index, &mut attempt.meter);
+        let space = self.built.as_ref().map(|(_, space)| space);
+        let mut finding = MarkovFinding {
+            pctl: property.query.text.clone(),
+            size: space.map(Space::size),
+            ..MarkovFinding::default()
+        };
+        let verdict = match answer {
+            Err(halt) => Verdict::Unknown(attempt.halted(halt)?),
+            Ok(answer) => {
+                let drawn = space
+                    .filter(|_| options.draw && !matches!(answer.verdict, Verdict::Unknown(_)));
+                finding.map = drawn.map(|space| model.map(property, space, &answer.estimates));
+                finding.value = Some(Interval(answer.value));
                 [finding.min, finding.max] =
-                    [0, 1].map(|side| extremes.map(|extremes| Interval(extremes[side])));
-                match verdict {
-                    Verdict::Computed => finding.verdict = MarkovVerdict::Computed,
-                    Verdict::Proved => finding.verdict = MarkovVerdict::Proved,
+                    [0, 1].map(|side| Some(Interval(answer.extremes?[side])));
+                match answer.verdict {
+                    Verdict::Proved(()) => Verdict::Proved(()),
                     Verdict::Refuted(path) => {
-                        (finding.verdict, finding.counterexample) =
-                            (MarkovVerdict::Refuted, path.map(|path| model.named(path)))
+                        Verdict::Refuted(path.map(|path| Counterexample::Path(model.named(path))))
                     }
-                    Verdict::Unknown(reason) => finding.reason = Some(reason),
+                    Verdict::Unknown(reason) => Verdict::Unknown(reason),
                 }
             }
-        }
-        finding.size = self.built.as_ref().map(|(_, space)| space.size());
-        Ok(PropertyResult {
-            statistics: None,
-            name: property.name.clone(),
-            sentence: sentence::sentence(property, self.policy.map(|(_, word)| word), &finding),
-            finding: Finding::Markov(Box::new(finding)),
-            time: Time::Stepped,
-            seconds: start.elapsed().as_secs_f64(),
-            work: meter.work(),
-        })
+        };
+        let policy = self.policy.map(|(_, word)| word);
+        let sentence = sentence::sentence(property, policy, &verdict, &finding);
+        let is_open =
+            policy.is_none() && !model.stands_alone && !model.world.spec().actions.is_empty();
+        let case = Case::Markov { property, is_open };
+        Ok(attempt.end(verdict, Finding::Markov(Box::new(finding)), sentence, case))
     }
 
     fn answer(&mut self, index: usize, meter: &mut Meter) -> Result<Answer, Halt> {

@@ -1,41 +1,18 @@
 //! A probabilistic answer in words.
 
-use soundwood_verifier::Reason;
+use soundwood_verifier::Verdict;
 
-use super::{Interval, MarkovFinding, MarkovProperty, MarkovVerdict};
-use crate::words::{counted, listed};
+use super::MarkovProperty;
+use crate::model::attempt::Named;
+use crate::results::{Counterexample, Interval, MarkovFinding};
+use crate::words::{counted, listed, outwards, short};
 
-/// `value` to this many significant digits.
-pub fn short(value: f64, digits: usize) -> String {
-    let rounded: f64 = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
-    if rounded == 0.0 || (1e-4..1e9).contains(&rounded.abs()) {
-        rounded.to_string()
-    } else {
-        format!("{rounded:e}")
-    }
-}
+/// Enough to show the default precision.
+const DIGITS: usize = 8;
 
 impl Interval {
-    /// With few digits, rounded outwards, so that what is printed holds the value too.
-    fn outwards(self) -> [String; 2] {
-        const DIGITS: usize = 8;
-        [(self.0[0], -1.0), (self.0[1], 1.0)].map(|(end, outwards): (f64, f64)| {
-            let unit = 10_f64.powf(end.log10().floor() + 1.0 - DIGITS as f64);
-            let is_outside = |text: &String| {
-                text.parse::<f64>().is_ok_and(|shown| {
-                    (shown - end) * outwards > 0.0 || (shown == end && end.fract() == 0.0)
-                })
-            };
-            let texts = [end, end + outwards * unit].map(|value| short(value, DIGITS));
-            texts
-                .into_iter()
-                .find(is_outside)
-                .unwrap_or_else(|| short(end, 17))
-        })
-    }
-
     fn words(self) -> String {
-        match self.outwards() {
+        match outwards(self.0, DIGITS) {
             _ if self.0[0] == f64::INFINITY => "infinite".to_owned(),
             [low, high] if low == high => format!("exactly {low}"),
             [low, high] => format!("in [{low}, {high}]"),
@@ -43,9 +20,10 @@ impl Interval {
     }
 }
 
-pub fn sentence(
+pub(super) fn sentence(
     property: &MarkovProperty,
     policy: Option<&str>,
+    verdict: &Named,
     finding: &MarkovFinding,
 ) -> String {
     let subject = match (policy, &property.seen[..]) {
@@ -56,12 +34,14 @@ pub fn sentence(
         }
     };
     let (pctl, value) = (&finding.pctl, finding.value.map(Interval::words));
-    let claim = match (finding.verdict, value) {
+    let claim = match (verdict, value) {
         (_, None) => format!("`{pctl}` is open"),
-        (MarkovVerdict::Computed, Some(value)) => format!("`{pctl}` is {value}"),
-        (MarkovVerdict::Proved, Some(value)) => format!("`{pctl}` holds: the value is {value}"),
-        (MarkovVerdict::Refuted, Some(value)) => format!("`{pctl}` is false: the value is {value}"),
-        (MarkovVerdict::Unknown, Some(value)) => format!("`{pctl}` is open: the value is {value}"),
+        (Verdict::Proved(()), Some(value)) => match property.query.threshold {
+            None => format!("`{pctl}` is {value}"),
+            Some(_) => format!("`{pctl}` holds: the value is {value}"),
+        },
+        (Verdict::Refuted(_), Some(value)) => format!("`{pctl}` is false: the value is {value}"),
+        (Verdict::Unknown(_), Some(value)) => format!("`{pctl}` is open: the value is {value}"),
     };
     let mut parts = vec![format!("{subject}, {claim}")];
     if let (Some(min), Some(max)) = (finding.min, finding.max) {
@@ -71,7 +51,7 @@ pub fn sentence(
             max.words()
         ));
     }
-    if let Some(path) = &finding.counterexample {
+    if let Verdict::Refuted(Some(Counterexample::Path(path))) = verdict {
         let steps = counted(path.path.len() as u64 - 1, "step");
         parts.push(format!(
             "The most likely path that shows it has {steps} and probability {}",
@@ -93,13 +73,6 @@ pub fn sentence(
             parts.push(format!("In {states} the policy picks a disabled action, and the first enabled one by name is taken"));
         }
     }
-    parts.extend(finding.reason.map(|reason| match reason {
-        Reason::TooClose if property.query.threshold.is_some() => "The threshold lies closer to the value than rounding can tell: leave a margin",
-        Reason::TooClose => "Runs are so long that rounding allows no narrower interval: ask for a coarser `precision`",
-        Reason::TimeLimit => "Time ran out: try a longer `--timeout`, or smaller constants",
-        Reason::MemoryLimit => "Memory ran out: try a larger `verify.memory_mb`, or smaller constants",
-        other => crate::model::sentence::advice(other),
-    }.to_owned()));
     parts.join(". ") + "."
 }
 

@@ -4,25 +4,21 @@ mod starts;
 mod zones;
 
 use plotters::style::Color;
-use soundwood_envs::{
-    Decimal, Horizon, Id, Input, Policy, Probe, Property, Random, Range, System, Time,
-};
+use soundwood_envs::{Decimal, Horizon, Id, Input, Probe, Property, Range, System, Time};
 use soundwood_trees::{Node, Tree};
 use soundwood_verifier::Picture;
 
 use super::chart::{AMBER, BLUE, Chart, GREEN, INK, Point, RED, Shape, padded};
 use super::mask::Patch;
-use crate::model::{Instant, Monitor, Start, SystemModel};
+use crate::model::{Instant, MAX_PERIODS, Start, SystemModel};
 use crate::results::{PropertyResult, Standing};
 use zones::widened;
 
 const SAMPLE_RUNS: u64 = 4;
 /// Of a claim about forever, runs are drawn for this many periods: more would hide the set.
 const GLIMPSE: u64 = 100;
-/// No run is drawn for longer than this, and a counterexample for no longer than its hundredfold.
-const MAX_PERIODS: u64 = 10_000;
-/// The operations that one sample run may take, and that all the tried starts may: some tens of milliseconds.
-const WORK: usize = 20_000_000;
+/// A longer counterexample is not drawn.
+const MAX_REPLAYED: u64 = 100 * MAX_PERIODS;
 
 /// What an axis shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,62 +48,28 @@ impl<'a> Scene<'a> {
         picture: &'a Picture,
     ) -> Self {
         let failing = result
-            .counterexample()
-            .filter(|run| run.period <= 100 * MAX_PERIODS);
+            .failing_run()
+            .filter(|run| run.period <= MAX_REPLAYED);
         let replayed =
             failing.and_then(|run| model.simulate(None, &Start::of(run, property.time)).ok());
-        let mut scene = Self {
+        let periods = match property.horizon {
+            Horizon::Periods(periods) => periods,
+            Horizon::Forever => property.after.saturating_add(GLIMPSE),
+        };
+        let run = |seed| model.trial(property, tree, seed, periods).instants;
+        Self {
             model,
             property,
             tree,
             standing: result.standing(),
             picture,
-            runs: Vec::new(),
+            runs: (0..SAMPLE_RUNS).map(run).collect(),
             counterexample: replayed.map(|trajectory| trajectory.instants),
-        };
-        let periods = match property.horizon {
-            Horizon::Periods(periods) => periods,
-            Horizon::Forever => property.after.saturating_add(GLIMPSE),
-        };
-        scene.runs = (0..SAMPLE_RUNS)
-            .map(|seed| scene.sample(seed, periods).0)
-            .collect();
-        scene
+        }
     }
 
     fn system(&self) -> &'a System {
         &self.model.system
-    }
-
-    /// A run from a random start, until the property is settled or `periods` are over, and whether it fails.
-    fn sample(&self, seed: u64, periods: u64) -> (Vec<Instant>, bool) {
-        let (system, property) = (self.system(), self.property);
-        let mut monitor = Monitor::new(system, property);
-        let mut random = Random::new(seed);
-        let ranges = &property.initial[seed as usize % property.initial.len()];
-        let values = system
-            .state
-            .iter()
-            .cloned()
-            .zip(ranges.iter().map(|&range| random.within(range)));
-        let start = Start {
-            time: property.time,
-            end: Some((periods.min(MAX_PERIODS), 0.0)),
-            ..Start::at(values.collect(), seed)
-        };
-        let mut spent = 0;
-        let unsettled = |instant: &Instant| {
-            monitor.see(instant.period, &instant.inputs);
-            spent += system.tape.len();
-            monitor.holds.is_none() && spent < WORK
-        };
-        let run =
-            self.model
-                .simulate_while(self.tree.map(|tree| tree as &dyn Policy), &start, unsettled);
-        (
-            run.map(|run| run.instants).unwrap_or_default(),
-            monitor.holds == Some(false),
-        )
     }
 
     /// The state variables: first those in which the counterexample fails, then those that the property reads, then

@@ -2,13 +2,10 @@
 
 use soundwood_envs::Range;
 
-use super::{Axis, Scene, WORK};
+use super::{Axis, Scene};
 use crate::report::chart::{AMBER, Chart, GREEN, INK, RED, Shape, padded};
 use crate::report::mask::Patch;
 use crate::results::Standing;
-
-/// The starts that are tried in simulation, as far as [`WORK`] allows.
-const TRIED_STARTS: u64 = 300;
 
 impl<'a> Scene<'a> {
     /// Which starts are proved, open and failing. `None` where there is only one start.
@@ -37,19 +34,12 @@ impl<'a> Scene<'a> {
             _ => open.collect(),
         };
 
-        let (mut failing, mut spent) = (Vec::new(), 0);
-        for seed in (0..TRIED_STARTS).filter(|_| self.standing != Standing::Proved) {
-            let (run, fails) = self.sample(seed, u64::MAX);
-            failing.extend(
-                run.first()
-                    .filter(|_| fails)
-                    .map(|start| self.point(axes, start)),
-            );
-            spent += run.len() * self.system().tape.len();
-            if spent > WORK {
-                break;
-            }
-        }
+        let trials = (self.standing != Standing::Proved)
+            .then(|| self.model.failing_trials(self.property, self.tree));
+        let failing = trials
+            .into_iter()
+            .flatten()
+            .map(|trial| self.point(axes, &trial.instants[0]));
         let refuting = self
             .counterexample
             .iter()
@@ -71,7 +61,11 @@ impl<'a> Scene<'a> {
             chart.add("proved", GREEN, Shape::Boxes(initial));
         }
         chart.add("not proved", AMBER, Shape::Boxes(open));
-        chart.add("fails in simulation", INK, Shape::Dots(failing, 5));
+        chart.add(
+            "fails in simulation",
+            INK,
+            Shape::Dots(failing.collect(), 5),
+        );
         chart.add("refuted", RED, Shape::Dots(refuting.collect(), 12));
         Some(chart)
     }

@@ -28,14 +28,13 @@ mod store;
 mod tests;
 
 use dashu_ratio::RBig;
-use soundwood_envs::EnvError;
 use soundwood_envs::prism::{Comparison, Extreme, Measure, Query, Threshold};
 
 pub use control::{Controller, Remap, View};
 pub use path::Path;
 pub use space::{Size, Space};
 
-use crate::{Bounds, Meter, Reason};
+use crate::{Bounds, Halt, Meter, Reason};
 
 /// The default width of an answer, as a share of its value.
 pub const PRECISION: f64 = 1e-6;
@@ -43,34 +42,9 @@ pub const PRECISION: f64 = 1e-6;
 /// A threshold inside the first interval gets a second try at this precision, or as near as rounding allows.
 const FINEST: f64 = 1e-12;
 
-/// Why there is no answer.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Halt {
-    Limit(Reason),
-    /// The model is at fault in a state that was reached.
-    Model(EnvError),
-}
-
-impl From<Reason> for Halt {
-    fn from(reason: Reason) -> Self {
-        Self::Limit(reason)
-    }
-}
-
-impl From<EnvError> for Halt {
-    fn from(error: EnvError) -> Self {
-        Self::Model(error)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Verdict {
-    Computed,
-    Proved,
-    /// With a most likely path, if a path can show the failure.
-    Refuted(Option<Path>),
-    Unknown(Reason),
-}
+/// A query with no threshold is proved once its value is as narrow as was asked. A refutation has a most likely
+/// path, if a path can show the failure and the budget finds it.
+pub type Verdict = crate::Verdict<(), Option<Path>, Reason>;
 
 #[derive(Clone, Debug)]
 pub struct Answer {
@@ -101,7 +75,9 @@ impl Space {
         };
         let extreme = query.extreme.unwrap_or(worst);
         let mut values = self.values(measure, extreme, precision, meter)?;
-        let mut verdict = values.shortfall.map_or(Verdict::Computed, Verdict::Unknown);
+        let mut verdict = values
+            .shortfall
+            .map_or(Verdict::Proved(()), Verdict::Unknown);
 
         if let Some(threshold) = threshold {
             let holds = |values: &Values, start: usize| {
@@ -131,7 +107,7 @@ impl Space {
                 None if is_open(&values) => {
                     Verdict::Unknown(values.shortfall.unwrap_or(Reason::TooClose))
                 }
-                None => Verdict::Proved,
+                None => Verdict::Proved(()),
             };
         }
 
@@ -143,7 +119,9 @@ impl Space {
         let (mut value, mut extremes) = (over_starts(&values), None);
         if query.extreme.is_none() && !self.matrix.is_chain() {
             let other = self.values(measure, extreme.opposite(), precision, meter)?;
-            if let (Verdict::Computed, Some(reason)) = (&verdict, other.shortfall) {
+            if let (Verdict::Proved(()), None, Some(reason)) =
+                (&verdict, threshold, other.shortfall)
+            {
                 verdict = Verdict::Unknown(reason);
             }
             let other = over_starts(&other);

@@ -39,7 +39,7 @@ fn assert_holds(model: &str, pctl: &str, truth: Option<RBig>) {
         }
     };
     assert!(
-        holds && verdict == Verdict::Computed,
+        holds && verdict == Verdict::Proved(()),
         "{pctl}: {verdict:?} [{low}, {high}] for {truth:?} in\n{model}"
     );
 }
@@ -243,8 +243,8 @@ fn long_walks_have_their_closed_forms() {
 fn a_tiny_probability_of_staying_safe_keeps_its_precision() {
     let model = "dtmc module m x : [-1..40] init 0; [] x>=0 & x<40 -> 0.1 : (x'=x+1) + 0.9 : (x'=-1); endmodule";
     assert_holds(model, "P=? [G x>=0]", Some(ratio(1, 10).pow(40)));
-    assert_eq!(check(model, "P<1 [F x<0]").verdict, Verdict::Proved);
-    assert_eq!(check(model, "P<1 [F<=50 x<0]").verdict, Verdict::Proved);
+    assert_eq!(check(model, "P<1 [F x<0]").verdict, Verdict::Proved(()));
+    assert_eq!(check(model, "P<1 [F<=50 x<0]").verdict, Verdict::Proved(()));
     assert!(matches!(
         check(model, "P<=0 [F x=40]").verdict,
         Verdict::Refuted(Some(_))
@@ -261,7 +261,7 @@ fn a_threshold_is_decided_only_outside_the_interval_and_refuted_with_the_likelie
     );
     assert_eq!(
         check(model, "P>0.699999999 [F x=3]").verdict,
-        Verdict::Proved
+        Verdict::Proved(())
     );
     for (pctl, states) in [
         ("P<0.5 [F x=3]", &[0, 1, 2, 3][..]),

@@ -28,7 +28,7 @@ use search::Search;
 
 #[derive(Clone, Debug)]
 pub struct Outcome {
-    pub answer: Answer,
+    pub verdict: Verdict,
     /// Edges with ranges of positions, rounded. If the target is unreachable, every trajectory meets edges only in
     /// these and in `spirals`.
     pub reached: Vec<(usize, Bounds)>,
@@ -36,13 +36,8 @@ pub struct Outcome {
     pub spirals: Vec<(usize, Bounds)>,
 }
 
-#[derive(Clone, Debug)]
-pub enum Answer {
-    Unreachable,
-    /// By a trajectory from the source to the target.
-    Reachable(Vec<Stop>),
-    Unknown(Reason),
-}
+/// The claim is that the target is never reached, and a trajectory from the source to it refutes that.
+pub type Verdict = crate::Verdict<(), Vec<Stop>, Reason>;
 
 /// A place on a trajectory, and the way there from the one before.
 #[derive(Clone, Debug)]
@@ -62,15 +57,15 @@ impl Plane {
     /// Decides whether a trajectory leads from some point of `from` to some point of `to`.
     pub fn reach(&self, from: &Stretch, to: &Stretch, meter: &mut Meter) -> Outcome {
         let mut search = Search::new(self, from, to);
-        let answer = match (search.run(meter), search.hit) {
-            _ if search.numbers.is_undecided => Answer::Unknown(Reason::TooClose),
+        let verdict = match (search.run(meter), search.hit) {
+            _ if search.numbers.is_undecided => Verdict::Unknown(Reason::TooClose),
             (_, Some((edge, span))) => match search.witness(edge, span) {
-                _ if search.numbers.is_undecided => Answer::Unknown(Reason::TooClose),
-                Some(stops) => Answer::Reachable(stops),
-                None => Answer::Unknown(Reason::Unconfirmed),
+                _ if search.numbers.is_undecided => Verdict::Unknown(Reason::TooClose),
+                Some(stops) => Verdict::Refuted(stops),
+                None => Verdict::Unknown(Reason::Unconfirmed),
             },
-            (Err(reason), None) => Answer::Unknown(reason),
-            (Ok(()), None) => Answer::Unreachable,
+            (Err(reason), None) => Verdict::Unknown(reason),
+            (Ok(()), None) => Verdict::Proved(()),
         };
         let Search {
             mut numbers,
@@ -85,7 +80,7 @@ impl Plane {
             .enumerate()
             .flat_map(|(edge, state)| state.reached.iter().map(move |part| (edge, part.span)));
         Outcome {
-            answer,
+            verdict,
             reached: reached.map(&mut rounded).collect(),
             spirals: skipped.into_iter().map(rounded).collect(),
         }

@@ -4,7 +4,7 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 use soundwood_envs::{Range, Text};
 
-use super::{Answer, Outcome, Plane, Stop, Stretch};
+use super::{Outcome, Plane, Stop, Stretch, Verdict};
 use crate::{Budget, Meter};
 
 fn stretch(plane: &Plane, names: [&str; 2], at: [&str; 2]) -> Stretch {
@@ -19,9 +19,9 @@ fn reach(plane: &Plane, from: &Stretch, to: &Stretch) -> Outcome {
 }
 
 fn is_reachable(outcome: &Outcome) -> bool {
-    match outcome.answer {
-        Answer::Unknown(reason) => panic!("{reason:?}"),
-        ref answer => matches!(answer, Answer::Reachable(_)),
+    match outcome.verdict {
+        Verdict::Unknown(reason) => panic!("{reason:?}"),
+        ref verdict => matches!(verdict, Verdict::Refuted(_)),
     }
 }
 
@@ -40,8 +40,8 @@ fn spiral(a: &str, b: &str, from: [&str; 2], to: [&str; 2]) -> Outcome {
 }
 
 fn turns(outcome: &Outcome) -> u64 {
-    let Answer::Reachable(stops) = &outcome.answer else {
-        panic!("{:?}", outcome.answer)
+    let Verdict::Refuted(stops) = &outcome.verdict else {
+        panic!("{:?}", outcome.verdict)
     };
     let legs = |stop: &Stop| stop.regions.len() as u64 * stop.turns.unwrap_or(1);
     stops.iter().map(legs).sum::<u64>() / 4
@@ -335,7 +335,7 @@ fn verdicts_agree_with_plain_iteration_on_random_planes() {
                 verdicts[usize::from(meets(0.0))] += 1;
             }
             spirals += usize::from(!outcome.spirals.is_empty());
-            if let Answer::Reachable(stops) = &outcome.answer {
+            if let Verdict::Refuted(stops) = &outcome.verdict {
                 assert_legs_follow_cones(&plane, stops);
                 cycles += usize::from(stops.iter().any(|stop| stop.turns.is_some()));
             } else {

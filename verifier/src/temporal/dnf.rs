@@ -5,7 +5,6 @@
 
 use std::fmt;
 
-use super::Stop;
 use super::encode::Encoder;
 use super::layout::Layout;
 use super::lower::Kind;
@@ -13,59 +12,65 @@ use super::machine::Machine;
 use super::space::{Found, Set, Space, in_space};
 use super::term::{TRUE, Term, Value};
 use super::token::written;
-use crate::{Budget, Meter};
+use crate::{Budget, Halt, Meter};
 
 /// The actions' conditions. It prints as an SMV module, or for a tree as bare definitions.
 #[derive(Clone, Debug)]
 pub struct Dnf {
     header: String,
-    /// Each action, and its products as lists of conditions on one variable.
-    pub actions: Vec<(String, Vec<Vec<String>>)>,
+    pub actions: Vec<Sum>,
 }
+
+/// An action, and its products as lists of conditions on one variable.
+type Sum = (String, Vec<Vec<String>>);
 
 /// For some variables, which of their values are allowed.
 type Product = Vec<(usize, Vec<bool>)>;
 
 impl Machine {
     /// Each formula is checked to hold in exactly the states where its action is taken.
-    pub fn minimised(&self, budget: &Budget) -> Result<Dnf, Stop> {
-        let layout = Layout::new(self, []);
-        let actions = in_space(layout.bits, &mut Meter::start(budget), |space| {
-            let mut encoder = Encoder::new(self, &layout, space);
-            let cells = (0..self.variables.len())
-                .map(|at| encoder.cells(at))
-                .collect::<Found<_>>()?;
-            let cover = Cover {
-                machine: self,
-                layout: &layout,
-                space,
-                cells,
-            };
-            let minimise =
-                |(name, id): &(String, usize)| {
-                    let read = self.terms.needed([*id]).into_iter().filter_map(|id| {
-                        match self.terms[id] {
-                            Term::Variable(at) => Some(at),
-                            _ => None,
-                        }
-                    });
-                    let mut read: Vec<usize> = read.collect();
-                    read.sort_unstable();
-                    let products = cover.of(&encoder.set(*id, false)?, &read)?;
-                    let words = |product: &Product| {
-                        product
-                            .iter()
-                            .flat_map(|(at, allowed)| self.literals(*at, allowed))
-                            .collect()
-                    };
-                    Ok((name.clone(), products.iter().map(words).collect()))
-                };
-            self.actions.iter().map(minimise).collect()
+    pub fn minimised(&self, budget: &Budget) -> Result<Dnf, Halt> {
+        let (machine, layout) = (self.clone(), Layout::new(self, []));
+        let actions = in_space(layout.bits, &mut Meter::start(budget), move |space| {
+            machine.sums(&layout, space)
         })?;
         Ok(Dnf {
             header: self.header(),
             actions,
         })
+    }
+
+    fn sums(&self, layout: &Layout, space: &Space) -> Found<Vec<Sum>> {
+        let mut encoder = Encoder::new(self, layout, space);
+        let cells = (0..self.variables.len()).map(|at| encoder.cells(at));
+        let cover = Cover {
+            machine: self,
+            layout,
+            space,
+            cells: cells.collect::<Found<_>>()?,
+        };
+        let variable = |id| match self.terms[id] {
+            Term::Variable(at) => Some(at),
+            _ => None,
+        };
+        let words = |product: &Product| {
+            let literals = product
+                .iter()
+                .flat_map(|(at, allowed)| self.literals(*at, allowed));
+            literals.collect()
+        };
+        let minimise = |(name, id): &(String, usize)| {
+            let mut read: Vec<usize> = self
+                .terms
+                .needed([*id])
+                .into_iter()
+                .filter_map(variable)
+                .collect();
+            read.sort_unstable();
+            let products = cover.of(&encoder.set(*id, false)?, &read)?;
+            Ok((name.clone(), products.iter().map(words).collect()))
+        };
+        self.actions.iter().map(minimise).collect()
     }
 
     fn spelt(&self, variable: usize, index: usize) -> String {

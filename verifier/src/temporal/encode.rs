@@ -10,11 +10,11 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Stop;
 use super::layout::Layout;
 use super::machine::Machine;
 use super::space::{Found, Set, Space};
 use super::term::{FALSE, Id, Operator, TRUE, Term, Value};
+use crate::Halt;
 
 /// Conditions on a run, all of which it must meet.
 #[derive(Clone, Default)]
@@ -354,7 +354,7 @@ impl<'a> Encoder<'a> {
         match meaning {
             Meaning::Truth(set) => Ok(set.clone()),
             Meaning::Values(parts) => match parts[parts.len() - 1].0 {
-                Value::Undefined(fault) => Err(Stop::Fault(self.machine.faults[fault].clone())),
+                Value::Undefined(fault) => Err(Halt::Fault(self.machine.faults[fault].clone())),
                 _ => unreachable!("terms are type-checked"),
             },
         }

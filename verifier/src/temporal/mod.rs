@@ -27,38 +27,22 @@ pub use machine::{Assumption, Claim, Machine, Variable};
 pub use table::Table;
 pub use trace::Trace;
 
-use crate::{Meter, Reason};
+use crate::{Halt, Meter, Reason};
 use encode::{Encoder, Rules};
 use layout::Layout;
 use search::Graph;
 use space::{Found, Space, State, in_space};
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Answer {
-    Proved {
-        /// The indices of assumptions that suffice.
-        needed: Vec<usize>,
-        /// Whether none of those can be left out. It is false only if the budget ran out after the proof.
-        is_minimal: bool,
-        /// Whether the machine can come to a state with no successor. LTL says nothing of runs that do.
-        has_dead_end: bool,
-    },
-    Refuted(Trace),
-    Unknown(Reason),
-}
+pub type Verdict = crate::Verdict<Proof, Trace, Reason>;
 
-/// Why a job was not finished.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Stop {
-    Limit(Reason),
-    /// The machine or the claim makes no sense.
-    Fault(String),
-}
-
-impl From<Reason> for Stop {
-    fn from(reason: Reason) -> Self {
-        Self::Limit(reason)
-    }
+pub struct Proof {
+    /// The indices of assumptions that suffice.
+    pub needed: Vec<usize>,
+    /// Whether none of those can be left out. It is false only if the budget ran out after the proof.
+    pub is_minimal: bool,
+    /// Whether the machine can come to a state with no successor. LTL says nothing of runs that do.
+    pub has_dead_end: bool,
 }
 
 impl Claim {
@@ -71,31 +55,27 @@ impl Claim {
 }
 
 impl Machine {
-    /// Decides a claim that was made of this machine. A claim about no run at all is an error, and no proof.
-    pub fn check(&self, claim: &Claim, meter: &mut Meter) -> Result<Answer, String> {
+    /// Decides a claim that was made of this machine. A claim about no run at all is a fault, and no proof.
+    pub fn check(&self, claim: &Claim, meter: &mut Meter) -> Result<Verdict, Halt> {
         let layout = Layout::new(self, claim.formulas());
-        let answer = in_space(layout.bits, meter, |space| {
+        let (machine, claim) = (self.clone(), claim.clone());
+        in_space(layout.bits, meter, move |space| {
             let check = Check {
-                machine: self,
-                claim,
+                machine: &machine,
+                claim: &claim,
                 layout: &layout,
                 space,
             };
-            let mut encoder = Encoder::new(self, &layout, space);
+            let mut encoder = Encoder::new(&machine, &layout, space);
             let own = encoder.machine_rules()?;
             if space.every(&own.first)? == space.none {
-                return Err(Stop::Fault("the model has no initial state".into()));
+                return Err(Halt::Fault("the model has no initial state".into()));
             }
             match claim.is_invariant {
                 true => check.invariant(&mut encoder, &own),
                 false => check.formula(&mut encoder, &own),
             }
-        });
-        match answer {
-            Ok(answer) => Ok(answer),
-            Err(Stop::Limit(reason)) => Ok(Answer::Unknown(reason)),
-            Err(Stop::Fault(fault)) => Err(fault),
-        }
+        })
     }
 }
 
@@ -107,19 +87,19 @@ struct Check<'a> {
 }
 
 impl Check<'_> {
-    fn invariant(&self, encoder: &mut Encoder, own: &Rules) -> Found<Answer> {
+    fn invariant(&self, encoder: &mut Encoder, own: &Rules) -> Found<Verdict> {
         let failing = self.space.not(&encoder.set(self.claim.guarantee, false)?)?;
         match Graph::new(self.space, &[own])?.path_to(&failing)? {
             Some(states) => self.refuted(&states, None),
-            None => Ok(Answer::Proved {
+            None => Ok(Verdict::Proved(Proof {
                 needed: Vec::new(),
                 is_minimal: true,
                 has_dead_end: false,
-            }),
+            })),
         }
     }
 
-    fn formula(&self, encoder: &mut Encoder, own: &Rules) -> Found<Answer> {
+    fn formula(&self, encoder: &mut Encoder, own: &Rules) -> Found<Verdict> {
         let (space, assumptions) = (self.space, &self.claim.assumptions);
         let failure = encoder.rules(self.claim.guarantee, false)?;
         let assumed = assumptions
@@ -154,20 +134,20 @@ impl Check<'_> {
         };
         if graph(&kept, None)?.core()? == space.none {
             _ = minimise(&mut kept, None);
-            return Err(Stop::Fault(self.contradiction(&kept)));
+            return Err(Halt::Fault(self.contradiction(&kept)));
         }
         let has_dead_end = graph(&[], None)?.has_dead_end()?;
         let is_minimal = match minimise(&mut kept, Some(&failure)) {
-            Err(Stop::Limit(Reason::MemoryLimit)) if !space.is_largest => {
+            Err(Halt::Limit(Reason::MemoryLimit)) if !space.is_largest => {
                 return Err(Reason::MemoryLimit.into());
             }
             result => result.is_ok(),
         };
-        Ok(Answer::Proved {
+        Ok(Verdict::Proved(Proof {
             needed: kept,
             is_minimal,
             has_dead_end,
-        })
+        }))
     }
 
     fn contradiction(&self, among: &[usize]) -> String {
@@ -187,13 +167,13 @@ impl Check<'_> {
         }
     }
 
-    fn refuted(&self, states: &[State], loops_to: Option<usize>) -> Found<Answer> {
+    fn refuted(&self, states: &[State], loops_to: Option<usize>) -> Found<Verdict> {
         let states = states
             .iter()
             .map(|state| self.layout.decode(self.machine, state))
             .collect();
         let confirmed =
             Trace { states, loops_to }.confirmed(self.machine, self.claim, self.space)?;
-        Ok(confirmed.map_or(Answer::Unknown(Reason::Unconfirmed), Answer::Refuted))
+        Ok(confirmed.map_or(Verdict::Unknown(Reason::Unconfirmed), Verdict::Refuted))
     }
 }

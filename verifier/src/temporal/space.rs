@@ -9,11 +9,10 @@ use oxidd::{
     Subst,
 };
 
-use super::Stop;
-use crate::{Meter, Reason};
+use crate::{Halt, Meter, Reason};
 
 pub type Set = BCDDFunction;
-pub type Found<T> = Result<T, Stop>;
+pub type Found<T> = Result<T, Halt>;
 /// The value of each bit.
 pub type State = Vec<bool>;
 
@@ -23,13 +22,20 @@ const NODE_BYTES: usize = 48;
 const FIRST_NODES: usize = 1 << 18;
 const GROWTH: usize = 16;
 const NODES_PER_CACHE_ENTRY: usize = 16;
-/// The work of a plain operation, and of one that quantifies.
+/// A store that is outgrown has been filled, at about this many nodes for a unit of work.
+const NODES_PER_WORK: usize = 2;
+/// Operations recurse once for each variable of a diagram: the stack's size, and what each bit of a state adds.
+const STACK_BYTES: usize = 8 << 20;
+const STACK_BYTES_PER_BIT: usize = 1 << 10;
+/// The work of a plain operation, and of one that quantifies, in the first store. It grows with the store.
 const OPERATION_WORK: u64 = 2;
 const IMAGE_WORK: u64 = 20;
 
 /// Bit `i` of a state is the diagram's variable `2i`, and that of the next state is `2i + 1`.
 pub struct Space {
     meter: RefCell<Meter>,
+    /// How many times as large as the first store this one is.
+    growth: u64,
     /// Whether the budget allows no larger store.
     pub is_largest: bool,
     pub all: Set,
@@ -42,14 +48,24 @@ pub struct Space {
 }
 
 fn stored<T>(result: AllocResult<T>) -> Found<T> {
-    result.map_err(|_| Stop::Limit(Reason::MemoryLimit))
+    result.map_err(|_| Halt::Limit(Reason::MemoryLimit))
 }
 
-/// Does `job` in a space of `bits` bits, and does it again in a larger store if that one fills up.
-pub fn in_space<T>(
+/// Does `job` in a space of `bits` bits. One operation can take minutes and cannot be stopped, so it is supervised.
+pub fn in_space<T: Send + 'static>(
     bits: usize,
     meter: &mut Meter,
-    mut job: impl FnMut(&Space) -> Found<T>,
+    job: impl Fn(&Space) -> Found<T> + Send + 'static,
+) -> Found<T> {
+    let stack = STACK_BYTES + bits * STACK_BYTES_PER_BIT;
+    meter.supervise(stack, move |meter| in_growing_stores(bits, meter, job))
+}
+
+/// Does `job` again in a larger store whenever one fills up.
+fn in_growing_stores<T>(
+    bits: usize,
+    meter: &mut Meter,
+    job: impl Fn(&Space) -> Found<T>,
 ) -> Found<T> {
     let most = (meter.memory() / NODE_BYTES).min(1 << 30);
     let mut nodes = FIRST_NODES.min(most);
@@ -71,6 +87,7 @@ pub fn in_space<T>(
             let (now, next) = (side(0)?, side(1)?);
             let space = Space {
                 meter: RefCell::new(meter.clone()),
+                growth: nodes.div_ceil(FIRST_NODES) as u64,
                 is_largest: nodes == most,
                 all: Set::t(manager),
                 none: Set::f(manager),
@@ -84,8 +101,9 @@ pub fn in_space<T>(
             result
         });
         match result {
-            Err(Stop::Limit(Reason::MemoryLimit)) if nodes < most => {
-                nodes = (nodes * GROWTH).min(most)
+            Err(Halt::Limit(Reason::MemoryLimit)) if nodes < most => {
+                meter.spend((nodes / NODES_PER_WORK) as u64)?;
+                nodes = (nodes * GROWTH).min(most);
             }
             result => return result,
         }
@@ -102,7 +120,7 @@ impl Space {
     }
 
     fn counted(&self, result: AllocResult<Set>) -> Found<Set> {
-        self.spend(OPERATION_WORK).and(stored(result))
+        self.spend(OPERATION_WORK * self.growth).and(stored(result))
     }
 
     pub fn not(&self, a: &Set) -> Found<Set> {
@@ -148,13 +166,13 @@ impl Space {
 
     /// The states with one of `steps` into `states`.
     pub fn before(&self, states: &Set, steps: &Set) -> Found<Set> {
-        self.spend(IMAGE_WORK)?;
+        self.spend(IMAGE_WORK * self.growth)?;
         stored(steps.apply_exists(BooleanOperator::And, &self.primed(states)?, &self.cubes[1]))
     }
 
     /// The states to which one of `steps` leads from `states`.
     pub fn after(&self, states: &Set, steps: &Set) -> Found<Set> {
-        self.spend(IMAGE_WORK)?;
+        self.spend(IMAGE_WORK * self.growth)?;
         let primed = stored(steps.apply_exists(BooleanOperator::And, states, &self.cubes[0]))?;
         stored(primed.substitute(&self.unprime))
     }

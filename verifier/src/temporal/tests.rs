@@ -3,21 +3,29 @@ use rand_pcg::Pcg64;
 use soundwood_envs::Text;
 use soundwood_trees::Tree;
 
-use super::{Answer, Machine, Table};
-use crate::{Budget, Meter};
+use super::{Claim, Machine, Proof, Table, Verdict};
+use crate::{Budget, Halt, Meter};
 
-fn check(machine: &mut Machine, ltl: &str, assume: &[&str]) -> Result<Answer, String> {
+fn decide(machine: &Machine, claim: &Claim) -> Result<Verdict, String> {
+    let verdict = machine.check(claim, &mut Meter::start(&Budget::default()));
+    verdict.map_err(|halt| match halt {
+        Halt::Fault(cause) => cause,
+        Halt::Limit(reason) => panic!("{reason:?}"),
+    })
+}
+
+fn check(machine: &mut Machine, ltl: &str, assume: &[&str]) -> Result<Verdict, String> {
     let assume: Vec<Text> = assume.iter().map(|text| Text::alone(text)).collect();
     let claim = machine
         .claim(&Text::alone(ltl), &assume)
         .map_err(|error| error.message)?;
-    machine.check(&claim, &mut Meter::start(&Budget::default()))
+    decide(machine, &claim)
 }
 
-fn holds(answer: Result<Answer, String>) -> bool {
+fn holds(answer: Result<Verdict, String>) -> bool {
     match answer.unwrap() {
-        Answer::Unknown(reason) => panic!("{reason:?}"),
-        answer => matches!(answer, Answer::Proved { .. }),
+        Verdict::Unknown(reason) => panic!("{reason:?}"),
+        answer => matches!(answer, Verdict::Proved(_)),
     }
 }
 
@@ -25,11 +33,7 @@ fn holds(answer: Result<Answer, String>) -> bool {
 fn verdicts(body: &str) -> Result<Vec<bool>, String> {
     let (machine, claims) =
         Machine::from_smv(&format!("MODULE main\n{body}")).map_err(|error| error.message)?;
-    let check = |(_, claim): &(_, _)| {
-        Ok(holds(Ok(
-            machine.check(claim, &mut Meter::start(&Budget::default()))?
-        )))
-    };
+    let check = |(_, claim): &(_, _)| Ok(holds(Ok(decide(&machine, claim)?)));
     claims.iter().map(check).collect()
 }
 
@@ -146,7 +150,7 @@ fn verdicts_agree_with_listing_every_short_lasso() {
             guarantee.text() + " & TRUE",
         );
         match check(&mut machine, &ltl, &texts) {
-            Ok(Answer::Proved { needed, .. }) => {
+            Ok(Verdict::Proved(Proof { needed, .. })) => {
                 counts[0] += 1;
                 assert!(
                     lassos
@@ -164,7 +168,7 @@ fn verdicts_agree_with_listing_every_short_lasso() {
                     assert!(!holds(check(&mut machine, &ltl, &fewer)), "seed {seed}");
                 }
             }
-            Ok(Answer::Refuted(trace)) => {
+            Ok(Verdict::Refuted(trace)) => {
                 counts[1] += 1;
                 let (states, start) = (trace.states.concat(), trace.loops_to.unwrap());
                 assert!(

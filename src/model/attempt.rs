@@ -1,0 +1,73 @@
+//! The one way from any kind of proof's verdict to a [`PropertyResult`].
+
+use std::time::Instant;
+
+use soundwood_envs::Time;
+use soundwood_verifier::{Budget, Halt, Meter, Reason, Verdict};
+
+use super::advice::{Case, advice};
+use crate::Error;
+use crate::results::{Counterexample, Finding, PropertyResult, Standing};
+
+/// A verdict whose evidence has the user's names.
+pub(super) type Named = Verdict<(), Option<Counterexample>, Reason>;
+
+/// The work on one property.
+pub(super) struct Attempt<'a> {
+    name: &'a str,
+    time: Time,
+    budget: &'a Budget,
+    start: Instant,
+    pub meter: Meter,
+}
+
+impl<'a> Attempt<'a> {
+    pub fn begin(name: &'a str, time: Time, budget: &'a Budget) -> Self {
+        Self {
+            name,
+            time,
+            budget,
+            start: Instant::now(),
+            meter: Meter::start(budget),
+        }
+    }
+
+    /// The reason why the verdict is unknown; or, for a fault, the error.
+    pub fn halted(&self, halt: Halt) -> Result<Reason, Error> {
+        match halt {
+            Halt::Limit(reason) => Ok(reason),
+            Halt::Fault(cause) => Err(Error::Invalid(format!("property `{}`: {cause}", self.name))),
+        }
+    }
+
+    /// `sentence` says what was shown. If the verdict is unknown, the advice for `case` is added to it.
+    pub fn end(
+        self,
+        verdict: Named,
+        finding: Finding,
+        mut sentence: String,
+        case: Case,
+    ) -> PropertyResult {
+        let (verdict, reason, counterexample) = match verdict {
+            Verdict::Proved(()) if case.is_query() => (Standing::Computed, None, None),
+            Verdict::Proved(()) => (Standing::Proved, None, None),
+            Verdict::Refuted(counterexample) => (Standing::Refuted, None, counterexample),
+            Verdict::Unknown(reason) => {
+                sentence += &format!(" {}", advice(reason, case, &finding, self.budget));
+                (Standing::Unknown, Some(reason), None)
+            }
+        };
+        PropertyResult {
+            name: self.name.to_owned(),
+            verdict,
+            reason,
+            finding,
+            counterexample,
+            time: self.time,
+            seconds: self.start.elapsed().as_secs_f64(),
+            work: self.meter.work(),
+            statistics: None,
+            sentence,
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! What each kind of proof adds to a verdict.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use soundwood_verifier::markov::Size;
+use soundwood_verifier::{Bounds, Method};
+
+/// In JSON these keys stand beside the verdict, and tell the kinds apart.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Finding {
+    /// A system's proof.
+    Proof {
+        /// No run needs more periods to meet the goal.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        steps: Option<u64>,
+        bounds: IndexMap<String, Bounds>,
+        method: Method,
+        pieces: u64,
+    },
+    /// How far a system's proof got.
+    Progress {
+        proved_share: f64,
+        /// The latest period that it reached.
+        period: u64,
+    },
+    Markov(Box<MarkovFinding>),
+    Temporal(TemporalFinding),
+    Planar(PlanarFinding),
+    /// A system's refutation has only its counterexample.
+    Nothing {},
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct MarkovFinding {
+    pub pctl: String,
+    /// Holds the value for every initial state, and every way to make the choices that the property leaves open.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<Interval>,
+    /// The two ends of that range, where choices are left open.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min: Option<Interval>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max: Option<Interval>,
+    /// Of the states that were built.
+    #[serde(flatten)]
+    pub size: Option<Size>,
+    /// Only in a run that has a folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub map: Option<ValueMap>,
+}
+
+/// In JSON, an infinite end is `"inf"`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(into = "[Value; 2]", try_from = "[Value; 2]")]
+pub struct Interval(pub Bounds);
+
+impl From<Interval> for [Value; 2] {
+    fn from(interval: Interval) -> Self {
+        interval.0.map(|end| match end {
+            f64::INFINITY => "inf".into(),
+            _ => end.into(),
+        })
+    }
+}
+
+impl TryFrom<[Value; 2]> for Interval {
+    type Error = &'static str;
+
+    fn try_from(ends: [Value; 2]) -> Result<Self, Self::Error> {
+        let [low, high] = ends.map(|end| end.as_f64().or((end == "inf").then_some(f64::INFINITY)));
+        low.zip(high)
+            .map(|ends| Self(ends.into()))
+            .ok_or("expected a number or \"inf\"")
+    }
+}
+
+/// A value over one or two variables: an estimate to draw, and no bound.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ValueMap {
+    pub axes: Vec<String>,
+    /// How many values a cell covers along each axis.
+    pub step: [i64; 2],
+    /// Each cell's least values, and the mean over its reached states unless that is infinite.
+    pub cells: Vec<(i64, i64, Option<f64>)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TemporalFinding {
+    /// The guarantee.
+    pub ltl: String,
+    /// The assumptions, each by its label or its text.
+    pub assumptions: Vec<String>,
+    /// With a proof: assumptions that suffice.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub needed: Option<Vec<String>>,
+    /// Whether none of those can be left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub minimal: Option<bool>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PlanarFinding {
+    /// How many edges were reached, of the plane's `edges`, when the search ended.
+    pub edges_reached: usize,
+    pub edges: usize,
+    /// Only in a run that has a folder: what was reached, and where the turns of spirals lie.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reached: Vec<EdgeRange>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub spirals: Vec<EdgeRange>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EdgeRange {
+    pub edge: [String; 2],
+    pub at: Bounds,
+}

@@ -1,0 +1,198 @@
+//! What a run brings, as plain data. The terminal's text, `result.json` and the report are three views of it.
+
+mod counterexample;
+mod finding;
+mod property;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use soundwood_agents::CurvePoint;
+
+pub use counterexample::{Counterexample, FailingRun, Lasso, LikelyPath, Route, Stop, Waypoint};
+pub use finding::{
+    EdgeRange, Finding, Interval, MarkovFinding, PlanarFinding, TemporalFinding, ValueMap,
+};
+pub use property::{PropertyResult, Standing, Statistics};
+
+use crate::FORMAT;
+use crate::experiment::Experiment;
+use crate::words::{counted, duration, percent};
+
+/// Values by name, in the model's order.
+pub type Values = IndexMap<String, f64>;
+
+/// `result.json`. A stage that has not run has no part in it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunResult {
+    pub format: u32,
+    pub experiment: String,
+    pub seed: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub train: Option<TrainResult>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub checkpoints: Vec<Checkpoint>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub distill: Option<DistillResult>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub eval: Option<EvalResult>,
+    pub properties: Vec<PropertyResult>,
+    /// Why a sweep's cell did not get further.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+impl RunResult {
+    pub fn new(experiment: &Experiment) -> Self {
+        Self {
+            format: FORMAT,
+            experiment: experiment.name.clone(),
+            seed: experiment.seed,
+            ..Self::default()
+        }
+    }
+
+    /// The lines that tell of every stage but the verdicts.
+    pub fn summary(&self) -> Vec<String> {
+        let stages = [
+            self.train.as_ref().map(TrainResult::summary),
+            self.distill.as_ref().map(DistillResult::summary),
+            self.eval.as_ref().map(EvalResult::summary),
+            self.error.clone(),
+        ];
+        let lines = stages.iter().flatten().flat_map(|text| text.lines());
+        lines.map(String::from).collect()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TrainResult {
+    pub seconds: f64,
+    pub steps: u64,
+    pub gradient_steps: u64,
+    #[serde(rename = "return")]
+    pub mean_return: f64,
+    pub curve: Vec<CurvePoint>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DistillResult {
+    pub seconds: f64,
+    pub depth: usize,
+    pub nodes: usize,
+    pub leaves: usize,
+    #[serde(rename = "return")]
+    pub mean_return: f64,
+    /// The share of the tree's own states in which the teacher acts alike.
+    pub agreement: f64,
+    /// The return of a teacher that was given and not trained.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub teacher_return: Option<f64>,
+    /// If there is one, the other fields are about the repaired tree, and `seconds` includes the repair.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repair: Option<Box<RepairResult>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RepairResult {
+    pub seconds: f64,
+    pub work: u64,
+    /// Whether it ended with a proof, and not with its budget. The verdicts that count are the run's own.
+    pub proved: bool,
+    pub plain: PlainTree,
+}
+
+/// The tree that VIPER gave before repair, with its verdicts under a small budget.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PlainTree {
+    #[serde(flatten)]
+    pub distill: DistillResult,
+    pub properties: Vec<PropertyResult>,
+}
+
+/// What became of the teacher at one step of training.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Checkpoint {
+    pub format: u32,
+    pub step: u64,
+    pub distill: DistillResult,
+    pub properties: Vec<PropertyResult>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EvalResult {
+    pub format: u32,
+    #[serde(rename = "return")]
+    pub mean_return: f64,
+    pub worst_return: f64,
+    pub episodes: u64,
+    /// The episodes that broke a built-in's own task, or any property of a user's system.
+    pub failures: u64,
+    pub seconds: f64,
+}
+
+impl TrainResult {
+    pub fn summary(&self) -> String {
+        let (steps, time) = (counted(self.steps, "step"), duration(self.seconds));
+        format!(
+            "teacher: return {:.1} after {steps} ({time})",
+            self.mean_return
+        )
+    }
+}
+
+impl DistillResult {
+    /// A line, or with a repair a line for each tree.
+    pub fn summary(&self) -> String {
+        let given = self.teacher_return.map_or(String::new(), |given| {
+            format!("teacher: return {given:.1}; ")
+        });
+        let Some(repair) = &self.repair else {
+            return format!(
+                "{given}tree: {} ({})",
+                self.description(),
+                duration(self.seconds)
+            );
+        };
+        let (plain, verdicts) = (&repair.plain.distill, repair.plain.properties.iter());
+        let verdicts: String = verdicts
+            .map(|result| format!("; {} {}", result.name, result.word()))
+            .collect();
+        let advice = match repair.proved {
+            true => "",
+            false => {
+                "\nRepair ran out of work before a tree was proved, and this is its best. Try a larger `distill.repair_work` or `distill.depth`, another seed, or a better teacher (`train.steps`, `train.reward = \"margin\"`, `train.wide_starts`)."
+            }
+        };
+        format!(
+            "{given}plain tree: {} ({}){verdicts}\nrepaired tree: {} ({}){advice}",
+            plain.description(),
+            duration(plain.seconds),
+            self.description(),
+            duration(repair.seconds)
+        )
+    }
+
+    fn description(&self) -> String {
+        format!(
+            "return {:.1} with {} and depth {}, acting as the teacher in {} of its states",
+            self.mean_return,
+            counted(self.leaves as u64, "leaf"),
+            self.depth,
+            percent(self.agreement)
+        )
+    }
+}
+
+impl EvalResult {
+    pub fn summary(&self) -> String {
+        format!(
+            "return {:.2} (the worst {:.2}) over {}, of which {} failed ({})",
+            self.mean_return,
+            self.worst_return,
+            counted(self.episodes, "episode"),
+            self.failures,
+            duration(self.seconds)
+        )
+    }
+}

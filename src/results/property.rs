@@ -1,0 +1,102 @@
+//! The result of one property, whatever the kind of model.
+
+use serde::{Deserialize, Serialize};
+use soundwood_envs::Time;
+use soundwood_verifier::{Reason, Sampled};
+
+use super::{Counterexample, FailingRun, Finding, MarkovFinding};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PropertyResult {
+    pub name: String,
+    pub verdict: Standing,
+    /// Why it is unknown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
+    #[serde(flatten)]
+    pub finding: Finding,
+    /// Every refutation has one, except that of a probability or a reward which no one path can show.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub counterexample: Option<Counterexample>,
+    pub time: Time,
+    pub seconds: f64,
+    pub work: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub statistics: Option<Statistics>,
+    /// What was shown, and if the verdict is unknown, why and what to try.
+    pub sentence: String,
+}
+
+/// What is known of a system's property that is not proved.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Statistics {
+    /// This much is proved: at least this share of the starts satisfies the property.
+    pub proved_share: f64,
+    /// This is statistics, and no proof.
+    pub sampled: Sampled,
+}
+
+/// A verdict without its evidence. The worse is the greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Standing {
+    /// A query for a number, with bounds that are proved.
+    Computed,
+    Proved,
+    Unknown,
+    Refuted,
+}
+
+impl Standing {
+    pub(crate) const ALL: [Self; 4] = [Self::Proved, Self::Computed, Self::Refuted, Self::Unknown];
+
+    /// The worst [standing](PropertyResult::standing), if there is any.
+    pub fn of<'a>(properties: impl IntoIterator<Item = &'a PropertyResult>) -> Option<Self> {
+        properties.into_iter().map(PropertyResult::standing).max()
+    }
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Computed => "computed",
+            Self::Proved => "proved",
+            Self::Unknown => "unknown",
+            Self::Refuted => "refuted",
+        }
+    }
+}
+
+impl PropertyResult {
+    /// The verdict, with a computed value counted as proved.
+    pub fn standing(&self) -> Standing {
+        self.verdict.max(Standing::Proved)
+    }
+
+    /// The verdict, as `result.json` has it.
+    pub fn word(&self) -> &'static str {
+        self.verdict.word()
+    }
+
+    pub fn markov(&self) -> Option<&MarkovFinding> {
+        match &self.finding {
+            Finding::Markov(finding) => Some(finding),
+            _ => None,
+        }
+    }
+
+    /// The counterexample of a system.
+    pub fn failing_run(&self) -> Option<&FailingRun> {
+        match &self.counterexample {
+            Some(Counterexample::Run(run)) => Some(run),
+            _ => None,
+        }
+    }
+
+    /// The share of a system's starts that is proved.
+    pub fn proved_share(&self) -> Option<f64> {
+        match self.finding {
+            Finding::Proof { .. } => Some(1.0),
+            Finding::Progress { proved_share, .. } => Some(proved_share),
+            _ => self.statistics.as_ref().map(|known| known.proved_share),
+        }
+    }
+}
