@@ -1,5 +1,6 @@
 //! End-to-end tests, in one binary. Those in `conformance` and `tools` are ignored unless asked for.
 
+mod budgets;
 mod checkpoints;
 mod conformance;
 mod experiments;

@@ -21,7 +21,7 @@ const NUMBERED_WIDTH: i32 = 68;
 /// The section of a property that has a map.
 pub fn section(result: &PropertyResult) -> Option<Section> {
     let map = result.markov()?.map.as_ref()?;
-    let caption = "The value from each state on, as a mean over the checked states with these values. A blank cell was not reached, and a grey one is infinite.";
+    let caption = "The value from each state on, as a mean over the checked states with these values. A blank cell was not reached or not needed, and a grey one is infinite.";
     let figure = Figure::new(
         &format!("{}-map", result.name),
         &result.markov()?.pctl,

@@ -101,7 +101,7 @@ impl MarkovModel {
 
     /// The mean estimate over the reached states with each pair of values. By default the pair is `x` and `y`, or else
     /// the two variables with the most values.
-    fn map(&self, property: &MarkovProperty, space: &Space, estimates: &[f64]) -> ValueMap {
+    fn map(&self, property: &MarkovProperty, space: &Space, estimates: &[Option<f64>]) -> ValueMap {
         let program = &self.world.program;
         let mut order: Vec<usize> = (0..program.variables.len()).collect();
         order.sort_by_key(|&at| {
@@ -129,6 +129,7 @@ impl MarkovModel {
             [0, 1].map(|side| (high[side].abs_diff(low[side]) + 1).div_ceil(MAP_SIDE) as i64);
         let mut sums = BTreeMap::<[i64; 2], (f64, f64)>::new();
         for (number, estimate) in estimates.iter().enumerate() {
+            let Some(estimate) = estimate else { continue };
             let place = place(number);
             let sum = sums
                 .entry([0, 1].map(|side| place[side] - (place[side] - low[side]) % step[side]))

@@ -5,6 +5,8 @@ use std::ops::RangeInclusive;
 use soundwood_envs::prism::{Expr, Program};
 use soundwood_envs::{Action, EnvError, Policy};
 
+use crate::{Halt, Meter};
+
 /// What a policy sees in place of a variable's value.
 #[derive(Clone, Debug)]
 pub enum Remap {
@@ -29,19 +31,33 @@ pub struct Controller<'a> {
     pub view: &'a View,
 }
 
-/// Observations in one question to the policy, unless one state alone has more.
+/// Observations in one question to the policy.
 const BATCH: usize = 1024;
+/// A tree answers about this many in a unit of work.
+const OBSERVATIONS_PER_WORK: usize = 32;
 
 impl Controller<'_> {
     /// The actions that the policy may want in each of `states`, which lie one after another: pairs of a state's
-    /// place and an action, in order and without repeats.
+    /// place and an action, in order and without repeats; and the work of asking.
     pub(super) fn wishes(
         &self,
         program: &Program,
         states: &[i32],
-    ) -> Result<Vec<(usize, Action)>, EnvError> {
+        meter: &Meter,
+    ) -> Result<(Vec<(usize, Action)>, u64), Halt> {
         let width = program.variables.len();
         let (mut wishes, mut observations, mut owners) = (Vec::new(), Vec::new(), Vec::new());
+        let mut work = 0;
+        let mut ask = |observations: &mut Vec<f32>, owners: &mut Vec<usize>| {
+            let mut actions = vec![Action(0); owners.len()];
+            self.policy.act_all(observations, &mut actions);
+            observations.clear();
+            work += (actions.len() / OBSERVATIONS_PER_WORK) as u64;
+            wishes.extend(owners.drain(..).zip(actions));
+            wishes.sort_unstable();
+            wishes.dedup();
+            meter.afford(work)
+        };
         let (mut seen, mut ranges) = (vec![0; width], Vec::new());
         for (place, state) in states.chunks(width).enumerate() {
             seen.copy_from_slice(state);
@@ -56,6 +72,9 @@ impl Controller<'_> {
                 .iter()
                 .for_each(|(at, range)| seen[*at] = *range.start());
             loop {
+                if owners.len() == BATCH {
+                    ask(&mut observations, &mut owners)?;
+                }
                 self.observe(program, &seen, &mut observations)?;
                 owners.push(place);
                 // The ranges count like an odometer.
@@ -70,25 +89,17 @@ impl Controller<'_> {
                     .iter()
                     .for_each(|(at, range)| seen[*at] = *range.start());
             }
-            if owners.len() >= BATCH || (place + 1) * width == states.len() {
-                let mut actions = vec![Action(0); owners.len()];
-                self.policy.act_all(&observations, &mut actions);
-                let mut batch: Vec<_> = owners.drain(..).zip(actions).collect();
-                batch.sort_unstable();
-                batch.dedup();
-                wishes.append(&mut batch);
-                observations.clear();
-            }
         }
+        ask(&mut observations, &mut owners)?;
         match wishes
             .iter()
             .find(|(_, action)| action.index() >= program.actions().len())
         {
-            Some((_, action)) => Err(EnvError(format!(
+            Some((_, action)) => Err(Halt::Fault(format!(
                 "the policy chose action {}, which {} lacks",
                 action.0, program.name
             ))),
-            None => Ok(wishes),
+            None => Ok((wishes, work)),
         }
     }
 

@@ -53,8 +53,9 @@ pub struct Answer {
     pub value: Bounds,
     /// The least and the greatest value, where choices remain and the query names no extreme.
     pub extremes: Option<[Bounds; 2]>,
-    /// An estimate for each state, to draw. Of two extremes, it is the one that a threshold is about, or else the greater.
-    pub estimates: Vec<f64>,
+    /// An estimate to draw, for each state whose value was needed. Of two extremes, it is the one that a threshold is
+    /// about, or else the greater.
+    pub estimates: Vec<Option<f64>>,
 }
 
 /// Bounds for each state, and why they are wider than was asked for, if they are.
@@ -97,13 +98,13 @@ impl Space {
                 }
             }
             verdict = match failing(&values) {
-                Some(start) => Verdict::Refuted(self.witness(
-                    measure,
-                    threshold.is_lower_limit(),
-                    start,
-                    &values.bounds,
-                    meter,
-                )?),
+                Some(start) => {
+                    let too_low = threshold.is_lower_limit();
+                    match self.witness(measure, too_low, start, &values.bounds, meter) {
+                        Err(Halt::Limit(_)) => Verdict::Refuted(None),
+                        path => Verdict::Refuted(path?),
+                    }
+                }
                 None if is_open(&values) => {
                     Verdict::Unknown(values.shortfall.unwrap_or(Reason::TooClose))
                 }
@@ -111,6 +112,14 @@ impl Space {
             };
         }
 
+        let anything = [
+            0.0,
+            if measure.is_probability() {
+                1.0
+            } else {
+                f64::INFINITY
+            },
+        ];
         let over_starts = |values: &Values| {
             self.starts()
                 .map(|start| values.bounds[start])
@@ -118,7 +127,14 @@ impl Space {
         };
         let (mut value, mut extremes) = (over_starts(&values), None);
         if query.extreme.is_none() && !self.matrix.is_chain() {
-            let other = self.values(measure, extreme.opposite(), precision, meter)?;
+            // A claim is settled by now, and stays so if the budget ends here.
+            let other = match self.values(measure, extreme.opposite(), precision, meter) {
+                Err(Halt::Limit(reason)) => Values {
+                    bounds: vec![anything; self.starts().end],
+                    shortfall: Some(reason),
+                },
+                other => other?,
+            };
             if let (Verdict::Proved(()), None, Some(reason)) =
                 (&verdict, threshold, other.shortfall)
             {
@@ -135,7 +151,7 @@ impl Space {
         let estimates = values
             .bounds
             .iter()
-            .map(|&[low, high]| low.midpoint(high))
+            .map(|&[low, high]| ([low, high] != anything).then_some(low.midpoint(high)))
             .collect();
         Ok(Answer {
             verdict,

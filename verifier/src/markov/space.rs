@@ -20,6 +20,11 @@ use crate::{Meter, Reason};
 const PIECE: usize = 256;
 const ROUND: usize = 1 << 18;
 
+/// Expanding a state is a unit of work, and so is finding this many transitions.
+const TRANSITIONS_PER_WORK: usize = 32;
+/// Synchronised commands multiply, so even within one state the meter is read after this many choices.
+const UNWATCHED_CHOICES: usize = 1024;
+
 /// A target that had no number when its piece was expanded.
 const NEW: u32 = u32::MAX;
 
@@ -64,6 +69,8 @@ struct Piece {
     deadlocks: usize,
     fallbacks: usize,
     roundings: usize,
+    /// Of asking the policy.
+    work: u64,
 }
 
 struct Builder<'a> {
@@ -134,9 +141,12 @@ impl Space {
                 size.deadlock_states += piece.deadlocks;
                 size.fallback_states += piece.fallbacks;
                 roundings = roundings.max(piece.roundings);
+                meter.spend(piece.work)?;
             }
             meter.hold(matrix.bytes() + builder.store.bytes() + size_of_val(&labels[..]))?;
-            meter.spend((end - done + (matrix.transitions() - before) / 32) as u64)?;
+            meter.spend(
+                (end - done + (matrix.transitions() - before) / TRANSITIONS_PER_WORK) as u64,
+            )?;
         }
         (size.states, size.choices, size.transitions) =
             (matrix.states(), matrix.choices(), matrix.transitions());
@@ -301,7 +311,7 @@ impl Builder<'_> {
                 .clone()
                 .zip(values.chunks_mut(width))
                 .for_each(|(state, values)| program.decode(self.store.code(state), values));
-            wishes = controller.wishes(program, &values)?;
+            (wishes, piece.work) = controller.wishes(program, &values, meter)?;
         }
         let mut wishes = wishes.chunk_by(|a, b| a.0 == b.0);
         let (mut stepper, mut allowed) = (Stepper::new(program), Vec::new());
@@ -331,6 +341,11 @@ impl Builder<'_> {
                         meter.hold(
                             4 * size_of_val(&piece.codes[..]) + size_of_val(&piece.choices[..]),
                         )?;
+                        if piece.choices.len().is_multiple_of(UNWATCHED_CHOICES) {
+                            meter.afford(
+                                (piece.probabilities.len() / TRANSITIONS_PER_WORK) as u64,
+                            )?;
+                        }
                     }
                 }
                 piece.deadlocks += usize::from(piece.choices.len() == first);

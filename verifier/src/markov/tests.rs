@@ -319,3 +319,64 @@ fn building_stops_soon_after_the_budget_ends() {
     // Only a search to the end would find that this leaves no start.
     assert_eq!(halt("x < 0"), Some(Halt::Limit(Reason::Interrupted)));
 }
+
+#[test]
+fn a_state_whose_value_was_not_needed_has_no_estimate() {
+    let model = "mdp module m x : [0..3]; [a] x=0 -> (x'=3); [b] x=0 -> (x'=1);
+        [a] x=1 -> 0.1 : (x'=3) + 0.9 : (x'=2); endmodule";
+    let estimates = check(model, "Pmax=? [F x=3]").estimates;
+    assert_eq!(estimates, [Some(1.0), Some(1.0), None, Some(0.0)]);
+}
+
+#[test]
+fn no_budget_turns_a_verdict_into_its_opposite_or_loses_the_value() {
+    let model = "mdp module m x : [0..3]; [a] x=0 -> 0.5 : (x'=1) + 0.5 : (x'=2); [b] x=0 -> 0.2 : (x'=3) + 0.8 : (x'=2);
+        [a] x=1 -> 0.5 : (x'=0) + 0.5 : (x'=3); endmodule";
+    let program = Arc::new(Program::compile("test", model, &[]).unwrap());
+    let space = Space::build(&program, None, None, &mut Meter::start(&Budget::default())).unwrap();
+    // The least probability is 1/5, and the greatest 1/3.
+    for (pctl, is_true) in [
+        ("P>0 [F x=3]", true),
+        ("P<=0.34 [F x=3]", true),
+        ("P>=0.21 [F x=3]", false),
+        ("P>0.9 [G x!=3]", false),
+    ] {
+        let (query, mut settled) = (program.query(&Text::alone(pctl)).unwrap(), false);
+        let truth = if pctl.contains('G') {
+            [0.667, 0.799]
+        } else {
+            [0.201, 0.333]
+        };
+        for work in 1..200 {
+            let answer = space.check(&query, PRECISION, &mut Meter::start(&Budget::of_work(work)));
+            let answer = answer
+                .ok()
+                .filter(|answer| !matches!(answer.verdict, Verdict::Unknown(_)));
+            assert!(answer.is_some() || !settled, "{pctl} is lost at {work}");
+            if let Some(Answer { verdict, value, .. }) = answer {
+                assert_eq!(verdict == Verdict::Proved(()), is_true, "{pctl} at {work}");
+                assert!(value[0] <= truth[0] && truth[1] <= value[1]);
+                settled = true;
+            }
+        }
+        assert!(settled);
+    }
+}
+
+#[test]
+fn the_budget_ends_a_vast_permissive_range_within_one_state() {
+    let model = "module m x : [0..1000000]; y : [0..1000000]; [a] true -> true; endmodule";
+    let program = Arc::new(Program::compile("test", model, &[]).unwrap());
+    let tree = r#"{"format": 1, "features": ["x", "y"], "actions": ["a"], "root": {"action": 0}}"#;
+    let view = View {
+        permissive: vec![(0, 0..=1_000_000), (1, 0..=1_000_000)],
+        remap: Vec::new(),
+    };
+    let controller = Controller {
+        policy: &soundwood_trees::Tree::from_json(tree).unwrap(),
+        view: &view,
+    };
+    let meter = &mut Meter::start(&Budget::of_work(1000));
+    let halt = Space::build(&program, Some(controller), None, meter).err();
+    assert_eq!(halt, Some(Halt::Limit(Reason::WorkLimit)));
+}

@@ -56,17 +56,17 @@ pub struct Stop {
 impl Plane {
     /// Decides whether a trajectory leads from some point of `from` to some point of `to`.
     pub fn reach(&self, from: &Stretch, to: &Stretch, meter: &mut Meter) -> Outcome {
-        let mut search = Search::new(self, from, to);
-        let verdict = match (search.run(meter), search.hit) {
-            _ if search.numbers.is_undecided => Verdict::Unknown(Reason::TooClose),
-            (_, Some((edge, span))) => match search.witness(edge, span) {
-                _ if search.numbers.is_undecided => Verdict::Unknown(Reason::TooClose),
-                Some(stops) => Verdict::Refuted(stops),
-                None => Verdict::Unknown(Reason::Unconfirmed),
-            },
-            (Err(reason), None) => Verdict::Unknown(reason),
+        let mut search = Search::new(self, from, to, meter.clone());
+        let verdict = match (search.run(), search.hit) {
+            (_, Some((edge, span))) if search.numbers.doubt.is_none() => {
+                let stops = search.witness(edge, span);
+                stops.map_or(Verdict::Unknown(Reason::Unconfirmed), Verdict::Refuted)
+            }
+            (Err(reason), _) => Verdict::Unknown(reason),
+            (Ok(()), Some(_)) => Verdict::Unknown(Reason::Unconfirmed),
             (Ok(()), None) => Verdict::Proved(()),
         };
+        let verdict = search.numbers.doubt.map_or(verdict, Verdict::Unknown);
         let Search {
             mut numbers,
             edges,
@@ -79,10 +79,12 @@ impl Plane {
             .iter()
             .enumerate()
             .flat_map(|(edge, state)| state.reached.iter().map(move |part| (edge, part.span)));
-        Outcome {
+        let outcome = Outcome {
             verdict,
             reached: reached.map(&mut rounded).collect(),
             spirals: skipped.into_iter().map(rounded).collect(),
-        }
+        };
+        *meter = numbers.meter;
+        outcome
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! A position is given, or is a line applied to an earlier one. Each keeps an interval that holds it, which settles
 //! nearly every comparison; the rest are made on the rationals. Past a cycle of very many turns even those are only
-//! bracketed. If they then fail to settle a comparison, [`Numbers::is_undecided`] is set and no verdict may be given.
+//! bracketed. If they then fail to settle a comparison, or cost more than the budget, [`Numbers::doubt`] is set and no
+//! verdict may be given.
 
 use std::cmp::Ordering;
 
@@ -11,6 +12,12 @@ use dashu_ratio::Relaxed;
 
 use super::line::{Bracket, Line};
 use crate::arithmetic::Interval;
+use crate::{Meter, Reason};
+
+/// A line is applied to about this many bytes of a rational in a unit of work.
+const BYTES_PER_WORK: usize = 1024;
+/// An interval that is narrower than this serves to draw and to print.
+const NEAR_ENOUGH: f64 = 1e-9;
 
 pub type Number = usize;
 pub const ZERO: Number = 0;
@@ -48,11 +55,13 @@ struct Node {
     twin: Number,
 }
 
-#[derive(Default)]
 pub struct Numbers {
     nodes: Vec<Node>,
     pub lines: Vec<KnownLine>,
-    pub is_undecided: bool,
+    /// Why some answer so far may be wrong.
+    pub doubt: Option<Reason>,
+    /// Rationals grow with every leg of a trajectory, so one comparison can take any time and memory.
+    pub meter: Meter,
     /// Of the rationals that have been worked out.
     exact_bytes: usize,
 }
@@ -89,8 +98,14 @@ fn enclosed(integer: &IBig) -> Interval {
 }
 
 impl Numbers {
-    pub fn new() -> Self {
-        let mut numbers = Self::default();
+    pub fn new(meter: Meter) -> Self {
+        let mut numbers = Self {
+            nodes: Vec::new(),
+            lines: Vec::new(),
+            doubt: None,
+            meter,
+            exact_bytes: 0,
+        };
         for (value, range) in [
             (Relaxed::ZERO, Interval::ZERO),
             (Relaxed::ONE, Interval::ONE),
@@ -164,8 +179,8 @@ impl Numbers {
 
     /// `x` after `count` turns of a rising map.
     pub fn repeated(&mut self, turn: &Line, count: u64, x: Number) -> Number {
-        let image = turn.repeat(count, self.exact(x));
-        self.given(image)
+        let image = self.exact(x).map(|x| turn.repeat(count, x));
+        image.map_or(x, |image| self.given(image))
     }
 
     /// The origin of a position that depends on an earlier one.
@@ -177,27 +192,45 @@ impl Numbers {
 
     /// A double that is near, to draw or print.
     pub fn near(&mut self, x: Number) -> f64 {
-        match self.nodes[x].range {
-            range if range.width() < 1e-12 && self.nodes[x].exact.is_none() => range.middle(),
-            _ => self.exact(x).low.to_f64().value(),
+        let range = self.nodes[x].range;
+        if range.width() >= NEAR_ENOUGH {
+            _ = self.work_out(x);
         }
+        let exact = self.nodes[x].exact.as_ref();
+        exact.map_or(range.middle(), |exact| exact.low.to_f64().value())
     }
 
-    fn exact(&mut self, x: Number) -> &Bracket {
+    /// `None` once there is doubt.
+    fn exact(&mut self, x: Number) -> Option<&Bracket> {
+        self.doubt = self.doubt.or_else(|| self.work_out(x).err());
+        self.nodes[x]
+            .exact
+            .as_deref()
+            .filter(|_| self.doubt.is_none())
+    }
+
+    fn work_out(&mut self, x: Number) -> Result<(), Reason> {
         let (mut chain, mut at) = (Vec::new(), x);
         while let (None, Some(origin)) = (&self.nodes[at].exact, self.nodes[at].origin) {
+            if chain.is_empty() {
+                self.meter.afford(0).and(self.meter.hold(self.bytes()))?;
+            }
             chain.push((at, origin));
             at = origin.parent;
         }
-        const KNOWN: &str = "a chain begins at a given number";
         for (at, origin) in chain.into_iter().rev() {
-            let exact = self.lines[origin.line]
+            let parent = self.nodes[origin.parent]
                 .exact
-                .apply(self.nodes[origin.parent].exact.as_ref().expect(KNOWN));
-            self.exact_bytes += exact.bytes();
+                .as_ref()
+                .expect("a chain begins at a given number");
+            let exact = self.lines[origin.line].exact.apply(parent);
+            let bytes = exact.bytes();
+            self.exact_bytes += bytes;
             self.nodes[at].exact = Some(Box::new(exact));
+            self.meter.hold(self.bytes())?;
+            self.meter.spend((bytes / BYTES_PER_WORK) as u64)?;
         }
-        self.nodes[x].exact.as_ref().expect(KNOWN)
+        Ok(())
     }
 
     /// Whether two numbers are equal by the way in which they were made.
@@ -228,7 +261,7 @@ impl Numbers {
                 .as_ref()
                 .zip(self.nodes[b].exact.as_ref());
             let order = brackets.and_then(|(a, b)| a.compare(b));
-            self.is_undecided |= order.is_none();
+            self.doubt = self.doubt.or(order.is_none().then_some(Reason::TooClose));
             order.unwrap_or(Ordering::Equal)
         };
         if order.is_eq() {
@@ -284,9 +317,10 @@ impl Numbers {
             _ if !low.is_open => low.at,
             _ if !high.is_open => high.at,
             _ => {
-                let above = self.exact(low.at).high().clone();
-                let middle = (above + &self.exact(high.at).low) / Relaxed::from(2);
-                self.exactly(middle)
+                let above = self.exact(low.at).map(|low| low.high().clone());
+                let ends = above.zip(self.exact(high.at));
+                let middle = ends.map(|(above, high)| (above + &high.low) / Relaxed::from(2));
+                middle.map_or(low.at, |middle| self.exactly(middle))
             }
         }
     }

@@ -68,10 +68,10 @@ pub struct Search<'a> {
 const CROSSING_WORK: u64 = 3;
 
 impl<'a> Search<'a> {
-    pub fn new(plane: &'a Plane, from: &Stretch, to: &Stretch) -> Self {
+    pub fn new(plane: &'a Plane, from: &Stretch, to: &Stretch, meter: Meter) -> Self {
         let mut search = Self {
             plane,
-            numbers: Numbers::new(),
+            numbers: Numbers::new(meter),
             passages: Vec::new(),
             edges: plane.edges.iter().map(|_| EdgeState::default()).collect(),
             pieces: Vec::new(),
@@ -98,9 +98,9 @@ impl<'a> Search<'a> {
     }
 
     /// Goes on until the target is hit, or nothing is left.
-    pub fn run(&mut self, meter: &mut Meter) -> Result<(), Reason> {
+    pub fn run(&mut self) -> Result<(), Reason> {
         while self.hit.is_none()
-            && !self.numbers.is_undecided
+            && self.numbers.doubt.is_none()
             && let Some(edge) = self.queue.pop_front()
         {
             self.edges[edge].is_queued = false;
@@ -110,7 +110,7 @@ impl<'a> Search<'a> {
                     std::mem::take(&mut part.pending[side]).then_some(part.span)
                 });
                 for span in pending.collect::<Vec<_>>() {
-                    meter.spend(CROSSING_WORK)?;
+                    self.numbers.meter.spend(CROSSING_WORK)?;
                     if !self.accelerate(edge, side, span) {
                         self.cross(edge, side, span);
                     }
@@ -118,7 +118,7 @@ impl<'a> Search<'a> {
             }
             let lists =
                 self.pieces.len() * size_of::<Piece>() + self.passages.len() * size_of::<Passage>();
-            meter.hold(self.numbers.bytes() + lists)?;
+            self.numbers.meter.hold(self.numbers.bytes() + lists)?;
         }
         Ok(())
     }

@@ -69,7 +69,7 @@ impl Search<'_> {
                 }
             };
             stops.push(stop);
-            if self.numbers.is_undecided {
+            if self.numbers.doubt.is_some() {
                 return None;
             }
         }
