@@ -80,3 +80,8 @@ pub fn outwards([low, high]: Bounds, digits: usize) -> [String; 2] {
         short(tries.find(is_outside).unwrap_or(end), 17)
     })
 }
+
+/// A mean return, with a second decimal where one would hide most of it.
+pub fn earned(mean: f64) -> String {
+    format!("{mean:.*}", if mean.abs() < 10.0 { 2 } else { 1 })
+}

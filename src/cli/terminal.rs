@@ -178,15 +178,17 @@ impl Terminal {
             result.word(),
             duration(result.seconds)
         ));
-        let mut line = String::new();
-        for word in result.sentence.split(' ') {
-            if line.len() + word.len() > WIDTH {
-                self.say(format!("   {}", std::mem::take(&mut line)));
+        for paragraph in result.sentence.lines() {
+            let mut line = String::new();
+            for word in paragraph.split(' ') {
+                if line.len() + word.len() > WIDTH {
+                    self.say(format!("   {}", std::mem::take(&mut line)));
+                }
+                line += " ";
+                line += word;
             }
-            line += " ";
-            line += word;
+            self.say(format!("   {line}"));
         }
-        self.say(format!("   {line}"));
         let counterexample = result.counterexample.as_ref();
         if let Some((mut rows, note)) = counterexample.and_then(|run| run.shown(PRINTED_ROWS)) {
             rows.iter_mut()

@@ -145,7 +145,7 @@ pub(super) fn replay(
         Time::Stepped => "",
     };
     format!(
-        "`soundwood simulate` shows one that fails, with `--from {} --seed {} --steps {}{time}`.",
+        "To see a run that fails in the simulator, give `soundwood simulate` the options `--from {} --seed {} --steps {}{time}`.",
         values.collect::<Vec<_>>().join(","),
         start.seed,
         instants.last().map_or(0, |last| last.period) + 1

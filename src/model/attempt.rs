@@ -40,7 +40,7 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    /// `sentence` says what was shown. If the verdict is unknown, the advice for `case` is added to it.
+    /// `sentence` says what was shown. If the verdict is unknown, the advice for `case` follows on a line of its own.
     pub fn end(
         self,
         verdict: Named,
@@ -53,7 +53,7 @@ impl<'a> Attempt<'a> {
             Verdict::Proved(()) => (Standing::Proved, None, None),
             Verdict::Refuted(counterexample) => (Standing::Refuted, None, counterexample),
             Verdict::Unknown(reason) => {
-                sentence += &format!(" {}", advice(reason, case, &finding, self.budget));
+                sentence += &format!("\n{}", advice(reason, case, &finding, self.budget));
                 (Standing::Unknown, Some(reason), None)
             }
         };

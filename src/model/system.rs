@@ -138,6 +138,12 @@ impl SystemModel {
             (work / MEASURING_DIVISOR).min(MEASURING_WORK)
         });
         let sampled = verifier::sample(&self.system, policy, property, work);
+        let (mut shown, mut next) = match result.sentence.rsplit_once('\n') {
+            Some((shown, next)) if result.reason.is_some() => {
+                (shown.to_owned(), vec![next.to_owned()])
+            }
+            _ => (result.sentence.clone(), Vec::new()),
+        };
         let proved_share = result.proved_share().unwrap_or_else(|| {
             let budget = Budget {
                 work: Some(work),
@@ -145,19 +151,16 @@ impl SystemModel {
             };
             let enough = NEARLY_ALL * (1.0 - sampled.interval[1]);
             let share = verifier::proved_share(&self.system, policy, property, &budget, enough);
-            result.sentence += &format!(" It is proved for {} of the starts.", percent(share));
+            shown += &format!(" It is proved for {} of the starts.", percent(share));
             share
         });
-        result.sentence += &format!(" {}", sentence::statistics(property, &sampled));
-        if result.verdict == Standing::Unknown
-            && sampled.failures > 0
-            && let Some(trial) = self.failing_trials(property, policy).next()
-        {
-            result.sentence += &format!(" {}", advice::replay(&trial));
+        shown += &format!(" {}", sentence::statistics(property, &sampled));
+        if result.reason.is_some() && sampled.failures > 0 {
+            let failing = self.failing_trials(property, policy).next();
+            next.extend(failing.as_ref().map(advice::replay));
         }
-        if may_repair {
-            result.sentence += &format!(" {}", advice::REPAIR);
-        }
+        next.extend(may_repair.then(|| advice::REPAIR.to_owned()));
+        result.sentence = format!("{shown}\n{}", next.join(" ")).trim_end().to_owned();
         result.statistics = Some(Statistics {
             proved_share,
             sampled,

@@ -135,7 +135,7 @@ impl TemporalModel {
                     last if last == *start => format!("stays in state {last}"),
                     last => format!("repeats states {start} to {last}"),
                 };
-                format!("`{formula}` fails on a run{allowed}, which {repeats} for ever.")
+                format!("`{formula}` fails on a run{allowed}, which {repeats} forever.")
             }
             Verdict::Unknown(_) => format!("`{formula}` is open."),
         }

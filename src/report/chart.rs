@@ -21,6 +21,9 @@ const PINK: RGBColor = RGBColor(0xcc, 0x79, 0xa7);
 const SKY: RGBColor = RGBColor(0x56, 0xc4, 0xe9);
 const YELLOW: RGBColor = RGBColor(0xe0, 0xd4, 0x32);
 
+/// Beyond this many actions, colours no longer tell them apart.
+pub const MAX_ACTIONS: usize = 16;
+
 /// The plotting area, whose sides every size of cell divides.
 const AREA: [usize; 2] = [840, 560];
 const LEFT: u32 = 150;

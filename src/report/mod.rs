@@ -2,19 +2,21 @@
 
 mod chart;
 mod curves;
-mod markov;
+mod diagram;
 mod mask;
 mod page;
 pub(crate) mod paper;
 mod planar;
-mod policy;
+mod regions;
 mod run;
 mod scene;
+mod settings;
 mod sweep;
+mod value_map;
 
 use std::path::Path;
 
-pub use policy::diagram;
+pub use diagram::diagram;
 pub use run::of_run;
 pub use sweep::of_sweep;
 
@@ -51,9 +53,20 @@ pub(crate) struct Gallery {
     figures: Vec<Figure>,
     /// How many of them the page has room for.
     shown: usize,
-    /// Whether they keep their size, and scroll where the page is too narrow.
-    natural_size: bool,
+    width: Width,
 }
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Width {
+    /// Two stand side by side, where the page has room.
+    Column,
+    Row,
+    /// They keep their size, and scroll where the page is too narrow.
+    Natural,
+}
+
+/// A heading, and what stands under it.
+type Section = (String, Vec<Gallery>);
 
 impl Figure {
     pub(crate) fn new(name: &str, title: impl Into<String>, svg: String) -> Self {
@@ -72,19 +85,22 @@ impl Gallery {
             caption: caption.into(),
             shown: figures.len(),
             figures,
-            natural_size: false,
+            width: Width::Column,
         }
     }
 
     fn of_tree(caption: &str, tree: &soundwood_trees::Tree) -> Self {
         Self {
-            natural_size: true,
-            ..Self::new(
-                caption,
-                [Figure::new("tree", "The tree", policy::diagram(tree))],
-            )
+            width: Width::Natural,
+            ..Self::new(caption, [Figure::new("tree", "The tree", diagram(tree))])
         }
     }
+}
+
+/// Each two of `items`, the earliest pairs first.
+fn pairs<T: Copy>(items: &[T]) -> impl Iterator<Item = [T; 2]> {
+    (1..items.len())
+        .flat_map(move |second| (0..second).map(move |first| [items[first], items[second]]))
 }
 
 /// Leaves the last views of the fullest galleries out of the page, until it is small enough.

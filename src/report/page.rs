@@ -2,7 +2,7 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::Gallery;
+use super::{Gallery, Width};
 use crate::results::{PropertyResult, Standing};
 use crate::words::duration;
 
@@ -17,6 +17,7 @@ const SCRIPT: &str = "document.querySelectorAll('figure select').forEach(menu =>
     menu.onchange(); });";
 
 pub fn page(title: &str, lead: &str, body: Markup) -> String {
+    let has_figures = body.0.contains("<figure");
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -31,7 +32,10 @@ pub fn page(title: &str, lead: &str, body: Markup) -> String {
                 h1 { (title) }
                 p.lead { (lead) }
                 (body)
-                footer { "soundwood " (env!("CARGO_PKG_VERSION")) ". Each figure is also an SVG file in the folder " code { "figures" } "." }
+                footer {
+                    "soundwood " (env!("CARGO_PKG_VERSION")) "."
+                    @if has_figures { " Each figure is also an SVG file in the folder " code { "figures" } "." }
+                }
                 script { (PreEscaped(SCRIPT)) }
             }
         }
@@ -53,7 +57,7 @@ pub fn verdict(result: &PropertyResult) -> Markup {
     html! {
         section.verdict.(word) {
             h3 { span.badge.(word) { (word) } " " (result.name) " " small { (duration(result.seconds)) } }
-            p { (prose(&result.sentence)) }
+            @for paragraph in result.sentence.lines() { p { (prose(paragraph)) } }
             @if let Some((rows, note)) = result.counterexample.as_ref().and_then(|run| run.shown(MAX_ROWS)) {
                 details.steps open[rows.len() <= OPEN_ROWS] {
                     summary { "The counterexample" }
@@ -82,9 +86,9 @@ pub fn galleries<'a>(galleries: impl IntoIterator<Item = &'a Gallery>) -> Markup
     html! {
         div.figures { @for gallery in galleries.into_iter().filter(|gallery| !gallery.figures.is_empty()) {
             @let shown = &gallery.figures[..gallery.shown];
-            figure.natural[gallery.natural_size] {
+            figure.natural[gallery.width == Width::Natural].wide[gallery.width == Width::Row] {
                 figcaption {
-                    (gallery.caption)
+                    (prose(&gallery.caption))
                     @if shown.len() < gallery.figures.len() { " Further views are in the folder " code { "figures" } "." }
                     @if shown.len() > 1 {
                         " " select aria-label="View" { @for figure in shown { option { (figure.title) } } }

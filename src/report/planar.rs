@@ -6,8 +6,7 @@ use plotters::style::Color;
 use soundwood_verifier::planar::{Plane, Region, Stretch};
 
 use super::chart::{AMBER, BLUE, Chart, GREEN, GREY, INK, Point, RED, Shape, padded};
-use super::run::Section;
-use super::{Figure, Gallery};
+use super::{Figure, Gallery, Section, Width};
 use crate::model::{PlanarModel, PlanarProperty};
 use crate::results::{Counterexample, EdgeRange, Finding, PropertyResult};
 
@@ -23,7 +22,7 @@ pub fn sections(model: &PlanarModel, results: &[PropertyResult]) -> Vec<Section>
         let chart = chart(&model.plane, property, result)?;
         let figure = Figure::new(&format!("{}-plane", result.name), "The plane", chart.svg());
         let gallery = Gallery {
-            natural_size: true,
+            width: Width::Row,
             ..Gallery::new(caption, [figure])
         };
         Some((format!("Property: {}", result.name), vec![gallery]))

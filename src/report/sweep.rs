@@ -5,7 +5,7 @@ use maud::html;
 use soundwood_trees::Tree;
 
 use super::page::MAX_ROWS;
-use super::{Figure, Gallery, Report, curves, fit, markov, page};
+use super::{Figure, Gallery, Report, curves, fit, page, settings};
 use crate::sweep::{Cell, SweepResult};
 use crate::words::counted;
 
@@ -48,7 +48,7 @@ pub fn of_sweep(result: &SweepResult, smallest: Option<&Tree>) -> Report {
         }),
     ];
     galleries.extend(smallest.map(|tree| Gallery::of_tree("The smallest proved tree.", tree)));
-    let mut values = markov::against_settings(&result.cells);
+    let mut values = settings::values(&result.cells);
     fit(values.iter_mut().chain(&mut galleries));
 
     let rows = result.rows(true);

@@ -16,7 +16,7 @@ pub use property::{PropertyResult, Standing, Statistics};
 
 use crate::FORMAT;
 use crate::experiment::Experiment;
-use crate::words::{counted, duration, percent};
+use crate::words::{counted, duration, earned, percent};
 
 /// Values by name, in the model's order.
 pub type Values = IndexMap<String, f64>;
@@ -135,8 +135,8 @@ impl TrainResult {
     pub fn summary(&self) -> String {
         let (steps, time) = (counted(self.steps, "step"), duration(self.seconds));
         format!(
-            "teacher: return {:.1} after {steps} ({time})",
-            self.mean_return
+            "teacher: return {} after {steps} ({time})",
+            earned(self.mean_return)
         )
     }
 }
@@ -145,7 +145,7 @@ impl DistillResult {
     /// A line, or with a repair a line for each tree.
     pub fn summary(&self) -> String {
         let given = self.teacher_return.map_or(String::new(), |given| {
-            format!("teacher: return {given:.1}; ")
+            format!("teacher: return {}; ", earned(given))
         });
         let Some(repair) = &self.repair else {
             return format!(
@@ -175,8 +175,8 @@ impl DistillResult {
 
     fn description(&self) -> String {
         format!(
-            "return {:.1} with {} and depth {}, acting as the teacher in {} of its states",
-            self.mean_return,
+            "return {} with {} and depth {}, acting as the teacher in {} of its states",
+            earned(self.mean_return),
             counted(self.leaves as u64, "leaf"),
             self.depth,
             percent(self.agreement)

@@ -23,7 +23,7 @@ pub struct PropertyResult {
     pub work: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub statistics: Option<Statistics>,
-    /// What was shown, and if the verdict is unknown, why and what to try.
+    /// What was shown. What to try, which every unknown verdict has, follows on a line of its own.
     pub sentence: String,
 }
 

@@ -1,6 +1,7 @@
 //! The pictures of one property of a system: its reachable set, sample runs, goal, limits and starts.
 
 mod starts;
+mod views;
 mod zones;
 
 use plotters::style::Color;
@@ -12,6 +13,7 @@ use super::chart::{AMBER, BLUE, Chart, GREEN, INK, Point, RED, Shape, padded};
 use super::mask::Patch;
 use crate::model::{Instant, MAX_PERIODS, Start, SystemModel};
 use crate::results::{PropertyResult, Standing};
+pub(super) use views::sections;
 use zones::widened;
 
 const SAMPLE_RUNS: u64 = 4;

@@ -7,9 +7,8 @@ use soundwood_envs::{Condition, Decimal, Id, Input, Op, Operator, Policy, Probe}
 use soundwood_verifier::Bounds;
 
 use super::{Axis, Scene};
-use crate::report::chart::{Chart, Point, Region, Shape, action_colour};
+use crate::report::chart::{Chart, MAX_ACTIONS, Point, Region, Shape, action_colour};
 use crate::report::mask::Patch;
-use crate::report::policy;
 
 /// A frame grows by up to this many times its width to take in a goal or a limit.
 const REACH_FOR_LIMITS: usize = 3;
@@ -97,13 +96,7 @@ impl<'a> Scene<'a> {
         else {
             return;
         };
-        for (index, name) in system
-            .spec
-            .actions
-            .iter()
-            .enumerate()
-            .take(policy::MAX_ACTIONS)
-        {
+        for (index, name) in system.spec.actions.iter().enumerate().take(MAX_ACTIONS) {
             let mut observation = Vec::new();
             let chosen = move |_, features: &[f64]| {
                 observation.clear();

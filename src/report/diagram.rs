@@ -1,14 +1,11 @@
-//! Pictures of a tree: its diagram, and its decision regions.
+//! A tree as a diagram.
 
 use plotters::prelude::*;
-use soundwood_envs::Policy;
 use soundwood_trees::{Node, Tree};
 
-use super::chart::{Chart, GREY, INK, Point, Shape, action_colour, padded, render, text};
+use super::chart::{GREY, action_colour, render, text};
 use crate::words::counted;
 
-/// Beyond this many actions, colours no longer tell them apart.
-pub const MAX_ACTIONS: usize = 16;
 /// A diagram is cut at the depth at which it would pass this many rows.
 const MAX_ROWS: usize = 160;
 const MAX_LABEL: usize = 60;
@@ -94,76 +91,4 @@ pub fn diagram(tree: &Tree) -> String {
         }
         Ok(())
     })
-}
-
-/// The features, from the one that the tree splits on most down to those that it never reads, with their thresholds.
-pub fn features(tree: &Tree) -> Vec<(usize, Vec<f64>)> {
-    let mut features: Vec<_> = (0..tree.features().len())
-        .map(|feature| (feature, Vec::new()))
-        .collect();
-    for node in tree.nodes() {
-        if let Node::Split {
-            feature, threshold, ..
-        } = *node
-        {
-            features[feature].1.push(threshold);
-        }
-    }
-    features.sort_by_key(|(_, thresholds)| std::cmp::Reverse(thresholds.len()));
-    features
-}
-
-/// The tree's action over one or two features, with the others held at `rest`. `seen` are observations of sample runs.
-pub fn regions<'a>(
-    tree: &'a Tree,
-    axes: &[&(usize, Vec<f64>)],
-    rest: &'a [f32],
-    seen: &[Vec<f32>],
-) -> Chart<'a> {
-    const DOTS: usize = 150;
-    let shown: Vec<usize> = axes.iter().map(|(feature, _)| *feature).collect();
-    let place = |observation: &Vec<f32>| {
-        [0, 1].map(|side| shown.get(side).map_or(0.0, |&f| observation[f].into()))
-    };
-    let points: Vec<Point> = seen
-        .iter()
-        .step_by((seen.len() / DOTS) | 1)
-        .map(place)
-        .collect();
-    let frame = [0, 1].map(|side| {
-        let thresholds = axes
-            .get(side)
-            .into_iter()
-            .flat_map(|(_, thresholds)| thresholds);
-        padded(
-            points
-                .iter()
-                .map(|point| point[side])
-                .chain(thresholds.copied()),
-        )
-    });
-    let mut chart = Chart::new(
-        [0, 1].map(|side| shown.get(side).map_or("", |&f| &tree.features()[f])),
-        frame,
-    );
-    for (index, name) in tree.actions().iter().enumerate().take(MAX_ACTIONS) {
-        let shown = shown.clone();
-        let region = move || -> Box<dyn FnMut(Point) -> bool> {
-            let (mut observation, shown) = (rest.to_vec(), shown.clone());
-            Box::new(move |point| {
-                shown
-                    .iter()
-                    .zip(point)
-                    .for_each(|(&feature, value)| observation[feature] = value as f32);
-                tree.act(&observation).index() == index
-            })
-        };
-        chart.add(
-            name,
-            action_colour(index).mix(0.45),
-            Shape::Region(Box::new(region)),
-        );
-    }
-    chart.add("visited", INK.mix(0.6), Shape::Dots(points, 3));
-    chart
 }

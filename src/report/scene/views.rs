@@ -1,0 +1,107 @@
+//! Which views of a system's properties a report shows.
+
+use rayon::prelude::*;
+use soundwood_envs::unknown_name;
+use soundwood_verifier::Picture;
+
+use super::{Axis, Scene};
+use crate::model::SystemModel;
+use crate::report::{Choices, Figure, Gallery, Section, pairs};
+use crate::results::{PropertyResult, Standing};
+use crate::{Error, Run};
+
+/// Every pair of this many variables is drawn. Others are drawn when [`Choices::axes`] asks.
+const MAX_VARIABLES: usize = 8;
+
+/// A section for each property of a system.
+pub fn sections(run: &Run, model: &SystemModel, choices: &Choices) -> Result<Vec<Section>, Error> {
+    let (result, tree, mut sections) = (&run.result, run.tree.as_ref(), Vec::new());
+    let chosen = choices
+        .axes
+        .iter()
+        .map(|[x, y]| Ok([axis(model, x)?, axis(model, y)?]));
+    let chosen = chosen.collect::<Result<Vec<_>, Error>>()?;
+    let blank = Picture::default();
+    for (at, (property, verdict)) in model.properties.iter().zip(&result.properties).enumerate() {
+        let scene = Scene::new(
+            model,
+            property,
+            tree,
+            verdict,
+            run.pictures.get(at).unwrap_or(&blank),
+        );
+        sections.push((
+            format!("Property: {}", property.name),
+            views(&scene, verdict, &chosen),
+        ));
+    }
+    Ok(sections)
+}
+
+fn axis(model: &SystemModel, name: &str) -> Result<Axis, Error> {
+    let state = &model.system.state;
+    match (state.iter().position(|known| known == name), name) {
+        (Some(i), _) => Ok(Axis::State(i)),
+        (None, "time" | "period" | "t" | "k") => Ok(Axis::Time),
+        (None, _) => Err(Error::Invalid(unknown_name(
+            "variable",
+            name,
+            state.iter().map(String::as_str).chain(["time"]),
+        ))),
+    }
+}
+
+/// A property's reachable set in the plane and over time, and its starts.
+fn views(scene: &Scene, verdict: &PropertyResult, chosen: &[[Axis; 2]]) -> Vec<Gallery> {
+    let variables: Vec<Axis> = scene
+        .variables()
+        .into_iter()
+        .take(MAX_VARIABLES)
+        .map(Axis::State)
+        .collect();
+    let usual = pairs(&variables).chain(variables.iter().map(|&variable| [Axis::Time, variable]));
+    let all = chosen
+        .iter()
+        .copied()
+        .chain(usual.filter(|axes| !chosen.contains(axes)));
+    let (timed, plane): (Vec<_>, Vec<_>) = all.partition(|axes| axes.contains(&Axis::Time));
+    let gallery = |caption: String, views: Vec<[Axis; 2]>| {
+        let figure = |axes: [Axis; 2]| {
+            let [x, y] = axes.map(|axis| scene.name(axis));
+            Figure::new(
+                &format!("{}-{x}-{y}", verdict.name),
+                format!("{y} against {x}"),
+                scene.view(axes).svg(),
+            )
+        };
+        Gallery::new(
+            caption,
+            views.into_par_iter().map(figure).collect::<Vec<_>>(),
+        )
+    };
+    let set = match (scene.picture.reach.is_empty(), verdict.standing()) {
+        (true, _) => "Simulated runs.",
+        (false, Standing::Proved) => {
+            "The blue set holds every run, and is unbounded where it meets the frame."
+        }
+        (false, _) => "The blue set is what the verifier explored; runs may leave it.",
+    };
+    let starts = scene.starts().map(|chart| {
+        Figure::new(
+            &format!("{}-starts", verdict.name),
+            "The starts",
+            chart.svg(),
+        )
+    });
+    vec![
+        gallery(
+            format!("{set} A goal or limit is drawn as far as it concerns these axes."),
+            plane,
+        ),
+        gallery(format!("Over time. {set}"), timed),
+        Gallery::new(
+            "The starts. A point is green only if every start behind it is proved.",
+            starts,
+        ),
+    ]
+}
