@@ -1,16 +1,7 @@
 //! Train a policy, distil it into a small decision tree, and prove what the tree does.
 //!
 //! Every command is a plain function from an [`Experiment`] to result data. Only [`cli`] prints.
-//!
-//! ```
-//! use soundwood::{Control, Experiment, Out, Source};
-//!
-//! let source = Source::text("starter", soundwood::experiment::STARTER);
-//! let experiment = Experiment::read(source.with(["train.steps=2000"]))?;
-//! let run = soundwood::distill(&experiment, Out::Nowhere, &Control::default())?;
-//! println!("{}", run.tree.unwrap());
-//! # Ok::<(), soundwood::Error>(())
-//! ```
+//! `docs/architecture.md` has an example.
 
 pub mod cli;
 mod control;
@@ -36,3 +27,8 @@ pub use pipeline::{
 
 /// The version of every file that the runner writes.
 pub const FORMAT: u32 = 1;
+
+/// The manual's Rust examples.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/architecture.md")]
+struct Manual;

@@ -8,6 +8,7 @@ mod export;
 mod formats;
 mod gymnasium;
 mod imports;
+mod manual;
 mod pipeline;
 mod planar;
 mod prism;

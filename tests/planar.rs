@@ -2,17 +2,18 @@
 
 use soundwood_verifier::planar::Plane;
 
-use crate::support::{Lab, csv_rows, list, manual_block, root};
+use crate::manual::Page;
+use crate::support::{Lab, csv_rows, list, root};
 
 /// The manual's spiral, and its claim.
 fn lab() -> Lab {
-    let block = |language| manual_block("planar", language);
-    let lab = Lab::new();
+    let lab = Page::read("docs/planar.md").lab();
+    let graph = lab.text("spiral.graph");
+    assert_eq!(graph, lab.text("experiments/spiral.graph"));
     lab.write(
         "spiral.graph",
-        format!("\u{feff}{}", block("graph").replace('\n', "\r\n")),
+        format!("\u{feff}{}", graph.replace('\n', "\r\n")),
     );
-    lab.write("spiral.toml", block("toml"));
     lab
 }
 

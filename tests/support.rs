@@ -44,9 +44,13 @@ pub fn root() -> &'static Path {
 }
 
 impl Lab {
+    pub fn empty() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
     /// A folder that holds the starter as `tank.toml`, and `walk.toml` with its tree.
     pub fn new() -> Self {
-        let lab = Self(tempfile::tempdir().unwrap());
+        let lab = Self::empty();
         lab.write("tank.toml", STARTER);
         lab.write("walk.toml", WALK);
         lab.write("walk.tree.json", WALK_TREE);
@@ -182,11 +186,4 @@ pub fn csv_rows(text: &str) -> Vec<Vec<String>> {
     let rows = csv::Reader::from_reader(text.as_bytes()).into_records();
     rows.map(|row| row.unwrap().iter().map(String::from).collect())
         .collect()
-}
-
-/// The first block of code in `language` on a page of the manual.
-pub fn manual_block(page: &str, language: &str) -> String {
-    let page = std::fs::read_to_string(root().join(format!("docs/{page}.md"))).unwrap();
-    let (_, rest) = page.split_once(&format!("```{language}\n")).unwrap();
-    rest.split("```").next().unwrap().to_owned()
 }

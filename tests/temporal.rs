@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Lab, csv_rows, list, manual_block};
+use crate::support::{Lab, csv_rows, list};
 
 const LIGHT: &str =
     "button,lamp,actions\r\nup,off,\r\nup,on,switch_off\r\ndown,off,switch_on beep\r\ndown,on,\r\n";
@@ -139,16 +139,4 @@ fn the_drone_example_is_proved_without_its_last_assumption() {
         list(&delivers["needed"]),
         &list(&delivers["assumptions"])[..8]
     );
-}
-
-#[test]
-fn the_example_in_the_manual_gives_what_the_manual_shows() {
-    let block = |language| manual_block("temporal", language);
-    let lab = Lab::new();
-    lab.write("light.csv", block("csv"));
-    lab.write("light.toml", block("toml"));
-    let text = block("text");
-    let shown = text.split_once('\n').unwrap().1;
-    let printed = lab.run("verify light.toml").out;
-    assert!(printed.contains(shown), "{printed}");
 }

@@ -106,9 +106,14 @@ def test_mlflow_holds_settings_curves_verdicts_and_files(tmp_path):
     assert soundwood.Tree.load(client.download_artifacts(run_id, "tree.json")) == result.tree
 
 
-@pytest.mark.parametrize(
-    "code", re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+MANUAL = "".join(
+    page.read_text(encoding="utf-8")
+    for folder in ("", "docs", "results")
+    for page in sorted((ROOT / folder).glob("*.md"))
 )
+
+
+@pytest.mark.parametrize("code", re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL))
 def test_the_manuals_examples_run(code):
     Path("tank.toml").write_text(TANK.read_text())
     exec(code, {})  # noqa: S102

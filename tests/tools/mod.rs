@@ -3,4 +3,5 @@
 mod browser;
 mod completions;
 mod export;
+mod manual;
 mod slurm;
