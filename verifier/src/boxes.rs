@@ -49,7 +49,7 @@ impl<'a> Boxes<'a> {
             .then_some(problem.conditions.always?)?;
         Some(Self {
             context,
-            stage: problem.stage(Interval::new(0.0, f64::INFINITY)),
+            stage: problem.stage_from(0),
             inductive: false,
             waiting: problem
                 .starts

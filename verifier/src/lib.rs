@@ -85,11 +85,13 @@ pub fn verify(
 
     let mut meter = Meter::start(&options.budget);
     let mut decide = |conditions| {
-        schedule::decide(
-            &Problem::new(system, policy, property, conditions),
-            &mut meter,
-            options.draw,
-        )
+        let problem = Problem::new(system, policy, property, conditions);
+        let outcome = schedule::decide(&problem, &mut meter, options.draw);
+        let simulated = matches!(outcome.0, Verdict::Proved(_)).then(|| problem.simulated());
+        (simulated.flatten())
+            .map(|simulated| schedule::decide(&simulated, &mut meter, options.draw))
+            .filter(|second| !matches!(second.0, Verdict::Proved(_)))
+            .unwrap_or(outcome)
     };
     let mut claims = conditions.claims();
     let (mut verdict, mut picture) = decide(claims.next().expect("there is a claim"));

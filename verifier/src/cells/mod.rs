@@ -156,7 +156,6 @@ impl<'a> Cells<'a> {
         };
 
         let after = problem.property.after;
-        let from = |period: u64| problem.stage(Interval::new(period as f64, f64::INFINITY));
         let settled = match (
             problem.conditions.goal.or(problem.conditions.at_end),
             problem.is_time_varying(),
@@ -172,12 +171,11 @@ impl<'a> Cells<'a> {
                 };
                 waits
                     .into_iter()
-                    .find(|&period| from(period).is_sharp())
+                    .find(|&period| problem.stage_from(period).is_sharp())
                     .unwrap_or(never)
             }
         };
-        // Doubles count periods exactly only so far.
-        let late_stage = from(settled.min(1 << 52));
+        let late_stage = problem.stage_from(settled);
         let mut nonlinear = late_stage.features.nonlinear_variables();
         for action in (0..problem.system.spec.actions.len().max(1)).map(Action::at) {
             let variables = late_stage.dynamics(problem, action).nonlinear_variables();

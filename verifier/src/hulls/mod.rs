@@ -98,12 +98,10 @@ impl<'a> Hulls<'a> {
             true => u64::MAX,
             false => waited,
         };
-        // Doubles count periods exactly only so far.
-        let first = settled.min(1 << 52) as f64;
         let mut attempt = Attempt {
             context,
             settled,
-            late_stage: problem.stage(Interval::new(first, f64::INFINITY)),
+            late_stage: problem.stage_from(settled),
             grid: parts::grid(context, if blurs { 0 } else { turn }),
             blurs,
             leap: 128 << turn,

@@ -18,6 +18,9 @@ pub use stage::{Part, Stage, Stages};
 use crate::arithmetic::{Enclosure, Interval};
 use crate::program::{Arithmetic, Binding, Program};
 
+/// Doubles count periods exactly up to here, and the simulator counts no further.
+const COUNTED: u64 = 1 << 53;
+
 /// The conditions of a claim, as nodes or as programs.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Conditions<T> {
@@ -102,6 +105,8 @@ pub struct Problem<'a> {
     pub starts: Vec<Vec<Interval>>,
     /// For each box of starts, the doubles in it: a range for each of the system's state variables and unknown constants.
     pub limits: Vec<Vec<Interval>>,
+    /// No period that the claim is about has a larger index; it may be infinite.
+    last_index: f64,
     /// The largest nodes that depend on the period's index alone, and their program.
     timed: (Vec<Id>, Program),
     stages: Mutex<FxHashMap<Vec<[u64; 2]>, Arc<Stage>>>,
@@ -109,6 +114,45 @@ pub struct Problem<'a> {
 
 impl<'a> Problem<'a> {
     pub fn new(
+        system: &'a System,
+        policy: Option<&Tree>,
+        property: &'a Property,
+        conditions: Conditions<Id>,
+    ) -> Self {
+        let end = property.horizon.end();
+        let last_index = if end <= COUNTED {
+            end as f64
+        } else {
+            f64::INFINITY
+        };
+        Self::up_to(last_index, system, policy, property, conditions)
+    }
+
+    /// The same claim about the periods that the simulator can count, if a proof of this one says too little of them:
+    /// where the period's index has no bound, neither has its exponential, and no overflow shows.
+    pub fn simulated(&self) -> Option<Self> {
+        let (system, wanted) = (self.system, self.conditions.iter());
+        let roots: Vec<Id> = wanted
+            .chain(&system.next)
+            .chain(&system.observe)
+            .copied()
+            .collect();
+        let may_overflow = self.last_index.is_infinite()
+            && !self.is_continuous()
+            && system.tape.inputs(&roots).contains(&Input::Period);
+        may_overflow.then(|| {
+            Self::up_to(
+                COUNTED as f64,
+                system,
+                self.tree.as_ref(),
+                self.property,
+                self.conditions,
+            )
+        })
+    }
+
+    fn up_to(
+        last_index: f64,
         system: &'a System,
         policy: Option<&Tree>,
         property: &'a Property,
@@ -124,7 +168,14 @@ impl<'a> Problem<'a> {
             .filter(|_| property.time == Time::Continuous);
         let equations = flow.map_or(&system.next, |flow| flow.0);
         let wanted: Vec<Id> = conditions.iter().copied().collect();
-        let slice = slice::Slice::new(system, tree.as_ref(), equations, &wanted, property.time);
+        let slice = slice::Slice::new(
+            system,
+            tree.as_ref(),
+            equations,
+            &wanted,
+            property.time,
+            last_index,
+        );
 
         let mut variables = slice.inputs;
         variables.retain(|&input| flow.is_some() || input != Input::Elapsed);
@@ -154,6 +205,7 @@ impl<'a> Problem<'a> {
                 &slice.features,
             ),
             tree,
+            last_index,
             timed: stage::timed_nodes(&tape, &roots),
             tape,
             conditions,

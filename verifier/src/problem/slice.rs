@@ -24,9 +24,10 @@ impl Slice {
         equations: &[Id],
         wanted: &[Id],
         time: Time,
+        last_index: f64,
     ) -> Self {
         let tape = &system.tape;
-        let (program, values) = anywhere(system, &system.observe);
+        let (program, values) = anywhere(system, &system.observe, last_index);
         let partial = |(&id, &slot): (&Id, &usize)| (!values[slot].is_defined()).then_some(id);
         let partial: Vec<Id> = system
             .observe
@@ -72,7 +73,7 @@ impl Slice {
             }
             // The methods want at least one variable.
             let wild = match kept.contains(&true) {
-                true => untamed(system, equations, &kept, time),
+                true => untamed(system, equations, &kept, time, last_index),
                 false => vec![0],
             };
             if wild.is_empty() {
@@ -92,8 +93,8 @@ impl Slice {
     }
 }
 
-/// The program for `outputs` over the state, and its values in any state, at any time, under any action.
-fn anywhere(system: &System, outputs: &[Id]) -> (Program, Vec<Interval>) {
+/// The program for `outputs` over the state, and its values in any state, under any action, in any period up to `last_index`.
+fn anywhere(system: &System, outputs: &[Id], last_index: f64) -> (Program, Vec<Interval>) {
     let from_zero = |hi: f64| Binding::Fixed(Interval::new(0.0, hi));
     let bind = |id: Id| match system.tape[id] {
         Op::Input(input) => Some(match input {
@@ -101,7 +102,7 @@ fn anywhere(system: &System, outputs: &[Id]) -> (Program, Vec<Interval>) {
             Input::Unknown(i) => Binding::Fixed(Interval::of_range(system.unknowns[i].1)),
             Input::Disturbance(i) => Binding::Fixed(Interval::of_range(system.disturbances[i].1)),
             Input::Action => from_zero(system.spec.actions.len().saturating_sub(1) as f64),
-            Input::Period => from_zero(f64::INFINITY),
+            Input::Period => from_zero(last_index),
             Input::Elapsed => from_zero(
                 system
                     .period
@@ -125,12 +126,18 @@ fn anywhere(system: &System, outputs: &[Id]) -> (Program, Vec<Interval>) {
 /// The variables that are not `kept` and cannot be shown to stay defined and finite while the kept ones are bounded.
 ///
 /// An ODE whose rates grow at most linearly cannot blow up. A map must not amplify either, or the simulator overflows.
-fn untamed(system: &System, equations: &[Id], kept: &[bool], time: Time) -> Vec<usize> {
+fn untamed(
+    system: &System,
+    equations: &[Id],
+    kept: &[bool],
+    time: Time,
+    last_index: f64,
+) -> Vec<usize> {
     let mut wild: Vec<usize> = (0..kept.len()).filter(|&i| !kept[i]).collect();
     if wild.is_empty() {
         return wild;
     }
-    let (program, values) = anywhere(system, equations);
+    let (program, values) = anywhere(system, equations, last_index);
     let gains = gains(&program, &values, kept, time);
     let gain = |i: usize| &gains[program.outputs[i]];
     let harmful = |i: usize| {

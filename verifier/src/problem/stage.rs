@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use soundwood_envs::{Action, Id, Input, Op, Tape};
 
-use super::{Conditions, Decision, Problem};
+use super::{COUNTED, Conditions, Decision, Problem};
 use crate::arithmetic::Interval;
 use crate::program::{Arithmetic, Binding, Program, Side};
 
@@ -118,6 +118,12 @@ pub(super) fn timed_nodes(tape: &Tape, roots: &[Id]) -> (Vec<Id>, Program) {
 }
 
 impl Problem<'_> {
+    /// Programs that serve `first` and every later period.
+    pub fn stage_from(&self, first: u64) -> Arc<Stage> {
+        let first = first.min(COUNTED / 2) as f64;
+        self.stage(Interval::new(first, self.last_index.max(first)))
+    }
+
     /// Programs that serve every period whose index is in `periods`.
     pub fn stage(&self, periods: Interval) -> Arc<Stage> {
         static STAGES: AtomicU64 = AtomicU64::new(0);

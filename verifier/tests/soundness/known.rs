@@ -352,3 +352,18 @@ fn every_box_of_starts_counts() {
         refuted(case.always("x <= 0.85"));
     }
 }
+
+#[test]
+fn an_overflow_in_a_late_period_is_never_proved() {
+    // The simulator's `exp` overflows in period 710, and its sine is then NaN.
+    for term in ["sin(exp(k))", "sin(exp(k + x))", "sin(k^30)"] {
+        let chirp = format!("0.5 * x + 0.1 * {term}");
+        let case = Case::map(&[&chirp], &[[-0.1, 0.1]]).always("abs(x) <= 1");
+        not_proved(case.clone());
+        not_proved(case.clone().within(100_000_000_000));
+        proved(case.within(20));
+        // Nor if nothing reads the variable.
+        not_proved(Case::map(&[&chirp, "y / 2"], &[[0.0, 0.1]; 2]).always("y <= 1"));
+    }
+    proved(Case::map(&["0.5 * x + 0.1 * sin(k^2) * exp(-k)"], &[[0.0, 0.1]]).always("abs(x) <= 1"));
+}

@@ -67,15 +67,11 @@ impl<const N: usize> Explorer<N> {
                     .then_some(())
                     .ok_or(Failure::Coarse)?;
                 let from = [&before[..], &problem.fresh].concat();
-                holds_during(
-                    always,
-                    stage.dynamics(problem, action),
-                    &mut self.integrator,
-                    &from,
-                )
-                .then_some(())
-                .ok_or(Failure::Coarse)?;
+                let rates = stage.dynamics(problem, action);
+                let holds = holds_during(always, rates, &mut self.integrator, &from);
+                // Taken even on failure, or it would be counted or not as threads happen to get their tasks.
                 report.effort += std::mem::take(&mut self.integrator.0.models.effort);
+                holds.then_some(()).ok_or(Failure::Coarse)?;
             }
             if let Some(goal) = &stage.conditions.goal {
                 let variables: SmallVec<[Interval; 8]> =
