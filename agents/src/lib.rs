@@ -10,13 +10,14 @@ mod sb3;
 mod settings;
 mod table;
 mod teacher;
+mod train;
 mod viper;
 
-pub use dqn::{CurvePoint, Progress, Trained, train, train_on};
 pub use error::LearnError;
 /// The release whose arrays are in this crate's interface.
 pub use ndarray;
 pub use rollout::{Episode, Evaluation, TEST_EPISODES, TEST_SEED, evaluate, test_return};
 pub use settings::{AgentKind, Backend, DistillSettings, Learner, TrainSettings};
 pub use teacher::{ActionValues, Teacher};
+pub use train::{CurvePoint, Observer, Progress, Trained, train, train_on};
 pub use viper::{Distilled, Distiller, Round, Student, distill};

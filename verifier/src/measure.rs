@@ -55,7 +55,7 @@ pub fn proved_share(
         let problem = Problem::new(system, policy, property, conditions);
         let context = Context {
             problem: &problem,
-            survey: &Survey::new(&problem, 2, 500),
+            survey: &Survey::brief(&problem),
             canvas: Canvas::new(None),
         };
         let pieces = Pieces::new(&context).filter(|_| !problem.is_forever());

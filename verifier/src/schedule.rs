@@ -208,7 +208,7 @@ fn take_turns(
 
 /// Decides one problem.
 pub fn decide(problem: &Problem, meter: &mut Meter, draw: bool) -> (Verdict, Picture) {
-    let survey = Survey::new(problem, 2, 500);
+    let survey = Survey::brief(problem);
     let context = Context {
         problem,
         survey: &survey,

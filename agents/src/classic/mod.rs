@@ -5,8 +5,6 @@ mod hill_climbing;
 mod q_learning;
 mod reinforce;
 
-use std::ops::ControlFlow;
-
 use ndarray::{Array1, Axis};
 use rand::RngExt;
 use rand_pcg::Pcg64;
@@ -16,9 +14,9 @@ pub use hill_climbing::HillClimbing;
 pub use q_learning::QLearning;
 pub use reinforce::Reinforce;
 
-use crate::dqn::Selector;
-use crate::rollout::{fresh_seeds, rows, test_seeds};
-use crate::{LearnError, Progress, Teacher, TrainSettings, Trained, evaluate};
+use crate::rollout::{fresh_seeds, rows};
+use crate::train::{Observer, Selector};
+use crate::{LearnError, Teacher, TrainSettings, Trained};
 
 pub trait Classic {
     /// Whether it learns from features that are standardised by some random steps.
@@ -85,11 +83,11 @@ pub fn train<A: Classic>(
     world: &dyn World,
     settings: &TrainSettings,
     rng: &mut Pcg64,
-    observer: &mut dyn FnMut(&Progress) -> ControlFlow<()>,
+    observer: Observer,
 ) -> Result<Trained, LearnError> {
     let (spec, options) = (world.spec(), ResetOptions::new());
     let width = spec.features.len();
-    let mut selector = Selector::new(world, settings, rng);
+    let mut selector = Selector::new(world, settings, observer, rng);
     let mut scaling = Scaling {
         mean: vec![0.0; width],
         scale: vec![1.0; width],
@@ -131,24 +129,9 @@ pub fn train<A: Classic>(
             scaling = Scaling::of(&seen, width);
         }
 
-        let due = step.is_multiple_of(settings.eval_freq) && step > warm_up;
-        let solved = due && selector.consider(agent.teacher(&scaling)?, step)?;
-        let progress = Progress {
-            step,
-            gradient_steps: updates,
-            curve: selector.curve(),
-            snapshot: &|| agent.teacher(&scaling),
-        };
-        if observer(&progress).is_break() || solved {
+        if selector.ends_at(step, updates, step > warm_up, &|| agent.teacher(&scaling))? {
             break;
         }
     }
-    let (teacher, curve) = selector.finish(agent.teacher(&scaling)?, step)?;
-    Ok(Trained {
-        mean_return: evaluate(world, &teacher, test_seeds())?.mean_return(),
-        teacher,
-        steps: step,
-        gradient_steps: updates,
-        curve,
-    })
+    selector.finish(agent.teacher(&scaling)?, step, updates)
 }

@@ -4,7 +4,9 @@
 //! rounded, and a run may land right on a threshold or on the property's boundary.
 
 mod cases;
+mod follow;
 mod polyhedron;
+mod witness;
 
 use std::collections::VecDeque;
 
@@ -12,14 +14,13 @@ use dashu_ratio::RBig;
 use rustc_hash::FxHashSet;
 use soundwood_envs::{Action, Decimal, Id, Input};
 
-use polyhedron::{Face, Form, Polyhedron, limited};
+use polyhedron::{Form, Polyhedron, limited};
 
 use crate::arithmetic::{Interval, ratio};
 use crate::picture::Canvas;
-use crate::problem::{Decision, Problem};
-use crate::program::Side;
-use crate::schedule::{Context, Finding, Strategy, Suspect};
-use crate::{Clause, Meter, Method, Reason, refute};
+use crate::problem::Problem;
+use crate::schedule::{Context, Finding, Strategy};
+use crate::{Clause, Meter, Method, Reason};
 
 /// Elimination can take exponential time in the number of variables.
 const MAX_VARIABLES: usize = 12;
@@ -238,196 +239,6 @@ impl<'a> Exact<'a> {
             self.problem.end()
         };
         self.canvas.add(runs.period, until, &tube);
-    }
-
-    /// Checks the control instant, parts the runs by their action, and takes each part through the period.
-    fn follow(&mut self, runs: &Runs) -> Result<(), Stop> {
-        let (conditions, last) = (self.problem.conditions, runs.period == self.problem.end());
-        if self.repeats(runs) {
-            return Ok(());
-        }
-        self.visit(runs, None);
-        let at_end = |condition: Option<Id>| condition.filter(|_| last);
-        for (clause, condition) in [
-            (Clause::Always, self.always(runs)),
-            (Clause::Eventually, at_end(conditions.goal)),
-            (Clause::AtEnd, at_end(conditions.at_end)),
-        ] {
-            if let Some(starts) = self
-                .parts(condition, false, runs, &runs.starts, None)?
-                .pop()
-            {
-                return Err(Stop::Fails(
-                    clause,
-                    Runs {
-                        starts,
-                        ..runs.clone()
-                    },
-                ));
-            }
-        }
-        let arrived = self.parts(conditions.goal, true, runs, &runs.starts, None)?;
-        self.steps = if arrived.is_empty() {
-            self.steps
-        } else {
-            self.steps.max(runs.period)
-        };
-        let going = runs
-            .starts
-            .clone()
-            .outside(&arrived)
-            .into_iter()
-            .filter(|_| !last);
-        for &feature in self.problem.features.iter().filter(|_| !last) {
-            self.cases(feature, runs, &runs.starts, Action(0), None)?;
-        }
-        let mut open: Vec<(usize, Polyhedron)> = going.map(|starts| (0, starts)).collect();
-        while let Some((node, starts)) = open.pop() {
-            match self.problem.rules.first_open(node, &|_| None) {
-                Decision::Act(action) => self.flow(
-                    Runs {
-                        starts,
-                        ..runs.clone()
-                    },
-                    action,
-                )?,
-                Decision::Open(test) => {
-                    let cut = self.number(RBig::try_from(test.cut).map_err(|_| Stop::Inexact)?);
-                    for (part, feature) in self.cases(
-                        self.problem.features[test.feature],
-                        runs,
-                        &starts,
-                        Action(0),
-                        None,
-                    )? {
-                        let low = feature.minus(&cut).below_zero(test.tie == Side::High);
-                        open.extend(
-                            part.and([low.complement()])
-                                .map(|part| (test.child(Side::High), part)),
-                        );
-                        open.extend(part.and([low]).map(|part| (test.child(Side::Low), part)));
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Checks the times strictly between two control instants.
-    fn flow(&mut self, mut runs: Runs, action: Action) -> Result<(), Stop> {
-        let (time, spare) = (self.problem.carried, self.problem.carried + 1);
-        let rate = |&rate: &Id| {
-            Ok(self
-                .cases(rate, &runs, &Polyhedron::default(), action, None)?
-                .remove(0)
-                .1
-                .constant)
-        };
-        let rates: Vec<RBig> = self.problem.dynamics[..time]
-            .iter()
-            .map(rate)
-            .collect::<Result<_, Stop>>()?;
-        self.log.push((action, runs.last));
-        runs.last = Some(self.log.len() - 1);
-        self.visit(&runs, Some(&rates));
-
-        let between = [
-            self.time().negated().below_zero(true),
-            self.time().minus(&self.number(RBig::ONE)).below_zero(true),
-        ];
-        let during = runs.starts.and(between).ok_or(Stop::Inexact)?;
-        let unsafe_parts = self.parts(self.always(&runs), false, &runs, &during, Some(&rates))?;
-        // The times at or after an unsafe one.
-        let too_late = |part: &Polyhedron| {
-            let not_later: Face = Form::variable(spare + 1, spare)
-                .minus(&self.time())
-                .below_zero(false);
-            part.mapped(|form| form.slopes.swap(time, spare))
-                .and([not_later])
-                .map(|both| both.without(spare))
-        };
-        let too_late: Vec<Polyhedron> = unsafe_parts.iter().filter_map(too_late).collect();
-        let at_goal = self.parts(
-            self.problem.conditions.goal,
-            true,
-            &runs,
-            &during,
-            Some(&rates),
-        )?;
-        let arrived: Vec<Polyhedron> = at_goal
-            .into_iter()
-            .flat_map(|part| part.outside(&too_late))
-            .map(|part| part.without(time))
-            .collect();
-        if let Some(starts) = unsafe_parts
-            .into_iter()
-            .flat_map(|part| part.outside(&arrived))
-            .next()
-        {
-            return Err(Stop::Fails(Clause::Always, Runs { starts, ..runs }));
-        }
-        self.steps = if arrived.is_empty() {
-            self.steps
-        } else {
-            self.steps.max(runs.period + 1)
-        };
-        runs.shift
-            .iter_mut()
-            .zip(rates)
-            .for_each(|(shift, rate)| *shift += rate);
-        runs.period += 1;
-        let going = runs.starts.clone().outside(&arrived);
-        self.waiting.extend(going.into_iter().map(|starts| Runs {
-            starts,
-            ..runs.clone()
-        }));
-        Ok(())
-    }
-
-    /// One of the failing runs whose start can be written down as doubles.
-    fn witness(&self, clause: Clause, runs: &Runs) -> Option<Finding> {
-        let (problem, mut rest) = (self.problem, runs.starts.clone());
-        let mut values = Vec::new();
-        for variable in 0..problem.carried {
-            let [low, high] = rest.range(variable);
-            let near = ((low?.0 + high?.0) / RBig::from(2)).to_f64().value();
-            // The double itself, or the decimal that it prints as.
-            let meanings = [
-                RBig::try_from(near).ok()?,
-                ratio(Decimal::shortest(near).ok()?),
-            ];
-            rest = meanings.into_iter().find_map(|value| {
-                let gap = Form::variable(problem.carried + 2, variable).minus(&self.number(value));
-                rest.and([gap.negated().below_zero(false), gap.below_zero(false)])
-            })?;
-            values.push(near);
-        }
-        let share = rest
-            .range(problem.carried)
-            .into_iter()
-            .flatten()
-            .map(|end| end.0.to_f64().value() / 2.0)
-            .sum::<f64>();
-        let mut actions: Vec<Action> = std::iter::successors(runs.last, |&entry| self.log[entry].1)
-            .map(|entry| self.log[entry].0)
-            .collect();
-        actions.reverse();
-        let failing = (
-            clause,
-            runs.period,
-            share * problem.system.period?.nearest(),
-        );
-        refute::describe(
-            problem,
-            &Suspect {
-                start: runs.start,
-                values,
-                period: runs.period,
-            },
-            failing,
-            actions,
-        )
-        .map(Finding::Refuted)
     }
 }
 

@@ -21,6 +21,11 @@ pub struct Survey {
 }
 
 impl Survey {
+    /// Enough for the variables' scales, and too short to delay a quick proof.
+    pub fn brief(problem: &Problem) -> Self {
+        Self::new(problem, 2, 500)
+    }
+
     /// Follows some runs from corners of the starts for up to `length` periods after `after`. A run ends sooner once
     /// it has failed, met its goal, or long been nowhere new.
     pub fn new(problem: &Problem, runs: usize, length: u64) -> Self {

@@ -355,6 +355,11 @@ fn every_box_of_starts_counts() {
 
 #[test]
 fn an_overflow_in_a_late_period_is_never_proved() {
+    not_proved(
+        Case::map(&["1e55 * x"], &[[1.0, 1.0]])
+            .at_end("x > 0")
+            .within(2),
+    );
     // The simulator's `exp` overflows in period 710, and its sine is then NaN.
     for term in ["sin(exp(k))", "sin(exp(k + x))", "sin(k^30)"] {
         let chirp = format!("0.5 * x + 0.1 * {term}");

@@ -72,9 +72,9 @@ fn a_chattering_policy_is_covered_at_and_between_instants() {
 
 #[test]
 fn an_oscillation_is_proved_under_every_action_at_once() {
-    let mut spring = lags(Some(0.25), "0").switch(0.0, 0.1, -0.1);
+    let mut spring = lags(Some(0.25), "0").switch(0.0, -0.1, 0.1);
     spring.equations[0] = "-y - 0.3 * x + u".into();
     spring.equations[1] = "x".into();
-    // From x = 0 the push is 0.1, which alone would take x to over 0.02 in a period.
-    bounds_hold(spring.always("abs(s) <= 1"), 0, [-0.02, 0.02]);
+    // Pushing along with the motion builds up a swing of about 4 · 0.1 / (0.3 π) = 0.42.
+    bounds_hold(spring.always("abs(s) <= 1"), 0, [-0.38, 0.38]);
 }
