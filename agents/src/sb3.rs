@@ -1,5 +1,6 @@
 //! Stable-Baselines3's saved DQN. Its pickles are parsed as data or passed over, and never run.
 
+use std::collections::HashSet;
 use std::io::{Cursor, Read};
 
 use ndarray::{Array, Dimension};
@@ -12,8 +13,9 @@ use crate::network::{Activation, Layer, Mlp};
 use crate::teacher::unusable;
 use crate::{LearnError, Teacher};
 
-/// An entry that unpacks to more than this is refused.
-const MAX_BYTES: u64 = 1 << 30;
+/// The most MiB that the weights, and the description of the model, may unpack to.
+const MAX_WEIGHTS: u64 = 1024;
+const MAX_DESCRIPTION: u64 = 16;
 
 /// The online network's layers. Linear ones have the even numbers, and activations the odd.
 const LAYERS: &str = "q_net.q_net";
@@ -23,9 +25,10 @@ const ADVICE: &str = "`soundwood.distill` in Python takes any model";
 impl Teacher {
     /// Reads the zip of `DQN.save`. It holds no names, so its inputs and outputs are taken to be in `spec`'s order.
     pub fn from_sb3(bytes: &[u8], spec: &Spec) -> Result<Self, LearnError> {
-        let data = serde_json::from_slice(&entry(bytes, "data")?).map_err(unusable)?;
+        let data =
+            serde_json::from_slice(&entry(bytes, "data", MAX_DESCRIPTION)?).map_err(unusable)?;
         let activation = activation(&data)?;
-        let layers = layers(entry(bytes, "policy.pth")?)?;
+        let layers = layers(entry(bytes, "policy.pth", MAX_WEIGHTS)?)?;
         if let (Some(first), Some(last)) = (layers.first(), layers.last()) {
             let own = (first.weight.ncols(), last.bias.len());
             let wanted = (spec.features.len(), spec.actions.len());
@@ -41,20 +44,30 @@ impl Teacher {
     }
 }
 
-fn entry(archive: &[u8], name: &str) -> Result<Vec<u8>, LearnError> {
-    let read = || -> zip::result::ZipResult<Vec<u8>> {
+fn entry(archive: &[u8], name: &str, most_mib: u64) -> Result<Vec<u8>, LearnError> {
+    let read = || -> zip::result::ZipResult<Option<Vec<u8>>> {
         let (mut archive, mut bytes) = (ZipArchive::new(Cursor::new(archive))?, Vec::new());
         let entry = archive.by_name(name)?;
-        entry.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-        Ok(bytes)
+        let size = entry.size();
+        if size > most_mib << 20 {
+            return Ok(None);
+        }
+        // One byte more reaches the end, where the checksum is compared.
+        entry.take(size + 1).read_to_end(&mut bytes)?;
+        Ok((bytes.len() as u64 == size).then_some(bytes))
     };
     match read() {
-        Ok(bytes) if bytes.len() as u64 <= MAX_BYTES => Ok(bytes),
-        Ok(_) => Err(unusable(format!("its `{name}` is larger than 1 GiB"))),
+        Ok(bytes) => bytes.ok_or_else(|| too_large(name, most_mib)),
         Err(error) => Err(unusable(format!(
             "it is truncated, or no Stable-Baselines3 model (`{name}`: {error})"
         ))),
     }
+}
+
+fn too_large(name: &str, most_mib: u64) -> LearnError {
+    unusable(format!(
+        "its `{name}` unpacks to more than it declares, or than the limit of {most_mib} MiB"
+    ))
 }
 
 /// The last word of a class as Python prints it: `Tanh` of `<class 'torch.nn.modules.activation.Tanh'>`.
@@ -109,12 +122,18 @@ fn layers(checkpoint: Vec<u8>) -> Result<Vec<Layer>, LearnError> {
     let names = |index: usize| ["weight", "bias"].map(|part| format!("{LAYERS}.{index}.{part}"));
     let all = (0..).step_by(2).map(names);
     let known: Vec<_> = all.take_while(|n| file.get(&n[0]).is_some()).collect();
-    let is_unknown =
-        |name: &String| !name.starts_with("q_net_target.") && !known.as_flattened().contains(name);
+    let ours: HashSet<&String> = known.as_flattened().iter().collect();
+    let is_unknown = |name: &String| !name.starts_with("q_net_target.") && !ours.contains(name);
     if let Some(name) = file.keys().into_iter().filter(is_unknown).min() {
         return Err(unusable(format!(
             "it has the unknown layer `{name}`; {ADVICE}"
         )));
+    }
+    // A tensor's shape may claim far more than the file holds.
+    let tensors = known.as_flattened().iter().flat_map(|name| file.get(name));
+    let bytes = tensors.fold(0_u64, |sum, t| sum.saturating_add(t.byte_len() as u64));
+    if bytes > MAX_WEIGHTS << 20 {
+        return Err(too_large("policy.pth", MAX_WEIGHTS));
     }
     let layer = |[weight, bias]: &[String; 2]| {
         Ok(Layer {

@@ -58,6 +58,15 @@ impl Decimal {
 
     /// The value, if it is a whole number that fits.
     pub fn whole(self) -> Option<i32> {
+        self.integer()
+    }
+
+    /// The value, if it counts something.
+    pub fn count(self) -> Option<u64> {
+        self.integer()
+    }
+
+    fn integer<T: TryFrom<i128>>(self) -> Option<T> {
         let scale = 10i128.checked_pow(self.exponent.try_into().ok()?)?;
         self.digits.checked_mul(scale)?.try_into().ok()
     }
@@ -75,6 +84,10 @@ impl FromStr for Decimal {
     type Err = DecimalError;
 
     fn from_str(text: &str) -> Result<Self, DecimalError> {
+        // The minus sign, as pasted from a paper.
+        if text.contains('−') {
+            return text.replace('−', "-").parse();
+        }
         let nearest: f64 = text.parse().map_err(|_| DecimalError::Syntax)?;
         if !nearest.is_finite() {
             return Err(DecimalError::NotFinite);
@@ -220,6 +233,7 @@ mod tests {
             assert_eq!(decimal(text), decimal("1.5"));
         }
         assert_eq!(decimal("-0.0"), Decimal::ZERO);
+        assert_eq!(decimal("−1e−3"), decimal("-0.001"));
     }
 
     #[test]

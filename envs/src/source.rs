@@ -65,6 +65,13 @@ impl SourceError {
 /// More names than this are not listed in a message.
 const LISTED_NAMES: usize = 24;
 
+/// Names are compared, and an unknown one is shown, up to this many bytes: comparing takes quadratic time.
+const COMPARED_BYTES: usize = 100;
+
+fn head(name: &str) -> &str {
+    &name[..name.floor_char_boundary(COMPARED_BYTES)]
+}
+
 /// Says that `name` is not a known `kind` of thing, and suggests the nearest that is.
 pub fn unknown_name<S: AsRef<str>>(
     kind: &str,
@@ -73,9 +80,10 @@ pub fn unknown_name<S: AsRef<str>>(
 ) -> String {
     let known: Vec<S> = known.into_iter().collect();
     let known: Vec<&str> = known.iter().map(AsRef::as_ref).collect();
+    let name = head(name);
     let typed = name.to_lowercase();
     let likeness = |other: &str| {
-        let other = other.to_lowercase();
+        let other = head(other).to_lowercase();
         strsim::jaro_winkler(&typed, &other)
             .max(strsim::normalized_damerau_levenshtein(&typed, &other))
     };
@@ -91,4 +99,21 @@ pub fn unknown_name<S: AsRef<str>>(
         None => "there are none here".to_owned(),
     };
     format!("unknown {kind} `{name}`; {hint}")
+}
+
+/// A message of serde's, with users' words in place of Rust's.
+pub fn plain_words(message: impl ToString) -> String {
+    const WORDS: [(&str, &str); 7] = [
+        ("value", "a JSON value"),
+        ("f64", "a number"),
+        ("u32", "a whole number"),
+        ("u64", "a whole number"),
+        ("usize", "a whole number"),
+        ("a sequence", "a list in `[ ]`"),
+        ("a boolean", "`true` or `false`"),
+    ];
+    let message = message.to_string().replace("invalid type: ", "found ");
+    WORDS.iter().fold(message, |message, (rust, plain)| {
+        message.replace(&format!("expected {rust}"), &format!("expected {plain}"))
+    })
 }

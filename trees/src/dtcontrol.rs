@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::Value;
 use soundwood_envs::Action;
 
@@ -27,13 +26,9 @@ struct Split {
     rhs: Value,
 }
 
+/// By a key that each of its nodes has, so that a broken file is still known for what it is.
 pub(crate) fn is_dtcontrol(text: &str) -> bool {
-    #[derive(Deserialize)]
-    struct Root {
-        #[serde(rename = "children")]
-        _children: IgnoredAny,
-    }
-    serde_json::from_str::<Root>(text).is_ok()
+    text.contains("\"children\"")
 }
 
 pub(crate) fn read(text: &str) -> Result<Tree, TreeError> {
@@ -44,6 +39,7 @@ pub(crate) fn read(text: &str) -> Result<Tree, TreeError> {
     let mut reader = serde_json::Deserializer::from_str(text);
     reader.disable_recursion_limit();
     let root = Branch::deserialize(&mut reader).map_err(|e| crate::json::locate(text, &e))?;
+    reader.end().map_err(|e| crate::json::locate(text, &e))?;
     let mut builder = Builder::default();
     builder.add(&root).map_err(TreeError::Invalid)?;
     let (features, feature_at) = builder.features.listed(Numbered::FEATURE);
@@ -152,6 +148,9 @@ fn predicate(Split { lhs, op, rhs }: &Split) -> Result<(String, f64), String> {
         Value::String(name) => Some(name.clone()),
         index => index.as_u64().map(|index| Numbered::FEATURE.name(index)),
     };
+    if !rhs.is_number() {
+        return Err(format!("the threshold `{rhs}` is not a number"));
+    }
     let is_plain = op == "<=" && lhs["coeff"].as_f64() == Some(1.0);
     name.zip(rhs.as_f64()).filter(|_| is_plain).ok_or_else(|| {
         format!(

@@ -8,7 +8,7 @@ use std::fmt::{self, Formatter, Write};
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, Visitor};
 use serde_json::{error::Category, json};
-use soundwood_envs::Action;
+use soundwood_envs::{Action, plain_words};
 
 use crate::tree::NOT_FINITE;
 use crate::{MAX_DEPTH, MAX_NODES, Node, Tree, TreeError, dtcontrol};
@@ -84,9 +84,7 @@ pub(crate) fn locate(text: &str, error: &serde_json::Error) -> TreeError {
     let cause = match error.classify() {
         Category::Eof => "the file ends before the tree does: is it truncated?".into(),
         Category::Syntax if opens_with("nan") || opens_with("inf") => NOT_FINITE.into(),
-        _ => error
-            .to_string()
-            .replace(&format!(" at line {line} column {column}"), ""),
+        _ => plain_words(error).replace(&format!(" at line {line} column {column}"), ""),
     };
     TreeError::File {
         line,

@@ -1,12 +1,15 @@
 //! The `[system]` table.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::names::{Definition, Names};
 use super::{Named, by_name, check_reads_state_only};
 use crate::expr::parse;
 use crate::source::{Located, SourceError, Text};
 use crate::{Decimal, Id, Input, Range, Reset, Spec, System};
+
+/// The most state variables, features or actions. Work and memory grow with the products of their numbers.
+const MAX_NAMES: usize = 10_000;
 
 #[derive(Clone, Debug)]
 pub struct SystemText {
@@ -48,6 +51,9 @@ pub struct ActionText {
 impl SystemText {
     /// The system, and each state variable's reset range. The system itself starts a variable that has none at 0.
     pub fn build(&self) -> Result<(System, Vec<Option<Range>>), SourceError> {
+        check_count(&self.state, "state variables")?;
+        check_count(self.observe.iter().flatten(), "features")?;
+        check_count(self.actions.iter().map(|action| &action.name), "actions")?;
         let mut names = self.names()?;
         let state = strings(&self.state);
         let equations = self.equations(&mut names, &state)?;
@@ -150,17 +156,18 @@ impl SystemText {
     /// The names that the actions set. Every action must set them all.
     fn parameters(&self) -> Result<Vec<Definition<'_>>, SourceError> {
         check_distinct(self.actions.iter().map(|action| &action.name), "action")?;
+        let mut given = FxHashMap::default();
+        for (at, action) in self.actions.iter().enumerate() {
+            let parameters = action.parameters.iter();
+            given.extend(parameters.map(|(name, body)| ((at, &name.value), body)));
+        }
         let mut seen = FxHashSet::default();
         let all = self.actions.iter().flat_map(|action| &action.parameters);
         let distinct = all.filter(|(name, _)| seen.insert(&name.value));
         let definitions = distinct.map(|(name, _)| {
-            let bodies = self.actions.iter().map(|action| {
-                match action
-                    .parameters
-                    .iter()
-                    .find(|(key, _)| key.value == name.value)
-                {
-                    Some((_, body)) => parse(body),
+            let bodies = self.actions.iter().enumerate().map(|(at, action)| {
+                match given.get(&(at, &name.value)) {
+                    Some(body) => parse(body),
                     None => Err(SourceError::new(
                         &action.name.span,
                         format!(
@@ -205,6 +212,16 @@ fn feature(names: &mut Names, name: &Text) -> Result<Id, SourceError> {
 
 fn strings<'a>(texts: impl IntoIterator<Item = &'a Text>) -> Vec<String> {
     texts.into_iter().map(|text| text.value.clone()).collect()
+}
+
+fn check_count<'a>(
+    names: impl IntoIterator<Item = &'a Text>,
+    kind: &str,
+) -> Result<(), SourceError> {
+    names.into_iter().nth(MAX_NAMES).map_or(Ok(()), |name| {
+        let message = format!("there are more than the limit of {MAX_NAMES} {kind}");
+        Err(SourceError::new(&name.span, message))
+    })
 }
 
 fn check_distinct<'a>(

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::MAX_OPERATIONS;
 use super::syntax::{Form, Node, Operator as Sign, Syntax};
 use crate::source::{SourceError, Span};
 use crate::{Decimal, Function, Id, Input, Op, Operator, Tape};
@@ -16,6 +17,19 @@ const FUNCTIONS: [(&str, Function); 9] = [
     ("ln", Function::Ln),
     ("sqrt", Function::Sqrt),
     ("abs", Function::Abs),
+];
+
+/// Functions of other languages, and what to write for each.
+const ELSEWHERE: [(&[&str], &str); 9] = [
+    (&["log"], "ln(x)"),
+    (&["log10"], "ln(x) / ln(10)"),
+    (&["pow", "power"], "x^y"),
+    (&["sign", "sgn"], "(x > 0) - (x < 0)"),
+    (&["sinh"], "(exp(x) - exp(-x)) / 2"),
+    (&["cosh"], "(exp(x) + exp(-x)) / 2"),
+    (&["atan2", "arctan2"], "atan(y / x)` where `x > 0"),
+    (&["clamp", "sat"], "clip(x, low, high)"),
+    (&["where", "ite"], "if(condition, a, b)"),
 ];
 
 /// The names that every expression knows, unless the user has given them another meaning.
@@ -62,6 +76,12 @@ impl Scope<'_> {
         let mut lowered: Vec<Operand> = Vec::with_capacity(syntax.nodes.len());
         for node in &syntax.nodes {
             lowered.push((self.node(node, &lowered)?, &node.span));
+            if self.tape.len() > MAX_OPERATIONS {
+                let message = format!(
+                    "here the system passes the limit of {MAX_OPERATIONS} operations, in which a `flow` counts four times"
+                );
+                return Err(SourceError::new(&node.span, message));
+            }
         }
         Ok(lowered.pop().expect("a syntax tree has a root"))
     }
@@ -183,6 +203,10 @@ impl Scope<'_> {
                 Ok(self.tape.push(Op::Select(condition, then, otherwise)))
             }
             ("if", ..) => usage("condition, then, otherwise"),
+            _ if let Some((_, own)) = ELSEWHERE.iter().find(|(names, _)| names.contains(&name)) => {
+                let message = format!("there is no function `{name}`; write `{own}`");
+                Err(SourceError::new(span, message))
+            }
             _ => {
                 let known = FUNCTIONS.iter().map(|(name, _)| *name);
                 let known = known.chain(["min", "max", "clip", "if"]);
@@ -201,12 +225,12 @@ impl Scope<'_> {
         }
     }
 
-    /// The branches of a selection are of one kind, so the first tells.
+    /// The branches of a selection are of one kind, so the older tells, which cuts a long chain short.
     fn is_truth(&self, mut id: Id) -> bool {
         use Operator::{And, AtMost, Less, Or};
         loop {
             match self.tape[id] {
-                Op::Select(_, then, _) if self.tape.opposite(id).is_none() => id = then,
+                Op::Select(_, a, b) if self.tape.opposite(id).is_none() => id = a.min(b),
                 Op::Select(..) | Op::Combine(Less | AtMost | And | Or, ..) => return true,
                 _ => return false,
             }
@@ -253,6 +277,7 @@ mod tests {
             ("1 + sine(2)", "sine(2)", "did you mean `sin`"),
             ("1 < 2 and 3 + 4", "3 + 4", "expected a condition"),
             ("clip(1, 2)", "clip(1, 2)", "clip(x, low, high)"),
+            ("sign(2)", "sign(2)", "write `(x > 0) - (x < 0)`"),
             ("2 * Pi", "Pi", "did you mean `pi`"),
             ("1e999", "1e999", "not a finite number"),
         ] {

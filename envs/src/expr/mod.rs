@@ -6,4 +6,4 @@ pub mod syntax;
 pub mod token;
 
 pub use lower::Scope;
-pub use parse::{KEYWORDS, MAX_NESTING, parse};
+pub use parse::{KEYWORDS, MAX_NESTING, MAX_OPERATIONS, parse};

@@ -8,6 +8,9 @@ use crate::source::{SourceError, Span, Text};
 /// Brackets, calls and prefixes may nest this deep: far beyond what people write, and safe on a small stack.
 pub const MAX_NESTING: usize = 200;
 
+/// The most nodes in one expression, and on the tape of a system with its properties.
+pub const MAX_OPERATIONS: usize = 1_000_000;
+
 /// Words that the grammar keeps for itself.
 pub const KEYWORDS: [&str; 3] = ["and", "or", "not"];
 
@@ -129,6 +132,11 @@ impl Parser<'_> {
     }
 
     fn atom(&mut self) -> Parsed {
+        if self.syntax.nodes.len() > MAX_OPERATIONS {
+            let message =
+                format!("this expression has more than the limit of {MAX_OPERATIONS} operations");
+            return Err(SourceError::new(&self.tokens.span, message));
+        }
         match self.tokens.token {
             Token::Number(digits) => {
                 let span = self.tokens.advance();
@@ -226,6 +234,13 @@ impl Parser<'_> {
             Token::Stray('°') => "; angles are in radians, such as `12 * pi / 180`",
             Token::Stray('²' | '³') => "; write powers with `^`",
             Token::Symbol(",") => "; a decimal is written with a point",
+            Token::Stray('.') => "; a function has no prefix: write `sin(x)`, not `np.sin(x)`",
+            Token::Stray('[') | Token::Name("in") => {
+                "; a range is `a <= x <= b`, and each variable has its own name, with no index"
+            }
+            Token::Stray('?') | Token::Name("if") => "; write `if(condition, a, b)`",
+            Token::Stray('%') | Token::Name("mod") => "; there is no remainder",
+            Token::Stray('\'') => "; a rate is a state variable of its own, such as `x_dot`",
             Token::Name(word) if KEYWORDS.contains(&word) => "",
             Token::Name(_) | Token::Symbol("(") => "; a product needs `*`",
             _ => "",

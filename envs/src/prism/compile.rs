@@ -10,7 +10,7 @@ use super::expr::{Expr, Kind, Orders};
 use super::grammar::{Parsed, Parser, without_comments};
 use super::parse::{self, File};
 use super::program::{Command, Group, Program, Reward, Rewards};
-use super::scope::{Meaning, Scope, span_of};
+use super::scope::{Meaning, Scope, Size, span_of};
 use super::step::distribution;
 use super::typed::Typed;
 use crate::{EnvError, SourceError, Span, Text, unknown_name};
@@ -111,7 +111,7 @@ fn command(
     }
     let is_constant = probabilities
         .iter()
-        .all(|probability| probability.last_variable().is_none());
+        .all(|probability| matches!(probability, Expr::Int(_) | Expr::Real(_)));
     Ok(Command {
         line: lines.of(&written.span),
         guard: scope.expr(&written.guard, Kind::Bool)?,
@@ -176,6 +176,8 @@ fn rewards(file: &File, scope: &mut Scope, labels: &[&str], lines: &Lines) -> Pa
                 format!("the rewards `{}` are defined twice", name.value),
             ));
         }
+        let place = items.first().map_or(&(0..0), |item| &item.span);
+        scope.size.add(labels.len(), 0, place)?;
         let mut rewards = Rewards {
             name: name.as_ref().map(|name| name.value.clone()),
             of_states: Vec::new(),
@@ -245,9 +247,10 @@ fn compile(name: &str, file: &File, lines: &Lines) -> Parsed<Program> {
     }
     let labels = Vec::from_iter(labels);
     let names = names(file, &declared)?;
+    let size = Size::default();
     let mut scopes: Vec<Scope> = instances
         .iter()
-        .map(|instance| Scope::new(&names, instance.renamed.clone()))
+        .map(|instance| Scope::new(&names, &size, instance.renamed.clone()))
         .collect();
 
     // Every definition is checked here, so that a fault in one is never laid at a property that uses it.

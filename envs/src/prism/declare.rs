@@ -33,7 +33,8 @@ pub fn instances(file: &File) -> Parsed<Vec<Instance<'_>>> {
         commands: &[],
         renamed: Renamed::default(),
     }];
-    for (_, module) in &file.modules {
+    for (name, module) in &file.modules {
+        let is_copy = matches!(module, Module::Copy(..));
         let (mut module, mut renamed) = (module, Renamed::default());
         if let Module::Copy(original, pairs) = module {
             let own = file
@@ -77,6 +78,14 @@ pub fn instances(file: &File) -> Parsed<Vec<Instance<'_>>> {
             }
         }
         if let Module::Own(variables, commands) = module {
+            let is_kept = |own: &&Declaration| !renamed.contains_key(own.name.value.as_str());
+            if let Some(kept) = variables.iter().find(is_kept).filter(|_| is_copy) {
+                let message = format!(
+                    "`{}` is defined twice: a copy must rename each variable of its original",
+                    kept.name.value
+                );
+                return Err(SourceError::new(&name.span, message));
+            }
             instances.push(Instance {
                 variables,
                 commands,

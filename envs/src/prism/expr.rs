@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
+use dashu_int::ops::BitTest;
 use dashu_ratio::RBig;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,8 +73,8 @@ pub enum Expr {
     Floor(Arc<Expr>),
 }
 
-/// No power or constant has more bits than this, so that no short text takes long.
-pub(super) const MAX_BITS: u64 = 1 << 16;
+/// No number has more bits than this, so that no short text takes long.
+const MAX_BITS: u64 = 1 << 16;
 
 impl Expr {
     #[inline]
@@ -191,13 +192,19 @@ fn on_ints(op: Op, a: i64, b: i64) -> Result<i64, Undefined> {
     .ok_or(Undefined::Overflow)
 }
 
-pub(super) fn bits(value: &RBig) -> u64 {
-    let (numerator, denominator) = value.clone().into_parts();
-    8 * (numerator.to_le_bytes().len() + denominator.to_le_bytes().len()) as u64
+fn bits(value: &RBig) -> u64 {
+    (value.numerator().bit_len() + value.denominator().bit_len()) as u64
+}
+
+fn bounded(value: RBig) -> Result<RBig, Undefined> {
+    match bits(&value) > MAX_BITS {
+        true => Err(Undefined::Overflow),
+        false => Ok(value),
+    }
 }
 
 fn on_reals(op: Op, a: RBig, b: RBig) -> Result<RBig, Undefined> {
-    Ok(match op {
+    bounded(match op {
         Op::Add => a + b,
         Op::Subtract => a - b,
         Op::Multiply => a * b,
@@ -235,8 +242,8 @@ fn logarithm(mut value: RBig, base: &RBig) -> Result<(i64, bool), Undefined> {
     let mut whole = 0_i64;
     while whole.abs() < MAX_LOGARITHM {
         (value, whole) = match (value < RBig::ONE, value >= *base) {
-            (true, _) => (value * base, whole - 1),
-            (_, true) => (value / base, whole + 1),
+            (true, _) => (bounded(value * base)?, whole - 1),
+            (_, true) => (bounded(value / base)?, whole + 1),
             _ => return Ok((whole, value.is_one())),
         };
     }

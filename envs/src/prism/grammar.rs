@@ -100,7 +100,14 @@ impl<'a> Parser<'a> {
             Token::Stray(character) => format!("`{character}`"),
             Token::End => "the end".to_owned(),
         };
-        self.error(format!("expected {expected}, found {found}"))
+        let mend = match self.tokens.token {
+            Token::Symbol("&" | "|" | "=") | Token::Name("and" | "or") => {
+                "; PRISM's operators are `&`, `|` and `=`, each written once"
+            }
+            Token::Stray('#' | '%') => "; a comment begins with `//`",
+            _ => "",
+        };
+        self.error(format!("expected {expected}, found {found}{mend}"))
     }
 
     pub fn expression(&mut self) -> Parsed<Syntax> {
@@ -126,19 +133,34 @@ impl<'a> Parser<'a> {
             && let Some((level, operator)) = infix(symbol).filter(|(level, _)| *level >= least)
         {
             self.tokens.advance();
-            let right = self.climb(level + u8::from(!matches!(symbol, "?" | "=>")))?;
+            if symbol == "?" {
+                left = self.choice(left, level)?;
+                continue;
+            }
+            let right = self.climb(level + u8::from(symbol != "=>"))?;
             let form = match operator {
                 Some(operator) => Form::Binary(operator, left, right),
-                None if symbol == "?" => {
-                    self.expect(":")?;
-                    Form::Call("?".to_owned(), vec![left, right, self.climb(level)?])
-                }
                 None => Form::Call(symbol.to_owned(), vec![left, right]),
             };
             left = self.push(form, self.syntax.nodes[left].span.start);
         }
         self.nesting -= 1;
         Ok(left)
+    }
+
+    /// The rest of `a ? b : c ? d : e`, after the first `?`. Such a chain is a table, and counts as no nesting.
+    fn choice(&mut self, mut last: NodeId, level: u8) -> Parsed<NodeId> {
+        let mut arms = Vec::new();
+        while arms.is_empty() || self.take("?") {
+            arms.push((last, self.climb(level)?));
+            self.expect(":")?;
+            last = self.climb(level + 1)?;
+        }
+        for (condition, then) in arms.into_iter().rev() {
+            let form = Form::Call("?".to_owned(), vec![condition, then, last]);
+            last = self.push(form, self.syntax.nodes[condition].span.start);
+        }
+        Ok(last)
     }
 
     /// Adds a node that runs from `start` to the end of the latest node.

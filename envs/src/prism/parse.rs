@@ -66,7 +66,26 @@ const OTHER_TYPES: [&str; 12] = [
     "idtmc",
 ];
 
+/// Each takes about a hundred bytes while the model is read.
+const MAX_TOKENS: usize = 10_000_000;
+
+fn check_length(text: &str) -> Parsed<()> {
+    let mut parser = Parser::new(text);
+    for _ in 0..MAX_TOKENS {
+        if parser.tokens.token == Token::End {
+            break;
+        }
+        parser.tokens.advance();
+    }
+    parser.end().map_err(|_| {
+        parser.error(format!(
+            "here the model passes the limit of {MAX_TOKENS} words and signs"
+        ))
+    })
+}
+
 pub fn file(text: &str) -> Parsed<File> {
+    check_length(text)?;
     let (parser, mut file) = (&mut Parser::new(text), File::default());
     while parser.tokens.token != Token::End {
         let word = match parser.tokens.token {

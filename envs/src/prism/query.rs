@@ -5,7 +5,7 @@ use dashu_ratio::RBig;
 use super::expr::{Expr, Kind};
 use super::grammar::{Parsed, Parser, SUM};
 use super::program::Program;
-use super::scope::{Scope, span_of};
+use super::scope::{Scope, Size, span_of};
 use crate::expr::token::Token;
 use crate::{SourceError, Text, unknown_name};
 
@@ -113,7 +113,7 @@ impl Program {
 
     /// A condition on states, which may use labels.
     pub fn condition(&self, text: &Text) -> Result<Expr, SourceError> {
-        self.read(text, Reader::condition)
+        self.read(text, |reader| reader.condition())
     }
 
     /// An integer that depends on the state.
@@ -141,15 +141,12 @@ impl Program {
         })
     }
 
-    fn read<'a, T>(
-        &'a self,
-        text: &'a Text,
-        read: impl FnOnce(&mut Reader<'a>) -> Parsed<T>,
-    ) -> Parsed<T> {
+    fn read<T>(&self, text: &Text, read: impl FnOnce(&mut Reader) -> Parsed<T>) -> Parsed<T> {
+        let size = Size::default();
         let mut reader = Reader {
             program: self,
             parser: Parser::new(&text.value),
-            scope: Scope::new(&self.names, Default::default()),
+            scope: Scope::new(&self.names, &size, Default::default()),
         };
         let value = read(&mut reader).and_then(|value| reader.parser.end().map(|()| value));
         value.map_err(|error| SourceError::new(&text.place_of(error.span), error.message))

@@ -1,5 +1,7 @@
 //! Gives names their meaning: from a syntax tree to an [`Expr`].
 
+use std::cell::Cell;
+
 use dashu_ratio::RBig;
 use rustc_hash::FxHashMap;
 
@@ -22,9 +24,45 @@ pub enum Meaning {
 
 pub type Names = FxHashMap<String, Meaning>;
 
+/// The operations of a whole model. A short text can stand for very many, through copies of modules and formulas.
+#[derive(Default)]
+pub struct Size {
+    /// Those in memory, where a formula is shared.
+    stored: Cell<usize>,
+    /// Those that one state may need.
+    written_out: Cell<usize>,
+}
+
+const MAX_STORED: usize = 10_000_000;
+const MAX_WRITTEN_OUT: usize = 1_000_000_000;
+
+impl Size {
+    pub fn add(&self, stored: usize, written_out: usize, span: &Span) -> Parsed<()> {
+        for (total, more, limit, parts) in [
+            (
+                &self.stored,
+                stored,
+                MAX_STORED,
+                "copied modules and rewards",
+            ),
+            (&self.written_out, written_out, MAX_WRITTEN_OUT, "formulas"),
+        ] {
+            total.update(|total| total + more);
+            if total.get() > limit {
+                let message = format!(
+                    "with its {parts} written out, the model here passes the limit of {limit} operations"
+                );
+                return Err(SourceError::new(span, message));
+            }
+        }
+        Ok(())
+    }
+}
+
 /// The names of a model, as one module sees them.
 pub struct Scope<'a> {
     names: &'a Names,
+    pub size: &'a Size,
     /// A copied module's new names. They apply inside formulas too.
     pub renamed: FxHashMap<&'a str, &'a str>,
     /// Definitions that have been worked out, with or without `renamed`; `None` while that goes on.
@@ -41,9 +79,10 @@ pub fn span_of(syntax: &Syntax) -> Span {
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(names: &'a Names, renamed: FxHashMap<&'a str, &'a str>) -> Self {
+    pub fn new(names: &'a Names, size: &'a Size, renamed: FxHashMap<&'a str, &'a str>) -> Self {
         Self {
             names,
+            size,
             renamed,
             known: FxHashMap::default(),
             nesting: 0,
@@ -60,6 +99,7 @@ impl<'a> Scope<'a> {
     /// An expression of the given kind. An integer serves as a double.
     pub fn typed(&mut self, syntax: &Syntax, kind: Kind) -> Parsed<Typed> {
         let typed = self.lower(syntax)?;
+        self.size.add(0, typed.size, &span_of(syntax))?;
         match fits(typed.kind, kind) {
             true => Ok(typed),
             false => Err(SourceError::new(
@@ -104,6 +144,7 @@ impl<'a> Scope<'a> {
     }
 
     pub fn lower(&mut self, syntax: &Syntax) -> Parsed<Typed> {
+        self.size.add(syntax.nodes.len(), 0, &span_of(syntax))?;
         let mut done: Vec<Option<Typed>> = Vec::with_capacity(syntax.nodes.len());
         for node in &syntax.nodes {
             let fault = |message: String| SourceError::new(&node.span, message);

@@ -54,6 +54,7 @@ pub struct Stepper {
     probabilities: Vec<f64>,
     /// Scratch: the enabled commands, by module.
     enabled: Vec<(usize, usize)>,
+    choices: usize,
     roundings: usize,
 }
 
@@ -73,6 +74,7 @@ impl Stepper {
             shifts: Vec::new(),
             probabilities: Vec::new(),
             enabled: Vec::new(),
+            choices: 0,
             roundings: 0,
         }
     }
@@ -138,6 +140,7 @@ impl Stepper {
     /// [`Self::count`], and works out the outcomes of those choices' commands for the methods below.
     pub fn prepare(&mut self, label: Action) -> Result<usize, EnvError> {
         let choices = self.count(label)?;
+        self.choices = choices;
         self.modules.clear();
         self.commands.clear();
         self.shifts.clear();
@@ -224,10 +227,10 @@ impl Stepper {
                 (command, choice) = (command + choice % module.len(), choice / module.len());
             }
             let (outcomes, count) = (self.commands[command].clone(), probabilities.len() - first);
-            if count * outcomes.len() > MAX_OUTCOMES {
+            if self.choices.max(count * outcomes.len()) > MAX_OUTCOMES {
                 let (name, state) = (&self.program.name, self.program.describe(&self.state));
                 return Err(EnvError(format!(
-                    "{name}: the state ({state}) has more than {MAX_OUTCOMES} successors"
+                    "{name}: the state ({state}) has more than {MAX_OUTCOMES} successors or choices"
                 )));
             }
             for _ in 1..outcomes.len() {

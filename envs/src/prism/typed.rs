@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use dashu_ratio::RBig;
 
-use super::expr::{Expr, Kind, MAX_BITS, Op, Orders, Undefined, bits};
+use super::expr::{Expr, Kind, Op, Orders, Undefined};
 use crate::Decimal;
 use crate::expr::syntax::Operator;
 
@@ -17,7 +17,7 @@ pub struct Typed {
     pub expr: Expr,
     pub kind: Kind,
     depth: usize,
-    size: usize,
+    pub size: usize,
 }
 
 impl Typed {
@@ -104,12 +104,10 @@ fn node<const N: usize>(
         Kind::Real => expr.real(&[]).map(|value| Expr::Real(value.into())),
         _ => expr.int(&[]).map(Expr::Int),
     });
+    let too_large = || Err(format!("this has {}", Undefined::Overflow));
     match value {
-        Some(Ok(Expr::Real(value)))
-            if bits(&value) > MAX_BITS || !value.to_f64().value().is_finite() =>
-        {
-            Err(format!("this has {}", Undefined::Overflow))
-        }
+        Some(Ok(Expr::Real(value))) if !value.to_f64().value().is_finite() => too_large(),
+        Some(Err(Undefined::Overflow)) if result == Kind::Real => too_large(),
         Some(Ok(value)) => Ok(Typed::leaf(value, result)),
         _ => Ok(Typed {
             expr,

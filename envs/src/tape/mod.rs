@@ -3,6 +3,7 @@
 mod kernel;
 mod symbol;
 
+use std::collections::BinaryHeap;
 use std::ops::Index;
 
 use rustc_hash::FxHashMap;
@@ -209,15 +210,16 @@ impl Tape {
 
     /// Every node that `outputs` depend on, themselves included, operands first.
     pub fn needed(&self, outputs: &[Id]) -> Vec<Id> {
-        let mut needed = vec![false; self.len()];
-        outputs.iter().for_each(|id| needed[id.index()] = true);
-        for (index, op) in self.ops.iter().enumerate().rev() {
-            if needed[index] {
-                op.operands().for_each(|id| needed[id.index()] = true);
+        // The latest first, so that a node's repeats come together, and the rest of the tape costs nothing.
+        let (mut pending, mut needed) = (BinaryHeap::from(outputs.to_vec()), Vec::new());
+        while let Some(id) = pending.pop() {
+            if needed.last() != Some(&id) {
+                needed.push(id);
+                pending.extend(self[id].operands());
             }
         }
-        let ids = (0..self.len() as u32).map(Id);
-        ids.filter(|id| needed[id.index()]).collect()
+        needed.reverse();
+        needed
     }
 
     /// The inputs that `outputs` depend on.
@@ -291,6 +293,9 @@ impl Tape {
 
     /// The simulator's value of a node that reads no input.
     pub fn constant(&self, id: Id) -> Option<f64> {
+        if let Op::Literal(value) = self[id] {
+            return Some(value.nearest());
+        }
         self.inputs(&[id]).is_empty().then(|| {
             let kernel = Kernel::new(self, Layout::default(), &[id]);
             let mut value = [0.0];

@@ -17,6 +17,9 @@ pub const FREE: &str = "*";
 /// The work in a region grows with the square of its corners.
 const MAX_CORNERS: usize = 1000;
 
+/// Twice what the largest grid of `hybridize` has.
+const MAX_LINES: usize = 10_000_000;
+
 struct Reader<'a> {
     text: &'a str,
     points: Names<'a, [Decimal; 2]>,
@@ -41,8 +44,13 @@ impl<'a> Reader<'a> {
             return Ok(());
         };
         let number = |word: &str| {
-            word.parse()
-                .or_else(|cause| self.fault(word, format!("`{word}` is {cause}")))
+            let mend = match word.contains(',') {
+                true => {
+                    "; a decimal is written with a point, and only spaces stand between numbers"
+                }
+                false => "",
+            };
+            (word.parse()).or_else(|cause| self.fault(word, format!("`{word}` is {cause}{mend}")))
         };
         let pair = |x, y| Ok::<_, SourceError>([number(x)?, number(y)?]);
         let is_known = match (*kind, rest) {
@@ -117,7 +125,15 @@ impl Plane {
         };
         for line in text.trim_start_matches('\u{feff}').split(['\n', '\r']) {
             let code = line.split('#').next().unwrap_or(line);
-            reader.line(&code.split_whitespace().collect::<Vec<_>>())?;
+            // A region's line with one corner too many is the longest that needs reading.
+            let words = code.split_whitespace().take(MAX_CORNERS + 5);
+            reader.line(&words.collect::<Vec<_>>())?;
+            if reader.points.len() + reader.vectors.len() + reader.regions.len() > MAX_LINES {
+                let message = format!(
+                    "here the file passes the limit of {MAX_LINES} points, vectors and regions"
+                );
+                return reader.fault(code, message);
+            }
         }
         if reader.regions.is_empty() {
             return Err(SourceError::new(

@@ -12,7 +12,9 @@ use super::token::{Class, Token, is_section};
 
 /// The most values of one variable, and the most variables.
 pub const MAX_VALUES: usize = 1 << 16;
-const MAX_VARIABLES: usize = 4096;
+pub const MAX_VARIABLES: usize = 4096;
+/// The most values of all variables together.
+const MAX_ALL_VALUES: usize = 1 << 22;
 
 /// A definition whose name begins with this, or with `_`, is a part of others, and no action.
 pub const HELPER: char = '#';
@@ -29,6 +31,8 @@ struct Module<'a> {
     specifications: Vec<(&'a str, Option<&'a str>, Expression)>,
     /// Where each name of a variable or a definition is declared.
     declared: IndexMap<&'a str, Span>,
+    /// The values of all variables so far.
+    values: usize,
 }
 
 fn unsupported<T>(token: &Token, what: &str) -> Read<T> {
@@ -59,6 +63,7 @@ impl Machine {
         let mut lowering = Lowering {
             machine: &mut machine,
             lines: lines.collect(),
+            members: 0,
         };
         module.define(&mut lowering)?;
         module.constrain(&mut lowering)?;
@@ -224,6 +229,12 @@ impl<'a> Module<'a> {
         } else if machine.variables.len() < MAX_VARIABLES {
             parser.expect(":")?;
             let values = machine.read_type(parser)?;
+            self.values += values.len();
+            if self.values > MAX_ALL_VALUES {
+                let message =
+                    format!("here the variables pass the limit of {MAX_ALL_VALUES} values in all");
+                return Err(SourceError::new(&span, message));
+            }
             machine.declare(name, values);
         } else {
             return Err(SourceError::new(

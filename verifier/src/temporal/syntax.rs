@@ -165,6 +165,13 @@ impl<'a> Parser<'a> {
             (Class::Sign, "[") => "arrays and bounded operators (`[`) are not supported".into(),
             (Class::Sign, ".") => "module instances (`.`) are not supported".into(),
             (Class::Sign, "<<" | ">>") => format!("words (`{text}`) are not supported"),
+            (
+                Class::Sign,
+                "&" | "|" | "=" | "<" | ">" | "~" | "∧" | "∨" | "¬" | "→" | "□" | "◇",
+            )
+            | (Class::Word, "and" | "or" | "AND" | "OR") => format!(
+                "expected {what}, found `{text}`; the operators are NuSMV's: `!`, `&`, `|`, `->`, `=`, `G` and `F`"
+            ),
             _ => format!("expected {what}, found `{text}`"),
         };
         SourceError::new(span, message)
@@ -270,7 +277,9 @@ impl<'a> Parser<'a> {
                     return Err(SourceError::new(&span, message));
                 }
                 if next.is("(") {
-                    let message = format!("the function or operator `{text}` is not supported");
+                    let message = format!(
+                        "the function or operator `{text}` is not supported; LTL's are the capitals `G`, `F` and `X`, with spaces between"
+                    );
                     return Err(SourceError::new(&span, message));
                 }
                 Form::Name(text.to_owned())

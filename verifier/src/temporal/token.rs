@@ -33,6 +33,9 @@ const KEYWORDS: &str =
     "G F X U V TRUE FALSE case esac next init in union mod xor xnor boolean NAME";
 const LONG_SIGNS: [&str; 9] = ["<->", "->", ":=", "!=", "<=", ">=", "..", "<<", ">>"];
 
+/// Each takes about a hundred bytes while the model is read.
+const MAX_TOKENS: usize = 10_000_000;
+
 pub fn is_section(word: &str) -> bool {
     SECTIONS.split(' ').any(|section| section == word)
 }
@@ -106,6 +109,10 @@ pub fn tokens(text: &str) -> Result<Vec<Token<'_>>, SourceError> {
         tokens.push(Token { class, text, span });
         if class == Class::End {
             return Ok(tokens);
+        }
+        if tokens.len() > MAX_TOKENS {
+            let message = format!("here the text passes the limit of {MAX_TOKENS} words and signs");
+            return Err(SourceError::new(&(at..at + length), message));
         }
         rest = &rest[length..];
     }

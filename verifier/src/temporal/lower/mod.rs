@@ -50,6 +50,8 @@ pub struct Lowering<'a> {
     pub machine: &'a mut Machine,
     /// Where each line of the model's file begins. Empty for a property from elsewhere.
     pub lines: Vec<usize>,
+    /// The members of all sets so far, each use counted.
+    pub members: usize,
 }
 
 fn refuse<T>(span: &Span, message: &str) -> Read<T> {
@@ -94,7 +96,11 @@ fn of_kind(operand: &Operand, kind: Kind) -> Read<Id> {
 impl<'a> Lowering<'a> {
     pub fn of_property(machine: &'a mut Machine) -> Self {
         let lines = Vec::new();
-        Self { machine, lines }
+        Self {
+            machine,
+            lines,
+            members: 0,
+        }
     }
 
     pub fn condition(&mut self, expression: &[Node], place: Place) -> Read<Id> {
@@ -116,6 +122,7 @@ impl<'a> Lowering<'a> {
             };
             let first = stack.len() - count;
             let item = self.node(node, &stack[first..], place)?;
+            self.count_members(&item, &node.span)?;
             stack.truncate(first);
             stack.push((item, node.span.clone()));
         }

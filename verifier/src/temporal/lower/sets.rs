@@ -7,7 +7,7 @@ use crate::temporal::syntax::{Node, Read, top};
 use crate::temporal::term::{FALSE, Id, Operator, TRUE, Term, Value};
 
 /// Sets that are made of each other could otherwise double at every line.
-const MAX_MEMBERS: usize = 1 << 20;
+const MAX_MEMBERS: usize = 1 << 23;
 
 impl Lowering<'_> {
     /// The condition that `variable`, in the next state if `primed`, has a value of `expression`; and the terms
@@ -67,6 +67,19 @@ impl Lowering<'_> {
         ))
     }
 
+    pub(super) fn count_members(&mut self, item: &Item, span: &Span) -> Read<()> {
+        if let Item::Set(members, _) = item {
+            self.members += members.len();
+        }
+        match self.members > MAX_MEMBERS {
+            true => refuse(
+                span,
+                &format!("here the sets, written out, pass the limit of {MAX_MEMBERS} parts"),
+            ),
+            false => Ok(()),
+        }
+    }
+
     /// The union of those sets whose guards hold.
     pub(super) fn union(&mut self, sets: Vec<(Id, &Operand)>) -> Read<Item> {
         let (mut all, mut kind) = (Vec::new(), self.members(sets[0].1)?.1);
@@ -82,12 +95,6 @@ impl Lowering<'_> {
                     ..member
                 }
             }));
-            if all.len() > MAX_MEMBERS {
-                return refuse(
-                    &operand.1,
-                    &format!("this set has more than the limit of {MAX_MEMBERS} parts"),
-                );
-            }
         }
         Ok(Item::Set(all, kind))
     }

@@ -6,9 +6,9 @@ use std::fmt;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use soundwood_envs::unknown_name;
+use soundwood_envs::{plain_words, unknown_name};
 
-use super::{Set, Table, intern, is_actions, normal};
+use super::{MAX_ACTIONS, Set, Table, intern, is_actions, normal, too_many};
 
 #[derive(Default)]
 struct Declared {
@@ -35,8 +35,10 @@ impl Table {
         let mut json = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
         let mut declared = Declared::default();
         let read = Part::File(&mut table, &mut declared).deserialize(&mut json);
-        read.and_then(|()| json.end())
-            .map_err(|error| error.to_string())?;
+        read.and_then(|()| json.end()).map_err(plain_words)?;
+        if declared.actions.len() > MAX_ACTIONS {
+            return Err(too_many(MAX_ACTIONS, "actions"));
+        }
 
         for (name, values) in &declared.states {
             let values: Set<String> = values.keys().map(|value| normal(value).into()).collect();

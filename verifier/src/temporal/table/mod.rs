@@ -2,6 +2,7 @@
 //!
 //! A table becomes SMV in which equal parts of it are written once, so that the rest of this folder reads one thing.
 
+mod csv;
 mod json;
 
 use std::borrow::Cow;
@@ -10,10 +11,13 @@ use std::fmt::Write;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxBuildHasher;
 
-use super::smv::{HELPER, MAX_VALUES};
+use super::smv::{HELPER, MAX_VALUES, MAX_VARIABLES};
 use super::token::written;
 
 type Set<T> = IndexSet<T, FxBuildHasher>;
+
+/// Each action takes a pass over the table.
+const MAX_ACTIONS: usize = 4096;
 
 /// A table whose rows have been read, and not yet checked.
 #[derive(Debug, Default)]
@@ -48,67 +52,19 @@ fn normal(value: &str) -> Cow<'_, str> {
     }
 }
 
+fn is_boolean(values: &Set<String>) -> bool {
+    values.len() == 2 && values.contains("TRUE") && values.contains("FALSE")
+}
+
+fn too_many(limit: usize, kind: &str) -> String {
+    format!("there are more than the limit of {limit} {kind}")
+}
+
 fn is_actions(key: &str) -> bool {
     key.eq_ignore_ascii_case("actions") || key.eq_ignore_ascii_case("action")
 }
 
 impl Table {
-    /// A column for each variable, and one named `actions` that lists a row's actions.
-    pub fn from_csv(text: &str) -> Result<Self, String> {
-        let text = text.trim_start_matches('\u{feff}');
-        let header = text.trim_start().lines().next().unwrap_or_default();
-        let delimiter = [b',', b';', b'\t']
-            .into_iter()
-            .find(|mark| header.as_bytes().contains(mark));
-        let mut reader = csv::ReaderBuilder::new()
-            .delimiter(delimiter.unwrap_or(b','))
-            .flexible(true)
-            .from_reader(text.as_bytes());
-        let header = reader.headers().map_err(|error| error.to_string())?;
-        let header: Vec<String> = header.iter().map(|name| name.trim().to_owned()).collect();
-        if header.iter().filter(|name| is_actions(name)).count() != 1 {
-            return Err("the first line must name the variables, and one column `actions`".into());
-        }
-        let (mut table, mut record) = (Self::default(), csv::StringRecord::new());
-        while reader
-            .read_record(&mut record)
-            .map_err(|error| error.to_string())?
-        {
-            if record.as_slice().trim().is_empty() {
-                continue;
-            }
-            table
-                .lines
-                .push(record.position().map_or(0, csv::Position::line));
-            let row = table.rows.len();
-            table
-                .add_record(&header, &record)
-                .map_err(|cause| format!("{}: {cause}", table.place(row)))?;
-        }
-        Ok(table)
-    }
-
-    fn add_record(&mut self, header: &[String], record: &csv::StringRecord) -> Result<(), String> {
-        let mut choice = Vec::new();
-        for at in 0..header.len().max(record.len()) {
-            let field = record.get(at).unwrap_or_default().trim();
-            match header.get(at).map_or("", String::as_str) {
-                "" if field.is_empty() => {}
-                "" => return Err(format!("`{field}` is in a column with no name")),
-                name if is_actions(name) => {
-                    let names = field.split(|c: char| c.is_whitespace() || ",;|".contains(c));
-                    choice.extend(
-                        names
-                            .filter(|name| !name.is_empty())
-                            .map(|name| intern(&mut self.actions, name)),
-                    );
-                }
-                name => self.add_cell(name, field)?,
-            }
-        }
-        self.end_row(choice)
-    }
-
     fn add_cell(&mut self, name: &str, value: &str) -> Result<(), String> {
         let column = (self.columns.get_index_of(name)).unwrap_or_else(|| {
             self.columns
@@ -120,7 +76,8 @@ impl Table {
             .get_index_of(value)
             .unwrap_or_else(|| intern(values, &normal(value)));
         match u16::try_from(index) {
-            _ if value.is_empty() => Err(format!("`{name}` has no value")),
+            _ if column == MAX_VARIABLES => Err(too_many(MAX_VARIABLES, "variables")),
+            _ if value.trim().is_empty() => Err(format!("`{name}` has no value")),
             _ if cells.len() > self.rows.len() => Err(format!("`{name}` is given twice")),
             _ if cells.len() < self.rows.len() => {
                 Err(format!("`{name}` is missing from the first row"))
@@ -136,6 +93,9 @@ impl Table {
     }
 
     fn end_row(&mut self, mut choice: Vec<usize>) -> Result<(), String> {
+        if self.actions.len() > MAX_ACTIONS {
+            return Err(too_many(MAX_ACTIONS, "actions"));
+        }
         choice.sort_unstable();
         choice.dedup();
         self.rows.push(self.choices.insert_full(choice).0);
@@ -242,11 +202,27 @@ impl Table {
         if let Some(name) = self.actions.iter().find(|name| name.starts_with('_')) {
             return Err(format!("`{name}`: an action's name cannot begin with `_`"));
         }
+        // Said here, since the lines of the module mean nothing to the table's author.
+        let mut roles = rustc_hash::FxHashMap::default();
+        let variables = self.columns.keys().map(|name| (name, "a variable"));
+        let actions = self.actions.iter().map(|name| (name, "an action"));
+        let columns = self.columns.values().map(|(values, _)| values);
+        let symbols = (columns.filter(|values| !is_boolean(values)).flatten())
+            .filter(|value| value.parse::<i64>().is_err());
+        for (name, role) in variables
+            .chain(actions)
+            .chain(symbols.map(|name| (name, "a value")))
+        {
+            if let Some(other) = roles.insert(name, role).filter(|&other| other != role) {
+                return Err(format!(
+                    "`{name}` is both {other} and {role}: rename one of them"
+                ));
+            }
+        }
         let mut smv = "MODULE main\nVAR\n".to_owned();
         let mut tests = Vec::new();
         for (name, (values, _)) in &self.columns {
-            let is_boolean =
-                values.len() == 2 && values.contains("TRUE") && values.contains("FALSE");
+            let is_boolean = is_boolean(values);
             let spelt = |value: &String| {
                 if is_boolean || value.parse::<i64>().is_ok() {
                     value.clone()
@@ -285,7 +261,7 @@ impl Table {
             parts = above;
         }
         smv += "DEFINE\n";
-        let mut helpers: Set<(usize, Vec<usize>)> = Set::default();
+        let mut helpers: Set<(usize, Vec<(usize, usize)>)> = Set::default();
         let helper = |id: usize| {
             ["FALSE", "TRUE"]
                 .get(id)
@@ -303,14 +279,12 @@ impl Table {
                     if arms.iter().all(|&arm| arm == arms[0]) {
                         return arms[0];
                     }
+                    let arms = arms.into_iter().enumerate();
+                    let arms = arms.filter(|&(_, arm)| arm != 0).collect();
                     let (index, is_new) = helpers.insert_full((level, arms));
                     if is_new {
-                        let arms = tests
-                            .iter()
-                            .zip(&helpers[index].1)
-                            .filter(|(_, arm)| **arm != 0);
-                        let arms: Vec<_> = arms
-                            .map(|(test, &arm)| format!("{test} & {}", helper(arm)))
+                        let arms: Vec<_> = (helpers[index].1.iter())
+                            .map(|&(value, arm)| format!("{} & {}", tests[value], helper(arm)))
                             .collect();
                         _ = writeln!(smv, "  {} := {};", helper(index + 2), arms.join(" | "));
                     }

@@ -1,0 +1,142 @@
+//! A table in CSV, as spreadsheets save it. What could be read in two ways is refused, since a formula about a value
+//! or an action that was misread would be proved of another policy.
+
+use csv::{Reader, ReaderBuilder, StringRecord};
+use rustc_hash::FxHashMap;
+use unicode_normalization::UnicodeNormalization;
+
+use super::{MAX_VARIABLES, Table, intern, is_actions, too_many};
+
+/// The header may follow this many lines, such as a title or Excel's `sep=;`.
+const MAX_PREAMBLE: usize = 20;
+
+impl Table {
+    /// A column for each variable, and one named `actions` that lists a row's actions.
+    pub fn from_csv(text: &str) -> Result<Self, String> {
+        let text = text.trim_start_matches('\u{feff}');
+        let mut text = text.replace("\r\n", "\n").replace('\r', "\n");
+        // An accent may be saved as part of its letter, or after it.
+        if !text.is_ascii() {
+            text = text.nfc().collect();
+        }
+        let (start, delimiter, header) = header(&text)
+            .ok_or("the first line must name the variables, and one column `actions`")?;
+        if header.len() > MAX_VARIABLES + 1 {
+            return Err(too_many(MAX_VARIABLES, "variables"));
+        }
+        let (above, body) = text.split_at(start);
+        let (mut table, mut record) = (Self::default(), StringRecord::new());
+        let (mut rows, above) = (reader(body, delimiter), above.matches('\n').count());
+        rows.headers().map_err(|error| error.to_string())?;
+        // For each column, its first value that looks like a number in a local format.
+        let mut local = vec![None; header.len()];
+        while (rows.read_record(&mut record)).map_err(|error| error.to_string())? {
+            if record.as_slice().trim().is_empty() {
+                continue;
+            }
+            // A record's position lies before the empty lines that precede it.
+            let position = record.position().expect("a record was read");
+            let empty = body.as_bytes()[position.byte() as usize..].iter();
+            let empty = empty.take_while(|&&byte| byte == b'\n').count();
+            let line = position.line() + (above + empty) as u64;
+            table.lines.push(line);
+            (table.add_record(&header, &record))
+                .map_err(|cause| format!("line {line}: {cause}"))?;
+            for (first, field) in local.iter_mut().zip(&record) {
+                if first.is_none() && is_local_number(field.trim(), delimiter) {
+                    *first = Some((line, field.trim().to_owned()));
+                }
+            }
+        }
+        for (name, first) in header.iter().zip(local) {
+            let is_number =
+                |value: &String| value.parse::<f64>().is_ok() || is_local_number(value, delimiter);
+            if let (Some((line, field)), Some((values, _))) = (first, table.columns.get(name))
+                && values.iter().all(is_number)
+            {
+                return Err(format!(
+                    "line {line}: `{field}` can be read in two ways: write the numbers of `{name}` with no separators or decimals"
+                ));
+            }
+        }
+        table.check_case()?;
+        Ok(table)
+    }
+
+    fn add_record(&mut self, header: &[String], record: &StringRecord) -> Result<(), String> {
+        let mut choice = Vec::new();
+        for at in 0..header.len().max(record.len()) {
+            let field = record.get(at).unwrap_or_default().trim();
+            match header.get(at).map_or("", String::as_str) {
+                "" if field.is_empty() => {}
+                "" => return Err(format!("`{field}` is in a column with no name")),
+                name if is_actions(name) => {
+                    let names = field.split(|c: char| c.is_whitespace() || ",;|".contains(c));
+                    let names = names.filter(|name| !name.is_empty());
+                    choice.extend(names.map(|name| intern(&mut self.actions, name)));
+                }
+                name => self.add_cell(name, field)?,
+            }
+        }
+        self.end_row(choice)
+    }
+
+    /// Spreadsheets capitalise a cell unasked, which would split one action in two. Single letters are left alone.
+    fn check_case(&self) -> Result<(), String> {
+        let mut seen = FxHashMap::default();
+        let words = self.actions.iter().enumerate();
+        for (action, name) in words.filter(|(_, name)| name.chars().count() > 1) {
+            if let Some(earlier) = seen.insert(name.to_lowercase(), name) {
+                let rows = self.rows.iter();
+                let row = rows.take_while(|&&choice| !self.choices[choice].contains(&action));
+                return Err(format!(
+                    "{}: the action `{name}` differs from `{earlier}` only in letter case: spell them alike, or rename one",
+                    self.place(row.count())
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn reader(text: &str, delimiter: u8) -> Reader<&[u8]> {
+    let mut builder = ReaderBuilder::new();
+    (builder.delimiter(delimiter).flexible(true)).from_reader(text.as_bytes())
+}
+
+/// The first line that names variables and one column of actions: where it starts, its delimiter and its names.
+fn header(text: &str) -> Option<(usize, u8, Vec<String>)> {
+    let starts = text.match_indices('\n').map(|(at, _)| at + 1);
+    let starts = [0].into_iter().chain(starts);
+    let starts = starts.filter(|&start| !text[start..].starts_with('\n'));
+    let mut choices = (starts.take(MAX_PREAMBLE + 1))
+        .flat_map(|start| [b',', b';', b'\t'].map(|delimiter| (start, delimiter)));
+    choices.find_map(|(start, delimiter)| {
+        let mut rows = reader(&text[start..], delimiter);
+        let fields = rows.headers().ok()?;
+        let is_header = fields.iter().filter(|name| is_actions(name.trim())).count() == 1;
+        let last = (0..fields.len()).rfind(|&at| !fields[at].trim().is_empty())?;
+        // One name past the limit shows that it is passed.
+        let names = fields.iter().take((last + 1).min(MAX_VARIABLES + 2));
+        let names: Vec<String> = names.map(|name| name.trim().to_owned()).collect();
+        let has_variable = (names.iter()).any(|name| !name.is_empty() && !is_actions(name));
+        (is_header && has_variable).then_some((start, delimiter, names))
+    })
+}
+
+/// Whether `field` is like `1,200`, `1 200` or `2,00`; or like `1.200` among semicolons, where a point groups digits.
+fn is_local_number(field: &str, delimiter: u8) -> bool {
+    let is_mark =
+        |c: char| c.is_whitespace() || ",'’".contains(c) || (c == '.' && delimiter == b';');
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let Some((first, rest)) = field.trim_start_matches('-').split_once(is_mark) else {
+        return false;
+    };
+    let is_grouped = || {
+        (rest.split(is_mark)).all(|group| group.len() == 3 && is_digits(group))
+            && !first.starts_with('0')
+    };
+    let has_zero_decimals =
+        || field.contains(',') && is_digits(rest) && rest.bytes().all(|byte| byte == b'0');
+    is_digits(first) && (is_grouped() || has_zero_decimals())
+}
