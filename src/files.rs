@@ -2,14 +2,16 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{PoisonError, RwLock};
 use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use soundwood_agents::Teacher;
-use soundwood_envs::Spec;
+use soundwood_envs::{Spec, plain_words};
 use soundwood_trees::Tree;
+use tempfile::{PathPersistError, TempPath};
 
 use crate::{Control, Error, FORMAT};
 
@@ -24,16 +26,24 @@ pub const PICTURES: &str = "reach.json";
 pub const REPORT: &str = "report.html";
 pub const FIGURES: &str = "figures";
 pub const CHECKPOINTS: &str = "checkpoints";
+/// What a sweep is.
+pub const MANIFEST: &str = "grid.json";
+
+/// Shared by the threads that have a temporary file.
+static WRITING: RwLock<()> = RwLock::new(());
 
 /// No file that we read is this large, and an endless one must not fill the memory.
 const MAX_BYTES: u64 = 1 << 30;
 
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(Error::at(path))?;
-    match bytes.len() as u64 > MAX_BYTES {
+    let file = File::open(path).map_err(Error::at(path))?;
+    // A pipe or a device declares no size.
+    let declared = file.metadata().map_err(Error::at(path))?.len();
+    if declared <= MAX_BYTES {
+        (file.take(MAX_BYTES + 1).read_to_end(&mut bytes)).map_err(Error::at(path))?;
+    }
+    match declared.max(bytes.len() as u64) > MAX_BYTES {
         true => Err(Error::within(path)(
             "the file is larger than the limit of 1 GiB",
         )),
@@ -44,6 +54,24 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>, Error> {
 pub fn read_text(path: &Path) -> Result<String, Error> {
     String::from_utf8(read_bytes(path)?)
         .map_err(|_| Error::within(path)("this is not UTF-8 text; save it as UTF-8"))
+}
+
+/// The path of `name` in a folder that the user gave, or what that folder is if it has no such file.
+pub(crate) fn inside(folder: &Path, name: &str) -> Result<PathBuf, Error> {
+    let has = |name| folder.join(name).exists();
+    let hint = match () {
+        () if has(name) || !folder.is_dir() => return Ok(folder.join(name)),
+        () if has(MANIFEST) => "; it is a sweep's, whose runs are under `cells`",
+        () if has(EXPERIMENT) && has(RESULT) => "; it is a run's, which `run --resume` continues",
+        () => "",
+    };
+    Err(Error::File {
+        path: folder.to_owned(),
+        cause: io::Error::new(
+            io::ErrorKind::NotFound,
+            format!("this folder has no {name}{hint}"),
+        ),
+    })
 }
 
 /// Whether `path` names a network and not a tree.
@@ -63,11 +91,11 @@ fn ends_in(path: &Path, ending: &str) -> bool {
 /// The tree in a file, or in a run's folder, with the names that it was saved with.
 pub fn read_any_tree(path: &Path) -> Result<Tree, Error> {
     if path.is_dir() {
-        return read_any_tree(&path.join(TREE));
+        return read_any_tree(&inside(path, TREE)?);
     }
     if is_teacher(path) {
         return Err(Error::within(path)(
-            "this is a teacher, not a tree: `soundwood distill` makes one of it",
+            "this is a teacher, not a tree: `soundwood run` makes one of it and verifies that, given this file as `--teacher`",
         ));
     }
     Tree::from_json(&read_text(path)?).map_err(Error::within(path))
@@ -88,7 +116,7 @@ pub fn read_tree(path: &Path, spec: &Spec) -> Result<Tree, Error> {
 /// The teacher in a file, or in a run's folder, with `spec`'s features and actions.
 pub fn read_teacher(path: &Path, spec: &Spec) -> Result<Teacher, Error> {
     if path.is_dir() {
-        return read_teacher(&path.join(TEACHER), spec);
+        return read_teacher(&inside(path, TEACHER)?, spec);
     }
     if is_sb3(path) {
         return Teacher::from_sb3(&read_bytes(path)?, spec).map_err(Error::within(path));
@@ -106,13 +134,14 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
     }
     let text = read_text(path)?;
     let text = text.trim_start_matches('\u{feff}');
-    let Versioned { format } = serde_json::from_str(text).map_err(Error::within(path))?;
+    let fault = |error| Error::within(path)(plain_words(error));
+    let Versioned { format } = serde_json::from_str(text).map_err(fault)?;
     if format > FORMAT {
         return Err(Error::within(path)(
             "this format is newer than this release: upgrade soundwood",
         ));
     }
-    serde_json::from_str(text).map_err(Error::within(path))
+    serde_json::from_str(text).map_err(fault)
 }
 
 pub fn to_json(value: &impl Serialize) -> String {
@@ -121,29 +150,45 @@ pub fn to_json(value: &impl Serialize) -> String {
 
 /// Writes a file under another name and renames it, so that no reader and no crash sees half of it.
 pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Error> {
-    let written = staged(path, contents.as_ref()).and_then(|file| Ok(file.persist(path)?));
-    written.map(drop).map_err(Error::at(path))
+    staged(path, contents.as_ref(), |file| file.persist(path)).map_err(Error::at(path))
 }
 
 /// [`write`], unless the file exists. Returns whether it now holds `contents`.
 pub fn write_once(path: &Path, contents: impl AsRef<[u8]>) -> Result<bool, Error> {
     let contents = contents.as_ref();
-    match staged(path, contents).and_then(|file| Ok(file.persist_noclobber(path)?)) {
-        Ok(_) => Ok(true),
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+    match staged(path, contents, |file| file.persist_noclobber(path)) {
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists && path.exists() => {
             Ok(read_bytes(path)? == contents)
         }
         Err(error) => Err(Error::at(path)(error)),
     }
 }
 
-fn staged(path: &Path, contents: &[u8]) -> io::Result<tempfile::NamedTempFile> {
+fn staged(
+    path: &Path,
+    contents: &[u8],
+    rename: impl FnOnce(TempPath) -> Result<(), PathPersistError>,
+) -> io::Result<()> {
+    let _writing = WRITING.read().unwrap_or_else(PoisonError::into_inner);
     let folder = path.parent().unwrap_or(path);
     fs::create_dir_all(folder)?;
     // `File::create_new` gives the usual permissions, where a temporary file would be private.
-    let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    let file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    let (mut file, temporary) = file.into_parts();
     file.write_all(contents)?;
-    Ok(file)
+    // A network's file system reports a full disk only now, and `drop` would not pass that on.
+    #[cfg(unix)]
+    nix::unistd::close(file)?;
+    #[cfg(not(unix))]
+    drop(file);
+    Ok(rename(temporary)?)
+}
+
+/// Ends the process between two writes, so that it leaves no temporary file.
+pub(crate) fn exit(status: u8) -> ! {
+    let _alone = WRITING.write();
+    std::process::exit(status.into())
 }
 
 /// Keeps other processes off a folder until it is dropped, or this process dies. Where the file system has no
@@ -154,12 +199,17 @@ pub struct Lock(#[expect(dead_code, reason = "held for its lock")] Option<File>)
 impl Lock {
     /// Makes the folder and locks it. `None` if another process holds it.
     pub fn take(folder: &Path) -> Result<Option<Self>, Error> {
-        fs::create_dir_all(folder).map_err(Error::at(folder))?;
+        fs::create_dir_all(folder).map_err(unmade(folder))?;
         let handle = File::open(folder).ok();
         Ok(match handle.as_ref().map(File::try_lock) {
             Some(Err(TryLockError::WouldBlock)) => None,
             _ => Some(Self(handle)),
         })
+    }
+
+    /// Makes the folder and locks it, or refuses it.
+    pub(crate) fn sole(folder: &Path) -> Result<Self, Error> {
+        Self::take(folder)?.ok_or_else(|| taken(folder, "another command is writing here"))
     }
 
     /// Makes the folder, and waits for its lock.
@@ -174,11 +224,22 @@ impl Lock {
     }
 }
 
-/// Refuses a folder that holds any of `names`.
+/// For `map_err`: a failure to make `folder`.
+pub(crate) fn unmade(folder: &Path) -> impl FnOnce(io::Error) -> Error {
+    |cause| {
+        let message = format!("this folder cannot be made: {cause}; choose another with `--out`");
+        Error::at(folder)(io::Error::new(cause.kind(), message))
+    }
+}
+
+/// Refuses a folder that holds any of `names`, or a sweep.
 pub fn check_free(
     folder: &Path,
     names: impl IntoIterator<Item = impl AsRef<str>>,
 ) -> Result<(), Error> {
+    if folder.join(MANIFEST).exists() {
+        return Err(taken(folder, "a sweep is here"));
+    }
     match names
         .into_iter()
         .find(|name| folder.join(name.as_ref()).exists())
@@ -205,7 +266,10 @@ pub fn slug(text: &str) -> String {
         .collect::<Vec<_>>()
         .join("-");
     slug.truncate(MAX_LENGTH);
-    slug.trim_matches('.').to_owned()
+    match slug.trim_matches('.') {
+        "" => "unnamed".to_owned(),
+        slug => slug.to_owned(),
+    }
 }
 
 /// Rows as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe.
@@ -216,9 +280,11 @@ pub fn to_csv<R: IntoIterator<Item = String>>(rows: impl IntoIterator<Item = R>)
             && !field.chars().all(|c| c == '+' || c == '-');
         if formula { format!("'{field}") } else { field }
     };
-    let mut writer = csv::Writer::from_writer(Vec::new());
+    let mut writer = csv::WriterBuilder::new()
+        .flexible(true)
+        .from_writer(Vec::new());
     for row in rows {
-        (writer.write_record(row.into_iter().map(harmless))).expect("rows are of one length");
+        (writer.write_record(row.into_iter().map(harmless))).expect("memory takes any text");
     }
     let bytes = writer.into_inner().expect("memory takes any text");
     String::from_utf8(bytes).expect("the fields are text")

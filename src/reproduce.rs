@@ -107,6 +107,7 @@ impl Reproduce<'_> {
         let experiments = TABLE.iter().map(|published| self.experiment(published));
         let experiments = experiments.collect::<Result<Vec<_>, _>>()?;
         let folder = out.path("paper")?;
+        let _lock = folder.as_deref().map(files::Lock::sole).transpose()?;
         let tree_file = |name: &str| format!("{name}.tree.json");
         let ours = TABLE
             .iter()

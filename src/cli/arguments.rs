@@ -1,9 +1,10 @@
 //! The command line's grammar. The doc comments here are the help.
 
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
-use soundwood_envs::Range;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use soundwood_envs::{Decimal, Range};
 
 use crate::sweep::{Axis, DEPTH, SEED, Shard};
 use crate::{Error, Out, Source};
@@ -34,10 +35,10 @@ pub struct Common {
     #[arg(long, global = true, value_name = "DIR")]
     pub out: Option<PathBuf>,
     /// The experiment's seed
-    #[arg(long, global = true, value_name = "N")]
+    #[arg(long, global = true, value_name = "N", value_parser = |text: &str| count::<u64>(text, 0..=u64::MAX))]
     pub seed: Option<u64>,
     /// How many threads to use; no result depends on it [default: every core]
-    #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u16).range(1..=4096))]
+    #[arg(long, global = true, value_name = "N", value_parser = |text: &str| count::<u16>(text, 1..=4096))]
     pub threads: Option<u16>,
     /// The time limit of each property [default: 60]
     #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
@@ -50,6 +51,14 @@ pub struct Common {
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Train, distil, verify and report
+    #[command(after_help = "\
+Settings that people often change; a run's experiment.toml lists them all:
+  --set distill.depth=3           The tree's depth limit
+  --set distill.repair=true       Search for a tree that can be proved, which may take minutes
+  --set train.steps=50000         How long to train
+  --set train.verify_every=2000   Distil and verify a checkpoint every so many steps
+  --set train.until=proved        End the training at the first checkpoint that is proved
+  --set property.NAME.within=100  A property's horizon, in control periods")]
     Run {
         #[command(flatten)]
         what: Resumable,
@@ -78,7 +87,7 @@ pub enum Command {
         #[command(flatten)]
         what: Controlled,
         /// How many episodes
-        #[arg(long, value_name = "N", default_value_t = 100, value_parser = value_parser!(u64).range(1..=1 << 32))]
+        #[arg(long, value_name = "N", default_value_t = 100, value_parser = |text: &str| count::<u64>(text, 1..=1 << 32))]
         episodes: u64,
     },
     /// Print one trajectory as CSV
@@ -156,14 +165,14 @@ pub struct Controlled {
 pub struct Simulate {
     #[command(flatten)]
     pub what: Controlled,
-    /// `x=0.1,y=0`, or a result.json with a counterexample; what is left out is drawn
+    /// `x=0.1,y=0`, or a run's folder or result.json with a counterexample; what is left out is drawn
     #[arg(long, value_name = "START")]
     pub from: Option<String>,
     /// Whose counterexample to follow [default: the first]
     #[arg(long, value_name = "NAME", requires = "from")]
     pub property: Option<String>,
     /// How many periods [default: to the failure, or to the episode's end]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = |text: &str| count::<u64>(text, 0..=u64::MAX))]
     pub steps: Option<u64>,
     /// The kind of time [default: the counterexample's, or stepped]
     #[arg(long, ignore_case = true)]
@@ -237,8 +246,20 @@ pub enum TimeKind {
     Stepped,
 }
 
+/// Reads a whole number, which people also write as `1e4` or `10_000`.
+fn count<T: TryFrom<u64>>(text: &str, range: RangeInclusive<u64>) -> Result<T, String> {
+    let number = text.trim().replace('_', "").parse().ok();
+    let count = number
+        .and_then(Decimal::count)
+        .filter(|count| range.contains(count));
+    let (low, high) = range.into_inner();
+    (count.and_then(|count| count.try_into().ok()))
+        .ok_or_else(|| format!("expected a whole number from {low} to {high}"))
+}
+
 fn seconds(text: &str) -> Result<f64, &'static str> {
     let seconds = text
+        .trim()
         .parse()
         .ok()
         .filter(|seconds: &f64| seconds.is_normal() && *seconds > 0.0);
@@ -246,7 +267,7 @@ fn seconds(text: &str) -> Result<f64, &'static str> {
 }
 
 fn cells(text: &str) -> Result<[usize; 2], &'static str> {
-    let count = |text: &str| text.trim().parse::<usize>().ok().filter(|&count| count > 0);
+    let count = |text: &str| count::<usize>(text, 1..=u64::MAX).ok();
     let cells = match text.split_once(['x', 'X']) {
         Some((columns, rows)) => count(columns).zip(count(rows)).map(Into::into),
         None => count(text).map(|all| [all / all.isqrt(), all.isqrt()]),
@@ -269,18 +290,6 @@ fn pair(text: &str) -> Result<[String; 2], &'static str> {
         .split_once(',')
         .ok_or("expected two names, as in `time,theta`")?;
     Ok([x, y].map(|name| name.trim().to_owned()))
-}
-
-impl Command {
-    /// The file of `--teacher`.
-    pub fn teacher(&self) -> Option<&Path> {
-        match self {
-            Self::Run { teacher, .. }
-            | Self::Distill { teacher, .. }
-            | Self::Sweep(Sweep { teacher, .. }) => teacher.as_deref(),
-            _ => None,
-        }
-    }
 }
 
 impl Common {

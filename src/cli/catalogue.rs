@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde_json::json;
 use soundwood_envs::Builtin;
 
-use super::Shell;
+use super::{Shell, quoted};
 use crate::experiment::{PACKAGED, STARTER};
 use crate::{Error, FORMAT, files};
 
@@ -70,7 +70,7 @@ impl Shell<'_> {
             }
             Some(file) => self
                 .terminal
-                .say(format!("Now try `soundwood run {}`.", file.display())),
+                .say(format!("Now try `soundwood run {}`.", quoted(file))),
         }
         Ok(())
     }

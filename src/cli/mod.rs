@@ -3,26 +3,29 @@
 mod arguments;
 mod catalogue;
 mod hybridize;
+mod interrupt;
+mod rows;
 mod simulate;
 mod sweep;
 mod terminal;
 
 use std::ffi::OsString;
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
-use std::sync::atomic::Ordering;
+use std::sync::Arc;
 
 use clap::{CommandFactory, Parser};
 use soundwood_trees::Language;
 use soundwood_verifier::{Budget, Halt, Reason};
 
 use crate::experiment::{VerifySettings, read_machine};
-use crate::files::{self, REPORT, TEACHER};
+use crate::files::{self, Lock, REPORT, TEACHER};
 use crate::reproduce::Reproduce;
 use crate::results::{PropertyResult, Standing};
 use crate::{Control, Error, Experiment, Out, Run, Source, on_threads, report};
 use arguments::{Arguments, Command, Common, Controlled, Resumable, Target};
+use interrupt::Interrupt;
 use terminal::Terminal;
 
 const SUCCESS: u8 = 0;
@@ -41,27 +44,24 @@ pub fn main(words: impl IntoIterator<Item = OsString>, script: Option<&Path>) ->
     let Arguments { command, common } = match Arguments::try_parse_from(words) {
         Ok(arguments) => arguments,
         Err(error) => {
-            _ = error.print();
-            return if error.use_stderr() { FAILURE } else { SUCCESS };
+            let is_lost = (error.print()).is_err_and(|cause| cause.kind() != ErrorKind::BrokenPipe);
+            return if error.use_stderr() || is_lost {
+                FAILURE
+            } else {
+                SUCCESS
+            };
         }
     };
-    let terminal = Terminal::new(common.json);
+    let terminal = Arc::new(Terminal::new(common.json));
     let control = Control {
         observer: &|event| terminal.show(event),
         ..Control::default()
     };
-    let interrupt = control.interrupt.clone();
-    // A second Ctrl-C does not wait. Files are renamed into place, so that is safe too.
-    _ = ctrlc::set_handler(move || {
-        if interrupt.swap(true, Ordering::Relaxed) {
-            std::process::exit(INTERRUPTED.into());
-        }
-    });
-
     let resume = match command {
         Command::Sweep(_) => "sweep",
         _ => "run",
     };
+    let interrupt = Interrupt::watch(control.interrupt.clone(), terminal.clone(), resume);
     let shell = Shell {
         common: &common,
         terminal: &terminal,
@@ -77,20 +77,20 @@ pub fn main(words: impl IntoIterator<Item = OsString>, script: Option<&Path>) ->
             "this is a bug in soundwood: please report it, with the lines above",
         ))
     });
-    let (message, status) = match (terminal.finish().and(outcome), terminal.folder.get()) {
-        (Ok(status), _) => return status,
-        (Err(Error::Interrupted), Some(folder)) => (
-            format!(
-                "interrupted; `soundwood {resume} --resume {}` goes on",
-                folder.display()
-            ),
-            INTERRUPTED,
-        ),
-        (Err(error @ Error::Interrupted), None) => (error.to_string(), INTERRUPTED),
-        (Err(error), _) => (format!("error: {error}"), FAILURE),
+    let parting = interrupt.end();
+    let (message, status) = match terminal.finish().and(outcome) {
+        Ok(status) => return status,
+        Err(Error::Interrupted) => (parting, INTERRUPTED),
+        Err(error) => (format!("error: {error}"), FAILURE),
     };
     _ = writeln!(std::io::stderr(), "{message}");
     status
+}
+
+/// A path as one word of a command that the user may paste.
+fn quoted(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    shlex::try_quote(&text).map_or(text.to_string(), String::from)
 }
 
 /// What every command has at hand.
@@ -118,9 +118,6 @@ impl Shell<'_> {
             ..
         } = *self;
         let out = common.out_or(Out::New);
-        if command.teacher().is_some_and(files::is_sb3) {
-            terminal.say(UNNORMALISED);
-        }
         match command {
             Command::Run {
                 what:
@@ -139,7 +136,7 @@ impl Shell<'_> {
                 teacher,
             } => {
                 let source = common.source(&what.experiment.unwrap_or_default())?;
-                let experiment = Experiment::read(Source {
+                let experiment = self.taught(Source {
                     policy,
                     teacher,
                     ..source
@@ -152,7 +149,7 @@ impl Shell<'_> {
             }
             Command::Distill { what, teacher } => {
                 let teacher = teacher.or_else(|| Source::saved_file(&what.experiment, TEACHER));
-                let experiment = Experiment::read(Source {
+                let experiment = self.taught(Source {
                     teacher,
                     ..common.source(&what.experiment)?
                 })?;
@@ -182,6 +179,14 @@ impl Shell<'_> {
                 self.show_sweep(&crate::sweep::merge(&folder, control)?, &folder)?;
             }
             Command::Report { folder, axes } => {
+                // A command that is at work here draws a later report, which this one must not replace.
+                let is_run = folder.join(files::RESULT).exists();
+                let lock = is_run.then(|| Lock::take(&folder)).transpose()?;
+                if let Some(None) = lock {
+                    return Err(Error::within(&folder)(
+                        "a command is writing here, and draws the report when it ends",
+                    ));
+                }
                 let run = Run::load(&folder)?;
                 report::of_run(&run, &report::Choices { axes })?.write(&folder)?;
                 run.result
@@ -199,6 +204,20 @@ impl Shell<'_> {
             }
         }
         Ok(SUCCESS)
+    }
+
+    /// The experiment, with a word of warning about a teacher from Stable-Baselines3.
+    fn taught(&self, source: Source) -> Result<Experiment, Error> {
+        let experiment = Experiment::read(source)?;
+        if experiment
+            .source
+            .teacher
+            .as_deref()
+            .is_some_and(files::is_sb3)
+        {
+            self.terminal.say(UNNORMALISED);
+        }
+        Ok(experiment)
     }
 
     fn verify(
@@ -285,7 +304,7 @@ impl Shell<'_> {
         let mut properties = run.result.properties.iter();
         if properties.any(|result| result.counterexample.is_some()) {
             self.terminal.say(match &run.folder {
-                Some(folder) => format!("\n`soundwood simulate {0} --from {0}` replays a counterexample.", folder.display()),
+                Some(folder) => format!("\n`soundwood simulate {0} --from {0}` replays a counterexample.", quoted(folder)),
                 None => "\nAfter `--out DIR`, `soundwood simulate DIR --from DIR` replays a counterexample.".to_owned(),
             });
         }

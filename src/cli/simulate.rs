@@ -6,10 +6,11 @@ use soundwood_envs::{Decimal, Time, unknown_name};
 
 use super::Shell;
 use super::arguments::{Simulate, TimeKind};
+use super::rows::Printer;
 use crate::files::{self, RESULT};
-use crate::model::{Model, Start};
+use crate::model::{Instant, Model, Start};
 use crate::results::{PropertyResult, RunResult, Standing, Values};
-use crate::{Error, FORMAT, Run};
+use crate::{Error, Run};
 
 impl Shell<'_> {
     pub(super) fn simulate(&self, arguments: Simulate) -> Result<(), Error> {
@@ -35,13 +36,16 @@ impl Shell<'_> {
                     TimeKind::Continuous => Time::Continuous,
                     TimeKind::Stepped => Time::Stepped,
                 });
-                self.print_rows(model.simulate(run.policy(), &start)?.rows(&model.system));
+                let mut printer = Printer::new(self, Instant::header(&model.system));
+                model.follow(run.policy(), &start, |instant| {
+                    printer.push(instant.row(&model.system)) && self.control.check().is_ok()
+                })?;
+                self.control.check()?;
+                printer.finish();
             }
             Model::Markov(model) if is_list => {
                 run.check_learnt()?;
-                let start = values(&from.replace("=true", "=1").replace("=false", "=0"))?
-                    .into_iter()
-                    .collect();
+                let start = values(from)?.into_iter().collect();
                 self.print_rows(
                     model
                         .simulate(run.policy(), &start, seed, arguments.steps)?
@@ -63,28 +67,17 @@ impl Shell<'_> {
 
     /// The first row is the header.
     fn print_rows(&self, mut rows: impl Iterator<Item = Vec<String>>) {
-        if !self.common.json {
-            self.terminal.write(&files::to_csv(rows));
-            return;
-        }
-        let field = |text: String| match text.parse::<serde_json::Number>() {
-            Ok(number) => serde_json::Value::Number(number),
-            Err(_) => Some(text).filter(|text| !text.is_empty()).into(),
-        };
-        let columns = rows.next();
-        let rows: Vec<Vec<_>> = rows
-            .map(|row| row.into_iter().map(field).collect())
-            .collect();
-        self.terminal
-            .json(&serde_json::json!({"format": FORMAT, "columns": columns, "rows": rows}));
+        let mut printer = Printer::new(self, rows.next().unwrap_or_default());
+        rows.for_each(|row| _ = printer.push(row));
+        printer.finish();
     }
 }
 
-/// Reads `x=0.1,y=0`.
+/// Reads `x=0.1,y=0`, or `x = 0.1 and y = 0` as a verdict prints it.
 fn values(list: &str) -> Result<Values, Error> {
     let mut values = Values::new();
-    for item in list
-        .split(',')
+    for item in (list.split([',', ';']))
+        .flat_map(|part| part.split(" and "))
         .map(str::trim)
         .filter(|item| !item.is_empty())
     {
@@ -92,8 +85,11 @@ fn values(list: &str) -> Result<Values, Error> {
             |cause: &dyn std::fmt::Display| Error::Invalid(format!("--from: `{item}`: {cause}"));
         let (name, value) = item
             .split_once('=')
-            .ok_or_else(|| fault(&"expected `name=number`"))?;
-        let value: Decimal = value.trim().parse().map_err(|error| fault(&error))?;
+            .ok_or_else(|| fault(&"expected `name=number`; a decimal is written with a point"))?;
+        let value = match value.trim().to_lowercase().parse::<bool>() {
+            Ok(truth) => Decimal::from(i32::from(truth)),
+            Err(_) => value.trim().parse().map_err(|error| fault(&error))?,
+        };
         if values
             .insert(name.trim().to_owned(), value.nearest())
             .is_some()
@@ -111,7 +107,7 @@ fn another_model() -> Error {
 /// A refuted property of a saved result: the one called `name`, or else the first.
 fn refuted(path: &Path, name: Option<&str>) -> Result<PropertyResult, Error> {
     let file = if path.is_dir() {
-        &path.join(RESULT)
+        &files::inside(path, RESULT)?
     } else {
         path
     };

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use super::{Shell, arguments};
+use super::{Shell, arguments, quoted};
 
 use crate::sweep::{Grid, Shard, Slurm, Sweep, SweepResult, merge};
 use crate::words::counted;
-use crate::{Error, Experiment, Out, Source};
+use crate::{Error, Out, Source};
 
 impl Shell<'_> {
     pub(super) fn sweep(&self, arguments: arguments::Sweep) -> Result<(), Error> {
@@ -25,7 +25,7 @@ impl Shell<'_> {
             }
             (None, place) => {
                 let source = common.source(&place.clone().unwrap_or_default())?;
-                let experiment = Experiment::read(Source {
+                let experiment = self.taught(Source {
                     teacher: arguments.teacher,
                     ..source
                 })?;
@@ -76,7 +76,7 @@ impl Shell<'_> {
             Some(job) if !arguments.wait => {
                 terminal.say(format!(
                     "Submitted job {job}. `soundwood report {}` shows what has finished.",
-                    folder.display()
+                    quoted(folder)
                 ));
                 terminal.json(&serde_json::json!({"format": crate::FORMAT, "job": job, "folder": folder.to_string_lossy()}));
                 Ok(())

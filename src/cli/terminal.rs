@@ -50,13 +50,15 @@ impl Terminal {
     /// Writes to standard output. A reader that has gone is no failure: the files and the exit status still count.
     pub fn write(&self, text: &str) {
         let mut out = io::stdout().lock();
-        match self
-            .bar()
-            .suspend(|| out.write_all(text.as_bytes()).and_then(|()| out.flush()))
-        {
-            Err(error) if error.kind() != ErrorKind::BrokenPipe => _ = self.failure.set(error),
-            _ => {}
+        let write = || out.write_all(text.as_bytes()).and_then(|()| out.flush());
+        if let Err(error) = self.bar().suspend(write) {
+            _ = self.failure.set(error);
         }
+    }
+
+    /// Whether standard output has taken everything so far.
+    pub fn is_open(&self) -> bool {
+        self.failure.get().is_none()
     }
 
     /// A line for people, which `--json` leaves out.
@@ -109,7 +111,8 @@ impl Terminal {
     pub fn finish(&self) -> Result<(), Error> {
         self.bar().finish_and_clear();
         let lost = |error| Error::Invalid(format!("cannot write to standard output: {error}"));
-        self.failure.get().map(lost).map_or(Ok(()), Err)
+        let failure = (self.failure.get()).filter(|error| error.kind() != ErrorKind::BrokenPipe);
+        failure.map(lost).map_or(Ok(()), Err)
     }
 
     pub fn show(&self, event: Event) {

@@ -11,6 +11,39 @@ use toml::de::{DeTable, DeValue};
 use super::value::{Entry, Table, Value};
 use crate::Error;
 
+/// Each takes a few hundred bytes while the document is read. A model's text inside it is one.
+const MAX_TOKENS: usize = 4_000_000;
+
+/// As deep as TOML's own tables may nest.
+const MAX_KEYS: usize = 80;
+
+/// The parts of a dotted key. Our own may come in any letter case, and users' names lie below them.
+pub fn plain_key(path: &str) -> impl Iterator<Item = String> {
+    let ours = match path.trim_start().to_lowercase().starts_with("property") {
+        true => 1,
+        false => 2,
+    };
+    (path.split('.').map(str::trim).enumerate()).map(move |(at, key)| match at < ours {
+        true => key.to_lowercase(),
+        false => key.to_owned(),
+    })
+}
+
+/// What to write in place of the text at which TOML fails, where that is a slip that people often make.
+fn mend(rest: &str) -> &'static str {
+    let line = rest.lines().next().unwrap_or_default();
+    match rest.chars().next() {
+        _ if line.contains(['“', '”', '‘', '’']) => "; use straight quotes",
+        _ if line.contains(|c: char| c.is_whitespace() && !c.is_ascii()) => {
+            "; this line has a no-break space: type a plain one"
+        }
+        _ if line.starts_with("```") => "; leave out the lines of backticks",
+        Some('.') => "; a decimal has a digit on each side of its point",
+        Some('−') => "; type a plain `-`",
+        _ => "",
+    }
+}
+
 #[derive(Clone, Debug)]
 struct Source {
     name: String,
@@ -36,10 +69,17 @@ impl Document {
     /// Reads a further source, whose values may then be put into this document.
     pub fn parse(&mut self, name: &str, text: &str) -> Result<Table, Error> {
         let source = self.add(name, text.trim_start_matches('\u{feff}'));
+        let mut tokens = toml_parser::Source::new(&source.text).lex();
+        if tokens.nth(MAX_TOKENS).is_some() {
+            return Err(Error::Invalid(format!(
+                "{name}: the file has more than the limit of {MAX_TOKENS} words, signs and gaps"
+            )));
+        }
         DeTable::parse(&source.text)
             .map_err(|error| {
-                let span = source.shift(error.span().unwrap_or_default());
-                SourceError::new(&span, error.message())
+                let span = error.span().unwrap_or_default();
+                let mend = mend(source.text.get(span.start..).unwrap_or_default());
+                SourceError::new(&source.shift(span), format!("{}{mend}", error.message()))
             })
             .and_then(|table| source.table(table.get_ref(), source.start..source.start))
             .map_err(|error| self.explain(&error))
@@ -66,13 +106,16 @@ impl Document {
                 value: Value::Text(value.text.clone()),
             });
         let mut start = whole.start;
-        let keys = path.split('.').map(|key| {
-            let span = start..start + key.len();
+        let keys = path.split('.').zip(plain_key(path)).map(|(typed, value)| {
+            let span = start..start + typed.len();
             start = span.end + 1;
-            let value = key.trim().to_owned();
             Text { value, span }
         });
         let keys: Vec<Text> = keys.collect();
+        if let Some(key) = keys.get(MAX_KEYS) {
+            let message = format!("a key has at most {MAX_KEYS} parts");
+            return Err(self.explain(&SourceError::new(&key.span, message)));
+        }
         self.root
             .set(&keys, entry)
             .map_err(|error| self.explain(&error))

@@ -33,12 +33,11 @@ pub fn env(table: &Table, file: &ModelFile) -> Read<MarkovModel> {
         .collect();
     let program = Program::compile(&file.name.value, &file.text, &constants)
         .map_err(|error| SourceError::new(&file.name.span, error.0))?;
-    let flag = |entry: &Entry| entry.word("truth value", &[("true", true), ("false", false)]);
     let episodes = Episodes {
         rewards: table
             .read("reward", |entry| program.rewards_named(&entry.name()?))?
             .or((!program.rewards.is_empty()).then_some(0)),
-        minimize: table.read("minimize", flag)?.unwrap_or(false),
+        minimize: table.read("minimize", Entry::flag)?.unwrap_or(false),
         terminate: table.read("terminate", |entry| program.condition(&entry.text()?))?,
         max_steps: table
             .read("max_steps", |entry| entry.count(1))?

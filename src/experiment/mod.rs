@@ -22,6 +22,7 @@ use soundwood_envs::{SourceError, Text};
 use soundwood_trees::Tree;
 
 pub use catalogue::{PACKAGED, Packaged, STARTER};
+pub(crate) use document::plain_key;
 pub use settings::{
     CheckpointSettings, PracticeSettings, RepairSettings, Reward, Settings, Subject, Until,
     VerifySettings,
@@ -87,7 +88,7 @@ impl Experiment {
         lower_keys(&mut document.root, 2).map_err(|error| document.explain(&error))?;
 
         // A built-in's task depends on its constants, and `--set property.task.within=100` on the task.
-        let on_property = |set: &&String| set.trim_start().starts_with("property");
+        let on_property = |set: &&String| set.trim_start().to_lowercase().starts_with("property");
         for set in source.sets.iter().filter(|set| !on_property(set)) {
             document.set(set)?;
         }

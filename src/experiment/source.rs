@@ -9,7 +9,7 @@ use soundwood_envs::unknown_name;
 use super::catalogue::{PACKAGED, Packaged};
 use super::model_file::extension;
 use crate::Error;
-use crate::files::{EXPERIMENT, TEACHER, TREE, is_teacher, read_text};
+use crate::files::{EXPERIMENT, TEACHER, TREE, inside, is_teacher, read_text};
 
 /// All that [`Experiment::read`](super::Experiment::read) needs.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -49,18 +49,31 @@ impl Source {
             });
         }
         if place.is_dir() {
-            return Err(Error::within(place)(format!(
-                "this folder has no {EXPERIMENT}"
-            )));
+            return Self::saved(place);
         }
         if !place.exists() && place.extension().is_none() {
             let hint = unknown_name("experiment", &typed, PACKAGED.iter().map(|p| p.name));
-            return Err(Error::Invalid(format!("no such file, and {hint}")));
+            return Err(Error::Invalid(format!(
+                "no such file, and {hint}\nFor another environment, write its equations: `soundwood new` gives a file to start from."
+            )));
         }
-        if extension(place) == "smv" {
-            let text = format!("[env]\nfile = {}\n", toml::Value::from(&*typed));
-            let name = place.file_stem().unwrap_or_default().to_string_lossy();
-            return Ok(Self::text(&name, &text));
+        let mend = match extension(place).as_str() {
+            "smv" => {
+                let text = format!("[env]\nfile = {}\n", toml::Value::from(&*typed));
+                let name = place.file_stem().unwrap_or_default().to_string_lossy();
+                return Ok(Self::text(&name, &text));
+            }
+            "json" | "csv" | "tsv" => Some("give a tree or a table as `--policy`"),
+            "zip" | "safetensors" => Some("give a network as `--teacher`"),
+            "prism" | "nm" | "pm" | "graph" => {
+                Some("write one that has this model as `[env] file`, and a `[[property]]`")
+            }
+            _ => None,
+        };
+        if let Some(mend) = mend {
+            return Err(Error::within(place)(format!(
+                "an experiment comes first, as a TOML file or a name from `soundwood list`; {mend}"
+            )));
         }
         Self::file(place, place)
     }
@@ -88,7 +101,7 @@ impl Source {
 
     /// The experiment of the run in `folder`.
     pub fn saved(folder: &Path) -> Result<Self, Error> {
-        Self::file(&folder.join(EXPERIMENT), folder)
+        Self::file(&inside(folder, EXPERIMENT)?, folder)
     }
 
     pub fn text(name: &str, text: &str) -> Self {

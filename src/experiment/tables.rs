@@ -12,6 +12,9 @@ use crate::model::SystemModel;
 /// The length of an episode of a system that does not state one.
 pub const MAX_STEPS: u64 = 200;
 
+/// The most ranges in all boxes of starts, where each box has one for each state variable.
+const MAX_RANGES: usize = 2_000_000;
+
 /// The built-in that `name` stands for: its own name or Gymnasium's, however capitals and dashes fall.
 pub fn find_builtin(name: &str) -> Option<Builtin> {
     Builtin::ALL.into_iter().find(|builtin| {
@@ -58,11 +61,11 @@ pub fn env(table: &Table) -> Read<(SystemModel, Entry)> {
         "eventually": task.eventually,
         "at_end": task.at_end,
         "within": task.within,
-    "after": task.after,
+        "after": task.after,
         "time": builtin.time(),
     }));
     let reset: Vec<_> = system.reset.hull().into_iter().map(Some).collect();
-    let own = property(task.table()?, 0)?.build(&mut system, &reset)?;
+    let own = property("task".to_owned(), task.table()?)?.build(&mut system, &reset)?;
     let model = SystemModel {
         system,
         reset,
@@ -159,7 +162,9 @@ pub fn named<T>(table: &Table, key: &str, read: impl Fn(&Entry) -> Read<T>) -> R
 }
 
 fn action(entry: &Entry) -> Read<ActionText> {
-    let name = entry.table()?.require("name")?.name()?;
+    let name = entry.table().ok().and_then(|table| table.get("name"));
+    let example = r#"each action is a table with a `name` and the values that it sets, as in `actions = [{ name = "left", u = -1 }, { name = "right", u = 1 }]`"#;
+    let name = name.ok_or_else(|| entry.error(example))?.name()?;
     let mut parameters = entry.named(Entry::text)?;
     parameters.retain(|(key, _)| key.value != "name");
     Ok(ActionText { name, parameters })
@@ -167,13 +172,15 @@ fn action(entry: &Entry) -> Read<ActionText> {
 
 /// Adds the `[[property]]` tables to `model`.
 pub fn properties(entries: &[Entry], model: &mut SystemModel) -> Read<()> {
-    let mut names = HashSet::new();
-    for (index, entry) in entries.iter().enumerate() {
-        let table = entry.table()?;
-        let text = property(table, index)?;
-        if !names.insert(text.name.clone()) {
-            let message = format!("an earlier property is named `{}` too", text.name);
-            return Err(table.get("name").unwrap_or(entry).error(message));
+    let mut ranges = 0;
+    for (name, table) in named_properties(entries, &PROPERTY_KEYS)? {
+        let text = property(name, table)?;
+        ranges += text.initial.len().max(1) * model.system.state.len();
+        if ranges > MAX_RANGES {
+            let message = format!(
+                "here the boxes of starts, times the state variables, pass the limit of {MAX_RANGES}"
+            );
+            return Err(SourceError::new(&table.span, message));
         }
         model
             .properties
@@ -182,23 +189,28 @@ pub fn properties(entries: &[Entry], model: &mut SystemModel) -> Read<()> {
     Ok(())
 }
 
-pub fn property_name(table: &Table, index: usize) -> Read<String> {
+fn property_name(table: &Table, index: usize) -> Read<String> {
     let name = table.read("name", Entry::name)?;
     Ok(name.map_or_else(|| format!("property-{}", index + 1), |name| name.value))
 }
 
-fn property(table: &Table, index: usize) -> Read<PropertyText> {
+const PROPERTY_KEYS: [&str; 8] = [
+    "name",
+    "initial",
+    "always",
+    "eventually",
+    "at_end",
+    "within",
+    "after",
+    "time",
+];
+
+fn property(name: String, table: &Table) -> Read<PropertyText> {
     const TIMES: [(&str, Time); 2] = [("continuous", Time::Continuous), ("stepped", Time::Stepped)];
-    table.check_keys(&[
-        "name",
-        "initial",
-        "always",
-        "eventually",
-        "at_end",
-        "within",
-        "after",
-        "time",
-    ])?;
+    let periods = |entry: &Entry, note: &str| {
+        let wanted = format!("a whole number of control periods below 2^64{note}");
+        entry.count(0).map_err(|_| entry.expected(&wanted))
+    };
     let boxes = |entry: &Entry| match entry.items() {
         [] => Err(entry.error("expected at least one box of starts")),
         items => (items
@@ -207,14 +219,16 @@ fn property(table: &Table, index: usize) -> Read<PropertyText> {
         .collect(),
     };
     Ok(PropertyText {
-        name: property_name(table, index)?,
+        name,
         span: table.span.clone(),
         initial: table.read("initial", boxes)?.unwrap_or_default(),
         always: table.read("always", Entry::text)?,
         eventually: table.read("eventually", Entry::text)?,
         at_end: table.read("at_end", Entry::text)?,
-        within: table.read("within", |entry| entry.count(0))?,
-        after: table.read("after", |entry| Ok(entry.locate(entry.count(0)?)))?,
+        within: table.read("within", |entry| {
+            periods(entry, " (leave it out for forever)")
+        })?,
+        after: table.read("after", |entry| Ok(entry.locate(periods(entry, "")?)))?,
         time: table.read("time", |e| Ok(e.locate(e.word("kind of time", &TIMES)?)))?,
     })
 }

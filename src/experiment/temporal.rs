@@ -12,13 +12,13 @@ use super::model_file::{ModelFile, extension};
 use super::tables::named_properties;
 use super::value::{Entry, Read, Table};
 use crate::Error;
-use crate::files::{TREE, read_text};
+use crate::files::{TREE, inside, read_text};
 use crate::model::TemporalModel;
 
 /// The name and text of a policy's file. A table comes as SMV, which is far shorter.
 fn load(path: &Path) -> Result<(String, String), Error> {
     let path = if path.is_dir() {
-        &path.join(TREE)
+        &inside(path, TREE)?
     } else {
         path
     };

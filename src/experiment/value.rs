@@ -4,9 +4,21 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 use soundwood_envs::describe::Named;
-use soundwood_envs::{Decimal, Located, Range, SourceError, Span, Text};
+use soundwood_envs::{Decimal, Located, Range, SourceError, Span, Text, plain_words};
 
 pub type Read<T> = Result<T, SourceError>;
+
+/// Words that people reach for, and the keys that they mean.
+const SYNONYMS: [(&[&str], &str); 8] = [
+    (&["dt", "timestep", "sample_time"], "period"),
+    (&["dynamics", "equations", "ode"], "flow"),
+    (&["variables", "vars"], "state"),
+    (&["params", "parameters"], "constants"),
+    (&["initial", "init", "start"], "reset"),
+    (&["done"], "terminate"),
+    (&["horizon", "steps"], "within"),
+    (&["invariant", "safe", "safety"], "always"),
+];
 
 #[derive(Clone, Debug)]
 pub enum Value {
@@ -55,7 +67,7 @@ impl Entry {
         SourceError::new(&self.span, message)
     }
 
-    fn expected(&self, what: &str) -> SourceError {
+    pub fn expected(&self, what: &str) -> SourceError {
         let found = match &self.value {
             Value::Text(text) => format!("the text {text:?}"),
             Value::Number(digits) => digits.clone(),
@@ -116,10 +128,11 @@ impl Entry {
     }
 
     pub fn flag(&self) -> Read<bool> {
-        match self.value {
-            Value::Flag(flag) => Ok(flag),
-            _ => Err(self.error("expected `true` or `false`")),
-        }
+        let flag = self
+            .name()
+            .ok()
+            .and_then(|word| word.value.to_lowercase().parse().ok());
+        flag.ok_or_else(|| self.error("expected `true` or `false`"))
     }
 
     pub fn decimal(&self) -> Read<Decimal> {
@@ -127,7 +140,8 @@ impl Entry {
             Value::Number(digits) => {
                 (digits.parse()).map_err(|error| self.error(format!("{digits} is {error}")))
             }
-            Value::Text(text) => text.trim().parse().map_err(|_| self.expected("a number")),
+            Value::Text(text) => (text.trim().parse())
+                .map_err(|_| self.expected("a number, written as a plain decimal such as 3.14")),
             _ => Err(self.expected("a number")),
         }
     }
@@ -139,12 +153,8 @@ impl Entry {
 
     /// A whole number from `least` up, which people also write as `5e4` or `64.0`.
     pub fn count(&self, least: u64) -> Read<u64> {
-        let number = self.decimal()?;
-        let whole = || {
-            let scale = 10u64.checked_pow(number.exponent().try_into().ok()?)?;
-            u64::try_from(number.digits()).ok()?.checked_mul(scale)
-        };
-        let count = whole().filter(|&count| count >= least);
+        let count = self.decimal().ok().and_then(Decimal::count);
+        let count = count.filter(|&count| count >= least);
         count.ok_or_else(|| self.expected(&format!("a whole number from {least} to 2^64 - 1")))
     }
 
@@ -176,6 +186,9 @@ impl Entry {
     fn json(&self) -> Read<Json> {
         if let Ok(count) = self.count(0) {
             return Ok(count.into());
+        }
+        if let Ok(flag) = self.flag() {
+            return Ok(flag.into());
         }
         Ok(match &self.value {
             Value::Number(_) => self.decimal()?.nearest().into(),
@@ -251,14 +264,20 @@ impl Table {
 
     /// Refuses a key that is not `known`, and suggests the nearest that is.
     pub fn check_keys(&self, known: &[&str]) -> Read<()> {
-        match self
-            .entries
-            .iter()
-            .find(|(key, _)| !known.contains(&key.value.as_str()))
-        {
-            Some((key, _)) => Err(SourceError::unknown(&key.span, "key", &key.value, known)),
-            None => Ok(()),
-        }
+        let mut keys = self.entries.iter().map(|(key, _)| key);
+        let Some(Text { value: key, span }) = keys.find(|key| !known.contains(&key.value.as_str()))
+        else {
+            return Ok(());
+        };
+        let meant = (SYNONYMS.iter())
+            .find(|(words, meant)| words.contains(&key.as_str()) && known.contains(meant));
+        Err(match meant {
+            Some((_, meant)) => SourceError::new(
+                span,
+                format!("unknown key `{key}`; did you mean `{meant}`?"),
+            ),
+            None => SourceError::unknown(span, "key", key, known),
+        })
     }
 
     /// Sets the value at `path`, which must not be empty, and makes the tables that lead to it.
@@ -310,7 +329,7 @@ impl Table {
                             .chain(others.iter().copied());
                         SourceError::unknown(&key.span, "key", &key.value, known)
                     }
-                    None => entry.error(format!("`{}`: {error}", key.value)),
+                    None => entry.error(format!("`{}`: {}", key.value, plain_words(error))),
                 }
             })?;
         }

@@ -17,7 +17,7 @@ const SUBSTEPS: u32 = 16;
 const TIME_DIGITS: usize = 13;
 
 /// The most instants in a trajectory, all of which are held in memory.
-const MAX_INSTANTS: u64 = 20_000_000;
+const MAX_INSTANTS: usize = 20_000_000;
 
 /// What decides a run. Whatever it leaves out is drawn with `seed`.
 #[derive(Clone, Debug)]
@@ -85,31 +85,26 @@ pub struct Trajectory {
     pub instants: Vec<Instant>,
 }
 
-impl Trajectory {
-    /// A header, then a row for each instant.
-    pub fn rows(&self, system: &System) -> impl Iterator<Item = Vec<String>> {
-        let name = |action: Option<Action>| system.spec.actions.get(action?.index()).cloned();
-        let mut header = vec!["period".to_owned(), "time".to_owned()];
-        header.extend(system.state.iter().cloned());
-        header.extend(["action", "reward"].map(String::from));
-        let rows = self.instants.iter().map(move |instant| {
-            let time = rounded(instant.time, TIME_DIGITS);
-            let mut row = vec![instant.period.to_string(), time.to_string()];
-            row.extend(
-                instant.inputs[..system.state.len()]
-                    .iter()
-                    .map(|x| format!("{x:?}")),
-            );
-            row.push(name(instant.action).unwrap_or_default());
-            row.push(
-                instant
-                    .reward
-                    .map(|reward| format!("{reward:?}"))
-                    .unwrap_or_default(),
-            );
-            row
-        });
-        [header].into_iter().chain(rows)
+impl Instant {
+    /// The names of the columns of [`Self::row`].
+    pub fn header(system: &System) -> Vec<String> {
+        let state = system.state.iter().map(String::as_str);
+        let names = ["period", "time"].into_iter().chain(state);
+        names
+            .chain(["action", "reward"])
+            .map(String::from)
+            .collect()
+    }
+
+    pub fn row(&self, system: &System) -> Vec<String> {
+        let time = rounded(self.time, TIME_DIGITS);
+        let exact = |x: &f64| format!("{x:?}");
+        let action = (self.action).and_then(|action| system.spec.actions.get(action.index()));
+        let mut row = vec![self.period.to_string(), time.to_string()];
+        row.extend(self.inputs[..system.state.len()].iter().map(exact));
+        row.push(action.cloned().unwrap_or_default());
+        row.push(self.reward.as_ref().map(exact).unwrap_or_default());
+        row
     }
 }
 
@@ -130,6 +125,27 @@ impl SystemModel {
         start: &Start,
         mut go_on: impl FnMut(&Instant) -> bool,
     ) -> Result<Trajectory, Error> {
+        let mut instants = Vec::new();
+        self.follow(policy, start, |instant| {
+            let goes_on = go_on(&instant);
+            instants.push(instant);
+            goes_on && instants.len() <= MAX_INSTANTS
+        })?;
+        match instants.len() > MAX_INSTANTS {
+            true => Err(Error::Invalid(format!(
+                "a trajectory in memory has at most {MAX_INSTANTS} instants"
+            ))),
+            false => Ok(Trajectory { instants }),
+        }
+    }
+
+    /// Hands each instant of one run to `take`, until that says no.
+    pub(crate) fn follow(
+        &self,
+        policy: Option<&dyn Policy>,
+        start: &Start,
+        mut take: impl FnMut(Instant) -> bool,
+    ) -> Result<(), Error> {
         let system = &self.system;
         let mut random = Random::new(start.seed);
         let mut simulator = self.started(start, &mut random)?;
@@ -140,24 +156,17 @@ impl SystemModel {
         };
         let substeps = if flow.is_some() { SUBSTEPS } else { 1 };
         let (mut last, rest) = start.end.unwrap_or((system.spec.max_steps, 0.0));
-        if start.end.is_some() && last.saturating_mul(substeps.into()) > MAX_INSTANTS {
-            return Err(Error::Invalid(format!(
-                "a trajectory may have {MAX_INSTANTS} rows: ask for fewer `--steps`"
-            )));
-        }
         let length = system.period.map_or(1.0, Decimal::nearest);
         let (states, elapsed) = (system.state.len(), system.layout().position(Input::Elapsed));
 
-        let mut instants = Vec::new();
         let mut record = |period: u64, inputs: &[f64], action, reward| {
-            instants.push(Instant {
+            take(Instant {
                 period,
                 time: period as f64 * length + inputs[elapsed],
                 inputs: inputs.to_vec(),
                 action,
                 reward,
-            });
-            go_on(&instants[instants.len() - 1]) && instants.len() as u64 <= MAX_INSTANTS
+            })
         };
         'run: for period in 0.. {
             let finite = simulator.state().iter().all(|x| x.is_finite());
@@ -195,7 +204,7 @@ impl SystemModel {
                 last = period + 1;
             }
         }
-        Ok(Trajectory { instants })
+        Ok(())
     }
 
     fn started(&self, start: &Start, random: &mut Random) -> Result<Simulator<f64>, Error> {

@@ -10,7 +10,8 @@ use soundwood_verifier::{Bounds, Picture, Reached};
 
 use crate::experiment::Stage;
 use crate::files::{
-    self, CHECKPOINTS, EXPERIMENT, FIGURES, Lock, PICTURES, REPORT, RESULT, TEACHER, TREE,
+    self, CHECKPOINTS, EXPERIMENT, FIGURES, Lock, PICTURES, PLAIN_TREE, REPORT, RESULT, TEACHER,
+    TREE,
 };
 use crate::results::RunResult;
 use crate::{Error, Experiment, FORMAT, Source};
@@ -35,12 +36,16 @@ impl Out<'_> {
             Self::At(path) | Self::Resume(path) => return Ok(Some(path.to_owned())),
             Self::New => Path::new("results").join("runs"),
         };
-        std::fs::create_dir_all(&runs).map_err(Error::at(&runs))?;
+        std::fs::create_dir_all(&runs).map_err(files::unmade(&runs))?;
         for number in 1.. {
             let path = runs.join(format!("{}-{number}", files::slug(name)));
             match std::fs::create_dir(&path) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-                made => return made.map_err(Error::at(&path.clone())).map(|()| Some(path)),
+                made => {
+                    return made
+                        .map_err(files::unmade(&path.clone()))
+                        .map(|()| Some(path));
+                }
             }
         }
         unreachable!("some number is free")
@@ -73,7 +78,7 @@ impl Run {
 
     /// The run that is saved in `folder`.
     pub fn load(folder: &Path) -> Result<Self, Error> {
-        let result = files::read_json(&folder.join(RESULT))?;
+        let result = files::read_json(&files::inside(folder, RESULT)?)?;
         let experiment = Experiment::read(Source::saved(folder)?)?;
         let mut run = Self {
             result,
@@ -88,7 +93,16 @@ impl Run {
             run.tree = Some(files::read_tree(folder, spec)?);
         }
         if !run.result.properties.is_empty() && folder.join(PICTURES).exists() {
-            run.pictures = files::read_json::<SavedPictures>(&folder.join(PICTURES))?.into();
+            let path = folder.join(PICTURES);
+            let saved: SavedPictures = files::read_json(&path)?;
+            let variables = experiment
+                .model
+                .system()
+                .map(|model| model.system.state.len());
+            if variables.is_some_and(|count| saved.boxes().any(|ranges| ranges.len() != count)) {
+                return Err(Error::within(&path)("these sets are of another system"));
+            }
+            run.pictures = saved.into();
         }
         Ok(run)
     }
@@ -121,13 +135,10 @@ impl Run {
             return Ok((run, None));
         };
         let refuse = |cause: &str| files::taken(&folder, cause);
-        let lock = Lock::take(&folder)?.ok_or_else(|| refuse("another command is writing here"))?;
+        let lock = Lock::sole(&folder)?;
 
-        let saved = folder
-            .join(RESULT)
-            .exists()
-            .then(|| Self::load(&folder))
-            .transpose()?;
+        let is_run = folder.join(RESULT).exists() && folder.join(EXPERIMENT).exists();
+        let saved = is_run.then(|| Self::load(&folder)).transpose()?;
         match (saved.map(|saved| (saved.stage(), saved)), out) {
             (Some((_, saved)), Out::Resume(_)) => {
                 run = saved
@@ -150,16 +161,31 @@ impl Run {
                     EXPERIMENT,
                     TEACHER,
                     TREE,
+                    PLAIN_TREE,
+                    RESULT,
                     PICTURES,
                     REPORT,
                     FIGURES,
                     CHECKPOINTS,
                 ];
-                files::check_free(&folder, ours)?;
+                // A start that a full disk cut short left some of these very files.
+                let inputs = run.inputs();
+                let is_written = |name: &&str| {
+                    let same = |bytes| {
+                        files::read_bytes(&folder.join(name)).is_ok_and(|found| found == bytes)
+                    };
+                    inputs
+                        .iter()
+                        .any(|(own, bytes)| own == name && same(&bytes[..]))
+                };
+                files::check_free(&folder, ours.into_iter().filter(|name| !is_written(name)))?;
             }
         }
         run.folder = Some(folder);
-        run.save_inputs()?;
+        for (name, bytes) in run.inputs() {
+            run.save(name, bytes)?;
+        }
+        run.save_result()?;
         Ok((run, Some(lock)))
     }
 
@@ -202,14 +228,16 @@ impl Run {
         Some(self)
     }
 
-    fn save_inputs(&self) -> Result<(), Error> {
-        if let Some(tree) = &self.experiment.policy {
-            self.save(TREE, tree.to_json())?;
-        } else if let Some(teacher) = &self.experiment.teacher {
-            self.save(TEACHER, teacher.to_safetensors())?;
-        }
-        self.save(EXPERIMENT, self.experiment.to_toml())?;
-        self.save_result()
+    /// The files that say what the run is.
+    fn inputs(&self) -> Vec<(&'static str, Vec<u8>)> {
+        let given = match (&self.experiment.policy, &self.experiment.teacher) {
+            (Some(tree), _) => Some((TREE, tree.to_json().into())),
+            (None, teacher) => {
+                (teacher.as_ref()).map(|teacher| (TEACHER, teacher.to_safetensors()))
+            }
+        };
+        let experiment = (EXPERIMENT, self.experiment.to_toml().into());
+        given.into_iter().chain([experiment]).collect()
     }
 
     pub(super) fn save(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<(), Error> {
@@ -244,6 +272,15 @@ struct SavedPicture {
     /// The first and last period of each box, and the box.
     reach: Vec<(u64, u64, SavedBox)>,
     open_starts: Vec<SavedBox>,
+}
+
+impl SavedPictures {
+    fn boxes(&self) -> impl Iterator<Item = &SavedBox> {
+        self.properties.iter().flat_map(|picture| {
+            let reached = picture.reach.iter().map(|(.., ranges)| ranges);
+            reached.chain(&picture.open_starts)
+        })
+    }
 }
 
 impl From<&[Picture]> for SavedPictures {

@@ -34,6 +34,8 @@ const CELLS: [usize; 5] = [2, 4, 8, 14, 28];
 const PATH_BYTES: usize = 40_000;
 /// A longer line is thinned.
 const LINE_POINTS: usize = 1000;
+/// No point is drawn more than this many frames outside its frame.
+const FAR: f64 = 1000.0;
 const FONT: i32 = 34;
 const LEGEND_ROW: i32 = 40;
 
@@ -214,11 +216,16 @@ impl<'a> Chart<'a> {
             .x_desc(&self.axes[0])
             .y_desc(&self.axes[1])
             .draw()?;
+        // A run that diverges must not overflow the pixels' integers.
+        let near = |at: f64, [low, high]: Bounds| {
+            at.max(low - FAR * (high - low))
+                .min(high + FAR * (high - low))
+        };
         let place = |point: &Point| {
             point
                 .iter()
                 .all(|x| x.is_finite())
-                .then_some((point[0], point[1]))
+                .then_some((near(point[0], x), near(point[1], y)))
         };
         for Layer { colour, shape, .. } in &self.layers {
             match shape {

@@ -52,10 +52,11 @@ fn shade(share: f64) -> RGBColor {
 }
 
 fn heat_map(map: &ValueMap) -> String {
+    let step = map.step.map(|step| step.max(1));
     let ends = |side: usize| {
         let places = map.cells.iter().map(|&(x, y, _)| [x, y][side]);
         let (low, high) = (places.clone().min().unwrap_or(0), places.max().unwrap_or(0));
-        (low, ((high - low) / map.step[side]) as i32 + 1)
+        (low, ((high - low) / step[side]) as i32 + 1)
     };
     let ((left, columns), (bottom, rows)) = (ends(0), ends(1));
     let (width, height) = (AREA.0 / columns, AREA.1 / rows);
@@ -78,8 +79,8 @@ fn heat_map(map: &ValueMap) -> String {
     chart::render((1014, 680), |canvas| {
         for &(x, y, value) in &map.cells {
             let (column, row) = (
-                ((x - left) / map.step[0]) as i32,
-                ((y - bottom) / map.step[1]) as i32,
+                ((x - left) / step[0]) as i32,
+                ((y - bottom) / step[1]) as i32,
             );
             let (low, high) = (corner(column, row + 1), corner(column + 1, row));
             let colour = value.map_or(chart::GREY, |value| shade(value / most));
@@ -106,7 +107,7 @@ fn heat_map(map: &ValueMap) -> String {
         let (origin, far) = (corner(0, 0), corner(columns, rows));
         canvas.draw(&Rectangle::new([origin, far], GRID))?;
         for column in (0..columns).step_by((columns as usize).div_ceil(LABELS[0])) {
-            let value = left + i64::from(column) * map.step[0];
+            let value = left + i64::from(column) * step[0];
             canvas.draw(&centred(
                 value.to_string(),
                 (corner(column, 0).0 + width / 2, origin.1 + 24),
@@ -122,7 +123,7 @@ fn heat_map(map: &ValueMap) -> String {
         ))?;
         if let Some(name) = map.axes.get(1) {
             for row in (0..rows).step_by((rows as usize).div_ceil(LABELS[1])) {
-                let value = bottom + i64::from(row) * map.step[1];
+                let value = bottom + i64::from(row) * step[1];
                 canvas.draw(&centred(
                     value.to_string(),
                     (origin.0 - 36, corner(0, row).1 - height / 2),

@@ -3,9 +3,11 @@
 use std::ops::Range;
 use std::str::FromStr;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
+use soundwood_envs::Decimal;
 
+use crate::experiment::plain_key;
 use crate::{Error, files};
 
 /// More cells than this are surely a slip of the keyboard.
@@ -22,30 +24,38 @@ pub struct Axis {
 }
 
 impl Axis {
-    /// Reads `a,b,c`. A value may be a list or a table, and `1..4` stands for 1, 2, 3 and 4.
+    /// Reads `a,b,c`. A value may be a list or a table, and `1..4` stands for 1, 2, 3 and 4. So does `1-4` among
+    /// seeds or depths, where it cannot be a difference.
     pub fn new(key: &str, list: &str) -> Result<Self, String> {
-        let mut values = Vec::new();
+        let key = plain_key(key).collect::<Vec<_>>().join(".");
+        let (mut values, mut count) = (IndexSet::new(), 0_u64);
         for item in split(list) {
+            let dashed = || item.split_once('-').filter(|_| key == SEED || key == DEPTH);
             let ends = item
                 .split_once("..")
-                .map(|(low, high)| (low, high.trim_start_matches('=')));
-            match ends.map(|(low, high)| (low.trim().parse::<u64>(), high.trim().parse::<u64>())) {
-                Some((Ok(low), Ok(high))) if low > high => {
+                .or_else(dashed)
+                .and_then(|(low, high)| {
+                    let end = |text: &str| text.trim().parse::<Decimal>().ok()?.count();
+                    end(low).zip(end(high.trim_start_matches('=')))
+                });
+            count = count.saturating_add(ends.map_or(0, |(low, high)| high.saturating_sub(low)));
+            match ends {
+                Some((low, high)) if low > high => {
                     return Err(format!("`{item}` is reversed: write `{high}..{low}`"));
                 }
-                Some((Ok(low), Ok(high))) => {
-                    values.extend((low..=high).take(MAX_CELLS + 1).map(|n| n.to_string()))
-                }
-                _ if item.is_empty() => return Err("a value is missing".to_owned()),
-                _ => values.push(item.to_owned()),
+                _ if count >= MAX_CELLS as u64 => return Err(too_many_cells()),
+                Some((low, high)) => values.extend((low..=high).map(|n| n.to_string())),
+                None if item.is_empty() => return Err("a value is missing".to_owned()),
+                None => _ = values.insert(item.to_owned()),
             }
         }
-        let values: indexmap::IndexSet<String> = values.into_iter().collect();
-        Ok(Self {
-            key: key.trim().to_owned(),
-            values: values.into_iter().collect(),
-        })
+        let values = values.into_iter().collect();
+        Ok(Self { key, values })
     }
+}
+
+fn too_many_cells() -> String {
+    format!("the grid has more than the limit of {MAX_CELLS} cells")
 }
 
 impl FromStr for Axis {
@@ -76,15 +86,32 @@ fn split(list: &str) -> impl Iterator<Item = &str> {
 /// Every combination of the axes' values. Seeds change slowest and depths fastest, so that cells which share a
 /// teacher lie together.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(transparent)]
+#[serde(try_from = "Vec<Axis>", into = "Vec<Axis>")]
 pub struct Grid {
     axes: Vec<Axis>,
+}
+
+impl TryFrom<Vec<Axis>> for Grid {
+    type Error = Error;
+
+    fn try_from(axes: Vec<Axis>) -> Result<Self, Error> {
+        Self::new(axes)
+    }
+}
+
+impl From<Grid> for Vec<Axis> {
+    fn from(grid: Grid) -> Self {
+        grid.axes
+    }
 }
 
 impl Grid {
     pub fn new(mut axes: Vec<Axis>) -> Result<Self, Error> {
         axes.sort_by_key(|axis| (axis.key != SEED, axis.key == DEPTH));
-        for (at, Axis { key, .. }) in axes.iter().enumerate() {
+        for (at, Axis { key, values }) in axes.iter().enumerate() {
+            if values.is_empty() {
+                return Err(Error::Invalid(format!("`{key}` has no values")));
+            }
             if axes[..at].iter().any(|earlier| earlier.key == *key) {
                 return Err(Error::Invalid(format!("`{key}` is varied twice")));
             }
@@ -96,9 +123,7 @@ impl Grid {
         }
         let grid = Self { axes };
         match grid.cells() > MAX_CELLS {
-            true => Err(Error::Invalid(format!(
-                "the grid has more than the limit of {MAX_CELLS} cells"
-            ))),
+            true => Err(Error::Invalid(too_many_cells())),
             false => Ok(grid),
         }
     }

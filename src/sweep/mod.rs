@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
+pub use crate::files::MANIFEST;
 pub use grid::{Axis, DEPTH, Grid, SEED, Shard};
 pub use slurm::Slurm;
 pub use table::{Cell, SweepResult};
@@ -21,7 +22,6 @@ use crate::experiment::Stage;
 use crate::files::{self, EXPERIMENT, FIGURES, Lock, REPORT, RESULT, TEACHER, TREE};
 use crate::{Control, Error, Experiment, FORMAT, Out, Source, report};
 
-pub const MANIFEST: &str = "grid.json";
 const CELLS: &str = "cells";
 const TEACHERS: &str = "teachers";
 const CSV: &str = "sweep.csv";
@@ -95,7 +95,7 @@ impl Sweep {
 
     /// The sweep that `folder` holds.
     pub fn resume(folder: &Path, control: &Control) -> Result<Self, Error> {
-        let manifest: Manifest = files::read_json(&folder.join(MANIFEST))?;
+        let manifest: Manifest = files::read_json(&files::inside(folder, MANIFEST)?)?;
         let copy = |name| Some(folder.join(name)).filter(|path| path.exists());
         let source = Source {
             policy: copy(TREE),
