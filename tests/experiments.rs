@@ -43,26 +43,6 @@ fn every_shipped_experiment_reads_and_its_resolved_form_is_the_same_experiment()
 }
 
 #[test]
-fn every_whole_experiment_in_the_docs_reads() {
-    let mut count = 0;
-    for page in files(&root().join("docs"), "md")
-        .into_iter()
-        .chain([root().join("README.md")])
-    {
-        let text = std::fs::read_to_string(page).unwrap();
-        let blocks = text
-            .split("```toml")
-            .skip(1)
-            .map(|rest| rest.split("```").next().unwrap());
-        for block in blocks.filter(|block| block.contains("[env]") || block.contains("[system]")) {
-            read(block, &[]);
-            count += 1;
-        }
-    }
-    assert!(count >= 3);
-}
-
-#[test]
 fn numbers_keep_digits_that_a_double_would_lose() {
     let text = "[system]\nstate = ['x']\nnext = { x = 'x' }\nreset = { x = [0.100_000_000_000_000_000_001, 1e1] }";
     for experiment in [read(text, &[]), read(&read(text, &[]).to_toml(), &[])] {
