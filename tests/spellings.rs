@@ -16,6 +16,8 @@ fn a_table_as_spreadsheets_save_it_is_the_same_policy() {
     };
     let clean = formulas(TABLE);
     assert!(clean.contains("floor : {0, 1200}"), "{clean}");
+    let large = formulas(&TABLE.replace("1200", "+9007199254740993"));
+    assert!(large.contains("{0, 9007199254740993}"), "{large}");
     for saved in [
         format!(
             "\u{feff}sep=;\r\n{}",
@@ -24,6 +26,7 @@ fn a_table_as_spreadsheets_save_it_is_the_same_policy() {
         format!("The lift, second try,,\n,,\n{TABLE}"),
         TABLE.replace(',', "\t").replace('\n', "\t\t\r"),
         TABLE.replace("1200", "1.2E+03").replace(",0,", ", 0.000 ,"),
+        TABLE.replace("1200", "+01200"),
         TABLE.replacen('é', "e\u{301}", 2),
     ] {
         assert_eq!(formulas(&saved), clean, "{saved:?}");

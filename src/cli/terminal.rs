@@ -84,14 +84,15 @@ impl Terminal {
         let column = |at: usize| {
             let width = rows
                 .iter()
-                .map(|row| row[at].chars().count())
+                .filter_map(|row| Some(row.get(at)?.chars().count()))
                 .max()
                 .unwrap_or(0);
             (
                 width,
                 rows[1..]
                     .iter()
-                    .all(|row| row[at].is_empty() || is_number(&row[at])),
+                    .filter_map(|row| row.get(at))
+                    .all(|text| text.is_empty() || is_number(text)),
             )
         };
         let columns: Vec<_> = (0..rows[0].len()).map(column).collect();

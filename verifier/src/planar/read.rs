@@ -123,17 +123,17 @@ impl Plane {
             vectors: Names::default(),
             regions: Names::default(),
         };
-        for line in text.trim_start_matches('\u{feff}').split(['\n', '\r']) {
+        let lines = text.trim_start_matches('\u{feff}').split(['\n', '\r']);
+        let lines = lines.filter(|line| !line.is_empty());
+        if let Some(line) = lines.clone().nth(MAX_LINES) {
+            let message = format!("here the file passes the limit of {MAX_LINES} lines");
+            return reader.fault(line, message);
+        }
+        for line in lines {
             let code = line.split('#').next().unwrap_or(line);
             // A region's line with one corner too many is the longest that needs reading.
             let words = code.split_whitespace().take(MAX_CORNERS + 5);
             reader.line(&words.collect::<Vec<_>>())?;
-            if reader.points.len() + reader.vectors.len() + reader.regions.len() > MAX_LINES {
-                let message = format!(
-                    "here the file passes the limit of {MAX_LINES} points, vectors and regions"
-                );
-                return reader.fault(code, message);
-            }
         }
         if reader.regions.is_empty() {
             return Err(SourceError::new(

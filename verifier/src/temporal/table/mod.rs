@@ -44,8 +44,8 @@ fn normal(value: &str) -> Cow<'_, str> {
         .parse::<f64>()
         .ok()
         .filter(|x| x.fract() == 0.0 && x.abs() < 1e15);
-    match whole {
-        Some(whole) => (whole as i64).to_string().into(),
+    match value.parse().ok().or(whole.map(|whole| whole as i64)) {
+        Some(whole) => whole.to_string().into(),
         None if value.eq_ignore_ascii_case("true") => "TRUE".into(),
         None if value.eq_ignore_ascii_case("false") => "FALSE".into(),
         None => value.into(),
