@@ -3,7 +3,7 @@
 use plotters::style::Color;
 use rayon::prelude::*;
 use soundwood_envs::{Policy, Probe};
-use soundwood_trees::{Node, Tree};
+use soundwood_trees::Tree;
 
 use super::chart::{Chart, INK, MAX_ACTIONS, Point, Shape, action_colour, padded};
 use super::{Figure, Gallery, pairs};
@@ -91,13 +91,8 @@ fn features(tree: &Tree) -> Vec<(usize, Vec<f64>)> {
     let mut features: Vec<_> = (0..tree.features().len())
         .map(|feature| (feature, Vec::new()))
         .collect();
-    for node in tree.nodes() {
-        if let Node::Split {
-            feature, threshold, ..
-        } = *node
-        {
-            features[feature].1.push(threshold);
-        }
+    for (feature, threshold) in tree.splits() {
+        features[feature].1.push(threshold);
     }
     features.sort_by_key(|(_, thresholds)| std::cmp::Reverse(thresholds.len()));
     features

@@ -137,6 +137,16 @@ impl Tree {
         &self.nodes
     }
 
+    /// The feature and the threshold of each split.
+    pub fn splits(&self) -> impl Iterator<Item = (usize, f64)> {
+        self.nodes.iter().filter_map(|node| match *node {
+            Node::Split {
+                feature, threshold, ..
+            } => Some((feature, threshold)),
+            Node::Leaf(_) => None,
+        })
+    }
+
     pub fn leaves(&self) -> usize {
         self.nodes.len().div_ceil(2)
     }

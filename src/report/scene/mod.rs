@@ -6,7 +6,7 @@ mod zones;
 
 use plotters::style::Color;
 use soundwood_envs::{Decimal, Horizon, Id, Input, Probe, Property, Range, System, Time};
-use soundwood_trees::{Node, Tree};
+use soundwood_trees::Tree;
 use soundwood_verifier::Picture;
 
 use super::chart::{AMBER, BLUE, Chart, GREEN, INK, Point, RED, Shape, padded};
@@ -106,14 +106,9 @@ impl<'a> Scene<'a> {
 
     /// The features that the tree reads.
     fn sensed(&self) -> Vec<Id> {
-        let feature = |node: &Node| match node {
-            Node::Split { feature, .. } => Some(self.system().observe[*feature]),
-            Node::Leaf(_) => None,
-        };
-        self.tree
-            .iter()
-            .flat_map(|tree| tree.nodes())
-            .filter_map(feature)
+        let splits = self.tree.iter().flat_map(|tree| tree.splits());
+        splits
+            .map(|(feature, _)| self.system().observe[feature])
             .collect()
     }
 

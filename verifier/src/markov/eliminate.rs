@@ -15,6 +15,13 @@ use crate::{Bounds, Meter, Reason};
 
 /// One step of elimination takes about as long as this many entries of a pass over the matrix.
 pub const ELIMINATION_COST: usize = 16;
+/// About this many steps are a unit of work, and the meter is read after some hundreds of units.
+const STEPS_PER_WORK: u64 = 128;
+const UNPAID_STEPS: usize = 1 << 16;
+/// Any chain is tried for this many steps, which is under a millisecond.
+const LEAST_TRIAL: usize = 50_000;
+/// A chain is thin with at most this many transitions for each state, as a walk on a line has.
+const THIN: usize = 3;
 
 /// A row that mentions later unknowns only. Its entries and exit sum to 1, within a rounding for each and one more.
 struct Row {
@@ -35,7 +42,7 @@ impl Equations {
     /// one rarely fills in.
     pub fn trial_steps(&self) -> usize {
         let (choices, transitions) = (self.matrix.choices(), self.matrix.transitions());
-        (4 * transitions * usize::from(transitions <= 3 * choices)).max(50_000)
+        (4 * transitions * usize::from(transitions <= THIN * choices)).max(LEAST_TRIAL)
     }
 
     /// Narrows `bounds`, unless choices remain or [`Self::eliminated`] gives nothing sure. Returns whether it did.
@@ -133,8 +140,9 @@ impl Equations {
                 constant: times(inverse, constant, &mut lost),
             });
             roundings += 1;
-            if steps > paid + (1 << 16) {
-                meter.spend((steps - std::mem::replace(&mut paid, steps)) as u64 / 128)?;
+            if steps > paid + UNPAID_STEPS {
+                meter
+                    .spend((steps - std::mem::replace(&mut paid, steps)) as u64 / STEPS_PER_WORK)?;
             }
             if !inverse.is_normal()
                 || steps > limit

@@ -2,8 +2,7 @@
 //!
 //! Gauss-Seidel sweeps pick a choice for each unknown, and BiCGSTAB (van der Vorst, 1992), with a sweep as its
 //! preconditioner, solves the linear equations of those choices: policy iteration. Where it is cheap, elimination does
-//! that instead. Each round has more sweeps than the
-//! last, so where the jumps do not help, the sweeps alone converge.
+//! that instead. Each round has more sweeps than the last, so where the jumps do not help, the sweeps alone converge.
 
 use super::eliminate::ELIMINATION_COST;
 use super::solve::Equations;
@@ -11,6 +10,8 @@ use crate::{Meter, Reason};
 
 /// Slack for values so small that a share of them underflows.
 const TINY: f64 = 1e-290;
+/// A residual is weighed by one over its value squared, which overflows for a value below this.
+const LEAST_WEIGHED: f64 = 1e-140;
 
 /// The sweeps of the first round, and those added to it where there are choices, which at first are blind.
 const SWEEPS: usize = 3;
@@ -177,7 +178,7 @@ impl<'a> Guess<'a> {
     ) -> Result<bool, Reason> {
         // Residuals count relative to their values, and each round heeds smaller values than the last.
         let largest = self.values.iter().fold(0.0, |a: f64, &b| a.max(b));
-        let least = (largest * 0.01_f64.powi(1 << round.min(6))).max(1e-140);
+        let least = (largest * 0.01_f64.powi(1 << round.min(6))).max(LEAST_WEIGHED);
         let weights: Vec<f64> = self
             .values
             .iter()

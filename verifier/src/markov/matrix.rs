@@ -12,6 +12,9 @@ use crate::{Meter, Reason};
 
 /// Lists beyond this many are not remembered, so that looking one up stays in the cache.
 const MAX_LISTS: usize = 1 << 15;
+/// A pass takes about this many transitions in a unit of work, and a choice costs as much as a few of them.
+const TRANSITIONS_PER_WORK: usize = 1000;
+const CHOICE_COST: usize = 4;
 
 #[derive(Debug)]
 pub struct Matrix {
@@ -97,7 +100,8 @@ impl Matrix {
 
     /// Counts the work of `passes` over the matrix.
     pub fn spend(&self, passes: usize, meter: &mut Meter) -> Result<(), Reason> {
-        meter.spend((1 + passes * (self.transitions() + 4 * self.choices()) / 1000) as u64)
+        let cost = self.transitions() + CHOICE_COST * self.choices();
+        meter.spend((1 + passes * cost / TRANSITIONS_PER_WORK) as u64)
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 //!
 //! | File | Does |
 //! |---|---|
-//! | `space`, `control`, `store` | build the states that the policy reaches |
+//! | `build`, `control`, `store` | build the `space` of states that the policy reaches |
 //! | `bounded` | step-bounded measures, with a bound on their rounding |
 //! | `graph`, `components`, `reduce` | settle 0, 1 and infinity on the graph, and leave equations with one solution |
 //! | `solve` | guesses that solution (`guess`) and proves bounds around it, or finds it by `eliminate` |
@@ -12,6 +12,7 @@
 //! reward's the point 0 or infinity, exactly when that is its value.
 
 mod bounded;
+mod build;
 mod components;
 mod control;
 mod eliminate;

@@ -23,6 +23,8 @@ use crate::{Meter, Reason};
 
 /// The unknown of a state that has none.
 const SETTLED: u32 = u32::MAX;
+/// Memory is checked after this many unknowns, which take a few megabytes.
+const UNWATCHED: u32 = 1 << 16;
 
 pub struct Reduced {
     /// Each state's value, where the graph settles it.
@@ -170,7 +172,7 @@ impl Space {
                 }
             }
             matrix.end_state();
-            if unknown % (1 << 16) == 0 {
+            if unknown % UNWATCHED == 0 {
                 self.hold(
                     matrix.bytes() + 16 * constants.len() + Equations::BYTES * self.len(),
                     meter,

@@ -21,6 +21,8 @@ const NODE_BYTES: usize = 48;
 /// The first store is small because setting up a large one takes longer than most checks. Each next is this much larger.
 const FIRST_NODES: usize = 1 << 18;
 const GROWTH: usize = 16;
+/// The library numbers its nodes in 31 bits.
+const MAX_NODES: usize = 1 << 30;
 const NODES_PER_CACHE_ENTRY: usize = 16;
 /// A store that is outgrown has been filled, at about this many nodes for a unit of work.
 const NODES_PER_WORK: usize = 2;
@@ -67,7 +69,7 @@ fn in_growing_stores<T>(
     meter: &mut Meter,
     job: impl Fn(&Space) -> Found<T>,
 ) -> Found<T> {
-    let most = (meter.memory() / NODE_BYTES).min(1 << 30);
+    let most = (meter.memory() / NODE_BYTES).min(MAX_NODES);
     let mut nodes = FIRST_NODES.min(most);
     loop {
         let store = oxidd::bcdd::new_manager(nodes, nodes / NODES_PER_CACHE_ENTRY + 1, 1);

@@ -6,6 +6,8 @@ use super::term::{FALSE, Id, Operator, TRUE, Term, Value};
 
 /// A longer run is shown as it was found.
 const MAX_SHORTENED: usize = 32;
+/// A round of shortening costs about a unit of work for this many values of the trace.
+const VALUES_PER_WORK: u64 = 16;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Trace {
@@ -155,7 +157,7 @@ impl Trace {
         }
         while self.states.len() <= MAX_SHORTENED
             && space
-                .spend((ids.len() * self.states.len()) as u64 / 16)
+                .spend((ids.len() * self.states.len()) as u64 / VALUES_PER_WORK)
                 .is_ok()
         {
             let shorter = self

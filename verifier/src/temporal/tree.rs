@@ -32,13 +32,8 @@ impl Machine {
     /// The machine of which `formulas` can be claimed. Each action is a condition, and exactly one holds.
     pub fn from_tree<'a>(tree: &Tree, formulas: impl IntoIterator<Item = &'a Text>) -> Read<Self> {
         let mut cuts = vec![Vec::new(); tree.features().len()];
-        for node in tree.nodes() {
-            if let Node::Split {
-                feature, threshold, ..
-            } = *node
-            {
-                cuts[feature].push(Cut::new(threshold, false));
-            }
+        for (feature, threshold) in tree.splits() {
+            cuts[feature].push(Cut::new(threshold, false));
         }
         for text in formulas {
             let formula = Parser::whole(&text.value).map_err(|error| placed(text, error))?;
