@@ -59,7 +59,7 @@ fn faults_are_reported_with_their_line() {
     lab.write("spiral.graph", "P a 0 0\nP b 1 0\nP c 0 1\n\nR r * * a b d");
     lab.refuses(
         "verify spiral.toml",
-        &["spiral.graph, line 5", "unknown point `d`"],
+        &["spiral.graph: line 5", "unknown point `d`"],
     );
 }
 

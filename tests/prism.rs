@@ -166,11 +166,11 @@ fn limits_give_unknown_and_faults_give_errors() {
 
     lab.refuses(
         "verify bridge.toml --set env.constants={}",
-        &["bridge.prism:2", "`slip` has no value"],
+        &["bridge.prism: line 2", "`slip` has no value"],
     );
     lab.refuses(
         "verify bridge.toml --set env.constants.slip=2",
-        &["bridge.prism:6", "negative", "fallen=false, x=0"],
+        &["bridge.prism: line 6", "negative", "fallen=false, x=0"],
     );
     lab.refuses(
         "verify bridge.toml --set env.constants.slop=0",

@@ -83,7 +83,7 @@ fn contradictions_and_slips_are_errors() {
     lab.write("bad.smv", "MODULE main\nVAR a : boolean;\nCTLSPEC AG a");
     lab.refuses(
         "verify bad.smv",
-        &["bad.smv, line 3", "`CTLSPEC` is not supported"],
+        &["bad.smv: line 3", "`CTLSPEC` is not supported"],
     );
 }
 

@@ -21,6 +21,6 @@ pub use gym::{Random, SystemEnv, VectorEnv};
 pub use number::{Float, Function, LANES, Lanes, Number, Operator, runge_kutta};
 pub use property::{Condition, Horizon, Property, Time};
 pub use simulator::{Probe, Simulated, Simulator};
-pub use source::{Located, SourceError, Span, Text, plain_words, unknown_name};
+pub use source::{Lines, Located, SourceError, Span, Text, on_line, plain_words, unknown_name};
 pub use system::{Reset, System};
 pub use tape::{Id, Input, Kernel, Layout, Op, Symbol, Tape};

@@ -1,5 +1,6 @@
 //! Places in a user's text, and faults that point at them.
 
+use std::fmt::Display;
 use std::ops::Range;
 
 /// A range of bytes in a user's text.
@@ -60,6 +61,35 @@ impl SourceError {
     ) -> Self {
         Self::new(span, unknown_name(kind, name, known))
     }
+}
+
+/// The lines of a model's or a table's file. Every fault in such a file reads `FILE: line N: CAUSE`.
+#[derive(Clone, Debug)]
+pub struct Lines {
+    ends: Vec<usize>,
+}
+
+impl Lines {
+    pub fn new(text: &str) -> Self {
+        Self {
+            ends: text.match_indices('\n').map(|(at, _)| at).collect(),
+        }
+    }
+
+    /// The line on which `span` begins, from 1.
+    pub fn of(&self, span: &Span) -> usize {
+        1 + self.ends.partition_point(|&end| end < span.start)
+    }
+
+    /// The fault, after its line.
+    pub fn locate(&self, error: &SourceError) -> String {
+        on_line(self.of(&error.span), error)
+    }
+}
+
+/// A fault's cause, after its line.
+pub fn on_line(line: usize, cause: impl Display) -> String {
+    format!("line {line}: {cause}")
 }
 
 /// More names than this are not listed in a message.

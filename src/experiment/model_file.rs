@@ -5,7 +5,7 @@
 
 use std::path::Path;
 
-use soundwood_envs::{SourceError, Spec, Text};
+use soundwood_envs::{Lines, SourceError, Spec, Text};
 
 use super::Source;
 use super::value::{Entry, Read, Table};
@@ -57,12 +57,8 @@ impl ModelFile {
 
     /// A fault in this file's text, as a fault of the experiment that names it.
     pub fn explain(&self, error: &SourceError) -> SourceError {
-        let before = &self.text[..self.text.floor_char_boundary(error.span.start)];
-        let line = before.matches('\n').count() + 1;
-        SourceError::new(
-            &self.name.span,
-            format!("{}, line {line}: {error}", self.name.value),
-        )
+        let cause = Lines::new(&self.text).locate(error);
+        SourceError::new(&self.name.span, format!("{}: {cause}", self.name.value))
     }
 
     /// The spec of a model that has no episodes.

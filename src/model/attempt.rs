@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use soundwood_envs::Time;
-use soundwood_verifier::{Budget, Halt, Meter, Reason, Verdict};
+use soundwood_verifier::{Budget, Meter, Reason, Verdict};
 
 use super::advice::{Case, advice};
 use crate::Error;
@@ -32,12 +32,9 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    /// The reason why the verdict is unknown; or, for a fault, the error.
-    pub fn halted(&self, halt: Halt) -> Result<Reason, Error> {
-        match halt {
-            Halt::Limit(reason) => Ok(reason),
-            Halt::Fault(cause) => Err(Error::Invalid(format!("property `{}`: {cause}", self.name))),
-        }
+    /// The error of a model or a claim that turned out to make no sense.
+    pub fn fault(&self, cause: &str) -> Error {
+        Error::Invalid(format!("property `{}`: {cause}", self.name))
     }
 
     /// `sentence` says what was shown. If the verdict is unknown, the advice for `case` follows on a line of its own.

@@ -3,7 +3,7 @@
 use soundwood_envs::{Spec, Time};
 use soundwood_trees::Tree;
 use soundwood_verifier::temporal::{self, Claim, Machine, Proof, Trace};
-use soundwood_verifier::{Options, Verdict};
+use soundwood_verifier::{Halt, Options, Verdict};
 
 use super::advice::Case;
 use super::attempt::Attempt;
@@ -27,11 +27,10 @@ impl TemporalModel {
         let mut attempt = Attempt::begin(name, Time::Stepped, &options.budget);
         let verdict = match self.machine.check(claim, &mut attempt.meter) {
             Ok(verdict) => verdict,
-            Err(halt) => Verdict::Unknown(
-                attempt
-                    .halted(halt)
-                    .map_err(Error::within(self.spec.name.as_ref()))?,
-            ),
+            Err(Halt::Fault(cause)) => {
+                return Err(attempt.fault(&format!("{}: {cause}", self.spec.name)));
+            }
+            Err(Halt::Limit(reason)) => Verdict::Unknown(reason),
         };
         let sentence = self.sentence(claim, &verdict);
         let name = |at: usize| claim.assumptions[at].name.clone();

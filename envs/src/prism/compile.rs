@@ -13,16 +13,7 @@ use super::program::{Command, Group, Program, Reward, Rewards};
 use super::scope::{Meaning, Scope, Size, span_of};
 use super::step::distribution;
 use super::typed::Typed;
-use crate::{EnvError, SourceError, Span, Text, unknown_name};
-
-/// Where the lines of a text end.
-struct Lines(Vec<usize>);
-
-impl Lines {
-    fn of(&self, span: &Span) -> usize {
-        1 + self.0.partition_point(|&end| end < span.start)
-    }
-}
+use crate::{EnvError, Lines, SourceError, Text, unknown_name};
 
 impl Program {
     /// Compiles `text`, which messages call `name`. `constants` are names and values; each takes the place of the
@@ -33,9 +24,8 @@ impl Program {
         constants: &[(String, String)],
     ) -> Result<Self, EnvError> {
         let text = without_comments(&text.replace("\r\n", "\n").replace('\r', "\n"));
-        let lines = Lines(text.match_indices('\n').map(|(at, _)| at).collect());
-        let explain =
-            |error: SourceError| EnvError(format!("{name}:{}: {error}", lines.of(&error.span)));
+        let lines = Lines::new(&text);
+        let explain = |error: SourceError| EnvError(format!("{name}: {}", lines.locate(&error)));
         let mut file = parse::file(&text).map_err(explain)?;
         for (given, value) in constants {
             let Some((declared, _, slot)) = file

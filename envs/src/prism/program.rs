@@ -160,11 +160,12 @@ impl Program {
 
     #[cold]
     pub(super) fn fault(&self, line: usize, cause: impl Display, state: &[i32]) -> EnvError {
-        EnvError(format!(
-            "{}:{line}: {cause}, in the state ({})",
-            self.name,
-            self.describe(state)
-        ))
+        let cause = format!("{cause}, in the state ({})", self.describe(state));
+        self.fault_on(line, cause)
+    }
+
+    fn fault_on(&self, line: usize, cause: impl Display) -> EnvError {
+        EnvError(format!("{}: {}", self.name, crate::on_line(line, cause)))
     }
 
     /// The codes of the initial states, one after another.
@@ -193,7 +194,7 @@ impl Program {
         check: impl Fn() -> Result<(), E>,
     ) -> Result<Vec<u64>, E> {
         let (init, line) = &self.init;
-        let fault = |cause: &str| E::from(EnvError(format!("{}:{line}: {cause}", self.name)));
+        let fault = |cause: &str| E::from(self.fault_on(*line, cause));
         let mut due = vec![Vec::new(); self.variables.len()];
         let mut conjuncts = vec![init];
         while let Some(conjunct) = conjuncts.pop() {

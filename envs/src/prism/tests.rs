@@ -90,7 +90,7 @@ fn a_fault_in_the_text_is_reported_with_its_line() {
     ] {
         let error = compile(&format!("{text} module m x : [0..1]; endmodule")).unwrap_err();
         assert!(
-            error.starts_with("m.prism:2: ") && error.contains(cause),
+            error.starts_with("m.prism: line 2: ") && error.contains(cause),
             "{error}"
         );
     }
@@ -111,7 +111,9 @@ fn a_fault_in_a_step_is_reported_with_its_line_and_state() {
         .unwrap_err()
         .0;
         assert!(
-            error.starts_with("m.prism:2: ") && error.contains(cause) && error.ends_with("(x=1)"),
+            error.starts_with("m.prism: line 2: ")
+                && error.contains(cause)
+                && error.ends_with("(x=1)"),
             "{error}"
         );
     }

@@ -170,7 +170,8 @@ impl Checker<'_> {
             ..MarkovFinding::default()
         };
         let verdict = match answer {
-            Err(halt) => Verdict::Unknown(attempt.halted(halt)?),
+            Err(Halt::Fault(cause)) => return Err(attempt.fault(&cause)),
+            Err(Halt::Limit(reason)) => Verdict::Unknown(reason),
             Ok(answer) => {
                 let drawn = space
                     .filter(|_| options.draw && !matches!(answer.verdict, Verdict::Unknown(_)));

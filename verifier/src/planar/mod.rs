@@ -7,6 +7,7 @@
 //! `passage` has the exact image of a span across a region, `search` applies those until nothing is new, and `cycle`
 //! takes the place of endless repetition. `hybridize` makes such a plane of an ODE.
 
+mod connect;
 mod cycle;
 mod geometry;
 mod hybridize;

@@ -2,11 +2,11 @@
 
 use dashu_ratio::RBig;
 use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 use soundwood_envs::{Range, SourceError, Text};
 
-use super::geometry::{Vector, around, dot, lies_on, minus, overlap};
+use super::geometry::{Vector, dot, lies_on, minus};
 use crate::arithmetic::ratio;
 
 #[derive(Clone, Debug, Default)]
@@ -128,82 +128,5 @@ impl Plane {
         let ends = [at.low, at.high]
             .map(|end| between(self.points[first].at, self.points[last].at, end.nearest()));
         Ok(Stretch { ends, parts })
-    }
-
-    /// The least and greatest coordinates of some points, on each axis.
-    fn extent(&self, points: &[usize]) -> [[f64; 2]; 2] {
-        [0, 1].map(|axis| {
-            let values = points.iter().map(|&point| self.points[point].at[axis]);
-            values.fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], x| {
-                [low.min(x), high.max(x)]
-            })
-        })
-    }
-
-    /// Finds the edges, or two regions that overlap.
-    pub(super) fn connect(&mut self) -> Result<(), [usize; 2]> {
-        // Rounding is monotone, so sets that touch have rounded extents that touch.
-        let touch = |a: &[[f64; 2]; 2], b: &[[f64; 2]; 2]| {
-            (0..2).all(|axis| a[axis][0] <= b[axis][1] && b[axis][0] <= a[axis][1])
-        };
-        let extents: Vec<_> = self
-            .regions
-            .iter()
-            .map(|region| self.extent(&region.corners))
-            .collect();
-        let mut order: Vec<usize> = (0..extents.len()).collect();
-        order.sort_by(|&a, &b| extents[a][0][0].total_cmp(&extents[b][0][0]));
-        let sorted: Vec<_> = order.iter().map(|&at| extents[at]).collect();
-
-        // Another region's corner inside a side divides it. Missing one would cut the regions apart.
-        let mut inner: FxHashMap<[usize; 2], Vec<usize>> = FxHashMap::default();
-        for (rank, extent) in sorted.iter().enumerate() {
-            let near =
-                (rank + 1..sorted.len()).take_while(|&later| sorted[later][0][0] <= extent[0][1]);
-            for later in near.filter(|&later| touch(extent, &sorted[later])) {
-                let pair = [order[rank].min(order[later]), order[rank].max(order[later])];
-                let [one, other] = pair.map(|at| &self.regions[at].corners);
-                if overlap(&self.exact, one, other) {
-                    return Err(pair);
-                }
-                for (own, far) in [(one, other), (other, one)] {
-                    for (&a, &b) in around(own) {
-                        let side = self.extent(&[a, b]);
-                        for &point in far.iter().filter(|&&point| point != a && point != b) {
-                            if touch(&side, &self.points[point].at.map(|x| [x, x]))
-                                && lies_on(&self.exact[a], &self.exact[b], &self.exact[point])
-                            {
-                                inner.entry([a, b]).or_default().push(point);
-                            }
-                        }
-                    }
-                }
-            }
-        }
-
-        let mut known = FxHashMap::default();
-        for (at, region) in self.regions.iter_mut().enumerate() {
-            for (&a, &b) in around(&region.corners) {
-                let mut points = inner.remove(&[a, b]).unwrap_or_default();
-                points.extend([a, b]);
-                points.sort_by_key(|&point| &self.exact[point]);
-                points.dedup();
-                for pair in points.windows(2) {
-                    let ends = [pair[0], pair[1]];
-                    let edge = *known.entry(ends).or_insert(self.edges.len());
-                    if edge == self.edges.len() {
-                        self.edges.push(Edge {
-                            ends,
-                            regions: SmallVec::new(),
-                        });
-                        pair.iter()
-                            .for_each(|&end| self.points[end].edges.push(edge));
-                    }
-                    self.edges[edge].regions.push(at);
-                    region.edges.push(edge);
-                }
-            }
-        }
-        Ok(())
     }
 }

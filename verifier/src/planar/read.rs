@@ -4,8 +4,9 @@ use std::cmp::Ordering;
 
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use soundwood_envs::{Decimal, SourceError, Span};
+use soundwood_envs::{Decimal, Lines, SourceError, Span};
 
+use super::connect::{Clash, MAX_NEIGHBOURS};
 use super::geometry::{Vector, cross, dot, orientation, scaled, sign};
 use super::plane::{Plane, Point, Region};
 
@@ -191,20 +192,16 @@ impl Plane {
                 cone,
             });
         }
-        plane.connect().or_else(|[earlier, later]| {
+        plane.connect().or_else(|clash| {
             let name = |at: usize| reader.regions.keys()[at];
-            let line = text[..reader.place(name(earlier)).start]
-                .matches('\n')
-                .count()
-                + 1;
-            reader.fault(
-                name(later),
-                format!(
-                    "the region `{}` overlaps the region `{}` of line {line}",
-                    name(later),
-                    name(earlier)
-                ),
-            )
+            let (at, cause) = match clash {
+                Clash::Overlap([earlier, later]) => {
+                    let (other, line) = (name(earlier), Lines::new(text).of(&reader.place(name(earlier))));
+                    (later, format!("overlaps the region `{other}` of line {line}"))
+                }
+                Clash::Crowd(at) => (at, format!("passes the limit of {MAX_NEIGHBOURS} pairs of regions whose bounding boxes touch")),
+            };
+            reader.fault(name(at), format!("the region `{}` {cause}", name(at)))
         })?;
         Ok(plane)
     }

@@ -1,7 +1,7 @@
 //! Reads single-module SMV. What is not supported is refused by name, and never skipped.
 
 use indexmap::{IndexMap, IndexSet};
-use soundwood_envs::{SourceError, Span};
+use soundwood_envs::{Lines, SourceError, Span};
 
 use super::circular::{Assigned, circular};
 use super::lower::{Item, Kind, Lowering, Place};
@@ -57,12 +57,9 @@ impl Machine {
                 format!("`{name}` is also a value of a variable"),
             ));
         }
-        let lines = [0]
-            .into_iter()
-            .chain(text.match_indices('\n').map(|(at, _)| at + 1));
         let mut lowering = Lowering {
             machine: &mut machine,
-            lines: lines.collect(),
+            lines: Some(Lines::new(text)),
             members: 0,
         };
         module.define(&mut lowering)?;

@@ -2,7 +2,7 @@
 
 mod sets;
 
-use soundwood_envs::{SourceError, Span, unknown_name};
+use soundwood_envs::{Lines, SourceError, Span, unknown_name};
 
 use super::machine::{Cut, Machine};
 use super::syntax::{Form, Node, Read, top};
@@ -48,8 +48,8 @@ type Operand = (Item, Span);
 
 pub struct Lowering<'a> {
     pub machine: &'a mut Machine,
-    /// Where each line of the model's file begins. Empty for a property from elsewhere.
-    pub lines: Vec<usize>,
+    /// Of the model's file. A property from elsewhere has none.
+    pub lines: Option<Lines>,
     /// The members of all sets so far, each use counted.
     pub members: usize,
 }
@@ -95,7 +95,7 @@ fn of_kind(operand: &Operand, kind: Kind) -> Read<Id> {
 
 impl<'a> Lowering<'a> {
     pub fn of_property(machine: &'a mut Machine) -> Self {
-        let lines = Vec::new();
+        let lines = None;
         Self {
             machine,
             lines,
@@ -130,12 +130,13 @@ impl<'a> Lowering<'a> {
     }
 
     fn fault(&mut self, span: &Span, cause: &str) -> usize {
-        self.machine.faults.push(
-            match self.lines.partition_point(|&start| start <= span.start) {
-                0 => cause.to_owned(),
-                line => format!("line {line}: {cause}"),
-            },
-        );
+        let located = self
+            .lines
+            .as_ref()
+            .map(|lines| lines.locate(&SourceError::new(span, cause)));
+        self.machine
+            .faults
+            .push(located.unwrap_or_else(|| cause.to_owned()));
         self.machine.faults.len() - 1
     }
 
@@ -321,7 +322,7 @@ impl<'a> Lowering<'a> {
         let machine = &*self.machine;
         if let (Term::Variable(at), Term::Constant(value @ Value::Symbol(symbol))) =
             (machine.terms[left], machine.terms[right])
-            && self.lines.is_empty()
+            && self.lines.is_none()
             && !machine.variables[at].values.contains(&value)
         {
             let known =

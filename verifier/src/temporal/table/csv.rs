@@ -41,7 +41,7 @@ impl Table {
             let line = position.line() + (above + empty) as u64;
             table.lines.push(line);
             (table.add_record(&header, &record))
-                .map_err(|cause| format!("line {line}: {cause}"))?;
+                .map_err(|cause| soundwood_envs::on_line(line as usize, cause))?;
             for (first, field) in local.iter_mut().zip(&record) {
                 if first.is_none() && is_local_number(field.trim(), delimiter) {
                     *first = Some((line, field.trim().to_owned()));
