@@ -32,6 +32,8 @@ const MARGIN: u32 = 24;
 /// Regions are drawn with the finest of these cells that keeps their paths within [`PATH_BYTES`].
 const CELLS: [usize; 5] = [2, 4, 8, 14, 28];
 const PATH_BYTES: usize = 40_000;
+/// The operations that sampling one region may take: some tens of milliseconds. A costly one gets coarser cells.
+const SAMPLING_WORK: usize = 20_000_000;
 /// A longer line is thinned.
 const LINE_POINTS: usize = 1000;
 /// No point is drawn more than this many frames outside its frame.
@@ -82,6 +84,8 @@ pub struct Chart<'a> {
     pub frame: Patch,
     /// Whether the horizontal axis marks whole numbers only.
     pub counts: bool,
+    /// About how many operations it takes to tell whether a point is in one of its regions.
+    pub cost: usize,
     pub layers: Vec<Layer<'a>>,
 }
 
@@ -109,6 +113,7 @@ impl<'a> Chart<'a> {
             axes: axes.map(printable),
             frame,
             counts: false,
+            cost: 1,
             layers: Vec::new(),
         }
     }
@@ -164,6 +169,12 @@ impl<'a> Chart<'a> {
             path = match &layer.shape {
                 Shape::Boxes(patches) => {
                     Mask::covering(self.frame, size, patches).path(origin, cell)
+                }
+                Shape::Region(_)
+                    if cell < CELLS[CELLS.len() - 1]
+                        && size[0] * size[1] * self.cost > SAMPLING_WORK =>
+                {
+                    continue;
                 }
                 Shape::Region(inside) => {
                     Mask::sampling(self.frame, size, inside()).path(origin, cell)

@@ -130,6 +130,7 @@ fn slice<'a>(
         [0, 1].map(|side| shown.get(side).map_or("", |&f| &tree.features()[f])),
         frame,
     );
+    chart.cost = tree.depth();
     for (index, name) in tree.actions().iter().enumerate().take(MAX_ACTIONS) {
         let shown = shown.clone();
         let region = move || -> Box<dyn FnMut(Point) -> bool> {

@@ -35,6 +35,8 @@ pub struct Scene<'a> {
     pub property: &'a Property,
     tree: Option<&'a Tree>,
     standing: Standing,
+    /// The operations in the property's conditions, the features and a path of the tree.
+    cost: usize,
     pub picture: &'a Picture,
     pub runs: Vec<Vec<Instant>>,
     /// Up to the moment that it fails.
@@ -58,12 +60,21 @@ impl<'a> Scene<'a> {
             Horizon::Periods(periods) => periods,
             Horizon::Forever => property.after.saturating_add(GLIMPSE),
         };
+        let conditions = [&property.always, &property.eventually, &property.at_end];
+        let mut read = model.system.observe.clone();
+        read.extend(
+            conditions
+                .into_iter()
+                .flatten()
+                .map(|condition| condition.truth),
+        );
         let run = |seed| model.trial(property, tree, seed, periods).instants;
         Self {
             model,
             property,
             tree,
             standing: result.standing(),
+            cost: model.system.tape.needed(&read).len() + tree.map_or(0, Tree::depth),
             picture,
             runs: (0..SAMPLE_RUNS).map(run).collect(),
             counterexample: replayed.map(|trajectory| trajectory.instants),
@@ -217,6 +228,7 @@ impl<'a> Scene<'a> {
         }
 
         let mut chart = Chart::new(axes.map(|axis| self.name(axis)), frame);
+        chart.cost = self.cost;
         self.add_decisions(&mut chart, axes);
         for (label, colour, zone) in zones {
             zone.into_iter()

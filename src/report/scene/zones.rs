@@ -12,6 +12,8 @@ use crate::report::mask::Patch;
 
 /// A frame grows by up to this many times its width to take in a goal or a limit.
 const REACH_FOR_LIMITS: usize = 3;
+/// A longer condition would take longer to draw than to prove.
+const MAX_OPERATIONS: usize = 20_000;
 
 impl<'a> Scene<'a> {
     /// Whether `outputs` can be told from a point's position on `axes`.
@@ -77,7 +79,10 @@ impl<'a> Scene<'a> {
         axes: [Axis; 2],
         during: Bounds,
     ) -> Option<Region<'a>> {
-        let mut parts = self.parts(condition.as_ref()?);
+        let is_short = |condition: &&Condition| {
+            self.system().tape.needed(&[condition.truth]).len() <= MAX_OPERATIONS
+        };
+        let mut parts = self.parts(condition.as_ref().filter(is_short)?);
         parts.retain(|&id| self.shows(&[id], axes));
         let time = axes.iter().position(|&axis| axis == Axis::Time);
         let judge = move |point: Point, truths: &[f64]| {
