@@ -19,13 +19,13 @@ pub const EXPERIMENT: &str = "experiment.toml";
 pub const TEACHER: &str = "teacher.safetensors";
 pub const TREE: &str = "tree.json";
 /// The tree that VIPER gave, where `TREE` is a repaired one.
-pub const PLAIN_TREE: &str = "plain.tree.json";
-pub const RESULT: &str = "result.json";
+pub(crate) const PLAIN_TREE: &str = "plain.tree.json";
+pub(crate) const RESULT: &str = "result.json";
 /// The reachable sets, kept so that a report can be drawn again.
-pub const PICTURES: &str = "reach.json";
-pub const REPORT: &str = "report.html";
-pub const FIGURES: &str = "figures";
-pub const CHECKPOINTS: &str = "checkpoints";
+pub(crate) const PICTURES: &str = "reach.json";
+pub(crate) const REPORT: &str = "report.html";
+pub(crate) const FIGURES: &str = "figures";
+pub(crate) const CHECKPOINTS: &str = "checkpoints";
 /// What a sweep is.
 pub const MANIFEST: &str = "grid.json";
 
@@ -51,7 +51,7 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>, Error> {
     }
 }
 
-pub fn read_text(path: &Path) -> Result<String, Error> {
+pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
     String::from_utf8(read_bytes(path)?)
         .map_err(|_| Error::within(path)("this is not UTF-8 text; save it as UTF-8"))
 }
@@ -75,12 +75,12 @@ pub(crate) fn inside(folder: &Path, name: &str) -> Result<PathBuf, Error> {
 }
 
 /// Whether `path` names a network and not a tree.
-pub fn is_teacher(path: &Path) -> bool {
+pub(crate) fn is_teacher(path: &Path) -> bool {
     ends_in(path, "safetensors") || is_sb3(path)
 }
 
 /// Whether `path` names a model that Stable-Baselines3 saved.
-pub fn is_sb3(path: &Path) -> bool {
+pub(crate) fn is_sb3(path: &Path) -> bool {
     ends_in(path, "zip")
 }
 
@@ -102,7 +102,7 @@ pub fn read_any_tree(path: &Path) -> Result<Tree, Error> {
 }
 
 /// The tree in a file, or in a run's folder, with `spec`'s features and actions.
-pub fn read_tree(path: &Path, spec: &Spec) -> Result<Tree, Error> {
+pub(crate) fn read_tree(path: &Path, spec: &Spec) -> Result<Tree, Error> {
     if spec.actions.is_empty() {
         return Err(Error::within(path)(
             "the system has no `actions`, so it takes no policy",
@@ -154,7 +154,7 @@ pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Error> {
 }
 
 /// [`write`], unless the file exists. Returns whether it now holds `contents`.
-pub fn write_once(path: &Path, contents: impl AsRef<[u8]>) -> Result<bool, Error> {
+pub(crate) fn write_once(path: &Path, contents: impl AsRef<[u8]>) -> Result<bool, Error> {
     let contents = contents.as_ref();
     match staged(path, contents, |file| file.persist_noclobber(path)) {
         Ok(()) => Ok(true),
@@ -233,7 +233,7 @@ pub(crate) fn unmade(folder: &Path) -> impl FnOnce(io::Error) -> Error {
 }
 
 /// Refuses a folder that holds any of `names`, or a sweep.
-pub fn check_free(
+pub(crate) fn check_free(
     folder: &Path,
     names: impl IntoIterator<Item = impl AsRef<str>>,
 ) -> Result<(), Error> {
@@ -253,12 +253,12 @@ pub fn check_free(
 }
 
 /// Why `folder` cannot be written into.
-pub fn taken(folder: &Path, cause: &str) -> Error {
+pub(crate) fn taken(folder: &Path, cause: &str) -> Error {
     Error::within(folder)(format!("{cause}; choose another `--out`"))
 }
 
 /// Users' text as part of a file's name.
-pub fn slug(text: &str) -> String {
+pub(crate) fn slug(text: &str) -> String {
     const MAX_LENGTH: usize = 80;
     let words = text.split(|c: char| !(c.is_ascii_alphanumeric() || c == '_' || c == '.'));
     let mut slug = words

@@ -28,7 +28,7 @@ pub use settings::{
     VerifySettings,
 };
 pub use source::Source;
-pub use temporal::read_machine;
+pub(crate) use temporal::read_machine;
 
 use crate::files::{TEACHER, TREE, is_teacher, read_teacher, read_tree};
 use crate::model::Model;

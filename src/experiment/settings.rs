@@ -119,12 +119,12 @@ impl Default for VerifySettings {
 }
 
 impl VerifySettings {
-    pub fn is_of_teacher(&self) -> bool {
+    pub(crate) fn is_of_teacher(&self) -> bool {
         self.subject == Some(Subject::Teacher)
     }
 
     /// The budget of a final verdict.
-    pub fn full(&self) -> Budget {
+    pub(crate) fn full(&self) -> Budget {
         let quick = self.quick();
         Budget {
             time: quick.time.or(Budget::default().time),
@@ -134,7 +134,7 @@ impl VerifySettings {
     }
 
     /// The budget of a checkpoint or a sweep's cell.
-    pub fn quick(&self) -> Budget {
+    pub(crate) fn quick(&self) -> Budget {
         let duration = |seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
         Budget {
             time: self.timeout.map(duration),
@@ -146,13 +146,13 @@ impl VerifySettings {
 
 impl Settings {
     /// Whether the properties have a part in what the stages up to `stage` bring.
-    pub fn is_guided(&self, stage: Stage) -> bool {
+    pub(crate) fn is_guided(&self, stage: Stage) -> bool {
         (stage >= Stage::Train && self.practice != PracticeSettings::default())
             || (stage >= Stage::Distill && self.repair.repair)
     }
 
     /// The settings of a checkpoint's distillation, which has to keep up with training.
-    pub fn of_checkpoint(&self) -> DistillSettings {
+    pub(crate) fn of_checkpoint(&self) -> DistillSettings {
         let effort = self
             .checkpoints
             .checkpoint_effort

@@ -75,7 +75,7 @@ impl Model {
     }
 
     /// Whether it can be verified with its actions left open, and under a teacher as well as a tree.
-    pub fn takes_any_policy(&self) -> bool {
+    pub(crate) fn takes_any_policy(&self) -> bool {
         matches!(self, Self::Markov(_))
     }
 
@@ -88,7 +88,7 @@ impl Model {
         }
     }
 
-    pub fn property_names(&self) -> Vec<&str> {
+    pub(crate) fn property_names(&self) -> Vec<&str> {
         match self {
             Self::System(model) => model.properties.iter().map(|p| p.name.as_str()).collect(),
             Self::Markov(model) => model.properties.iter().map(|p| p.name.as_str()).collect(),

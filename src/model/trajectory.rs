@@ -119,7 +119,7 @@ impl SystemModel {
     }
 
     /// [`Self::simulate`], up to the first instant at which `go_on` says no.
-    pub fn simulate_while(
+    pub(crate) fn simulate_while(
         &self,
         policy: Option<&dyn Policy>,
         start: &Start,

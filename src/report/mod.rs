@@ -18,7 +18,7 @@ use std::path::Path;
 
 pub use diagram::diagram;
 pub use run::of_run;
-pub use sweep::of_sweep;
+pub(crate) use sweep::of_sweep;
 
 use crate::Error;
 use crate::files::{self, FIGURES, REPORT};

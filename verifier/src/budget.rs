@@ -67,12 +67,12 @@ impl Meter {
     }
 
     /// The bytes that may be held.
-    pub fn memory(&self) -> usize {
+    pub(crate) fn memory(&self) -> usize {
         self.budget.memory
     }
 
     /// Counts `work`, and checks every limit.
-    pub fn spend(&mut self, work: u64) -> Result<(), Reason> {
+    pub(crate) fn spend(&mut self, work: u64) -> Result<(), Reason> {
         self.work += work;
         self.afford(0)
     }
@@ -90,7 +90,7 @@ impl Meter {
     }
 
     /// Checks the limits that need no count, so that threads can share it.
-    pub fn check(&self) -> Result<(), Reason> {
+    pub(crate) fn check(&self) -> Result<(), Reason> {
         if self
             .budget
             .interrupt
@@ -110,7 +110,7 @@ impl Meter {
     }
 
     /// Checks that `bytes` may be held.
-    pub fn hold(&self, bytes: usize) -> Result<(), Reason> {
+    pub(crate) fn hold(&self, bytes: usize) -> Result<(), Reason> {
         match bytes > self.budget.memory {
             true => Err(Reason::MemoryLimit),
             false => Ok(()),

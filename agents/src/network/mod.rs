@@ -60,7 +60,7 @@ impl Mlp {
     }
 
     /// Turns a network of `(x - mean) * scale` into the same function of `x`.
-    pub fn fold_scaling(&mut self, mean: &[f32], scale: &[f32]) {
+    pub(crate) fn fold_scaling(&mut self, mean: &[f32], scale: &[f32]) {
         let first = &mut self.layers[0];
         first.weight *= &aview1(scale);
         first.bias -= &first.weight.dot(&aview1(mean));

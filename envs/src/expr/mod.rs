@@ -2,8 +2,9 @@
 
 mod lower;
 mod parse;
-pub mod syntax;
-pub mod token;
+pub(crate) mod syntax;
+pub(crate) mod token;
 
-pub use lower::Scope;
-pub use parse::{KEYWORDS, MAX_NESTING, MAX_OPERATIONS, parse};
+pub(crate) use lower::Scope;
+pub use parse::parse;
+pub(crate) use parse::{KEYWORDS, MAX_NESTING, MAX_OPERATIONS};

@@ -185,7 +185,7 @@ impl Tape {
     }
 
     /// The entry of `values` at the index of the period's action; there must be at least one.
-    pub fn by_action(&mut self, values: &[Id]) -> Id {
+    pub(crate) fn by_action(&mut self, values: &[Id]) -> Id {
         let action = self.input(Input::Action);
         let (&last, others) = values.split_last().expect("there is an action");
         let mut value = last;
