@@ -12,7 +12,7 @@ use soundwood_verifier::Picture;
 use super::chart::{AMBER, BLUE, Chart, GREEN, INK, Point, RED, Shape, padded};
 use super::mask::Patch;
 use crate::model::{Instant, MAX_PERIODS, Start, SystemModel};
-use crate::results::{PropertyResult, Standing};
+use crate::results::{FailingRun, PropertyResult, Standing};
 pub(super) use views::sections;
 use zones::widened;
 
@@ -39,7 +39,7 @@ pub struct Scene<'a> {
     cost: usize,
     pub picture: &'a Picture,
     pub runs: Vec<Vec<Instant>>,
-    /// Up to the moment that it fails.
+    /// Up to the moment that it fails. Of a long one, only some instants are kept.
     pub counterexample: Option<Vec<Instant>>,
 }
 
@@ -54,8 +54,18 @@ impl<'a> Scene<'a> {
         let failing = result
             .failing_run()
             .filter(|run| run.period <= MAX_REPLAYED);
-        let replayed =
-            failing.and_then(|run| model.simulate(None, &Start::of(run, property.time)).ok());
+        let replayed = |run: &FailingRun| {
+            let (mut kept, mut last, mut count) = (Vec::new(), None, 0u64);
+            let take = |instant| {
+                let is_kept = count.is_multiple_of(1 + run.period / MAX_PERIODS);
+                kept.extend(last.replace(instant).filter(|_| count == 1 || is_kept));
+                count += 1;
+                true
+            };
+            model.follow(None, &Start::of(run, property.time), take).ok()?;
+            kept.extend(last);
+            Some(kept)
+        };
         let periods = match property.horizon {
             Horizon::Periods(periods) => periods,
             Horizon::Forever => property.after.saturating_add(GLIMPSE),
@@ -77,7 +87,7 @@ impl<'a> Scene<'a> {
             cost: model.system.tape.needed(&read).len() + tree.map_or(0, Tree::depth),
             picture,
             runs: (0..SAMPLE_RUNS).map(run).collect(),
-            counterexample: replayed.map(|trajectory| trajectory.instants),
+            counterexample: failing.and_then(replayed),
         }
     }
 
