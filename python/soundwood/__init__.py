@@ -3,11 +3,16 @@
 Importing this package registers its environments with Gymnasium, as `soundwood/CartPole-v1` and so on.
 """
 
+import os
+
 from . import _envs, _native
 from ._commands import distill, evaluate, run, sweep, train, verify
 from ._envs import Env, VectorEnv
 from ._policies import Teacher, Tree
 from ._results import Result, SweepResult
+
+# OxiDD reserves 1 GiB for the stack of a thread that we give no work, which fails under `ulimit -v`.
+os.environ.setdefault("OXIDD_STACK_SIZE", "2097152")
 
 __all__ = [
     "Env",
