@@ -23,7 +23,7 @@ fn a_table_as_spreadsheets_save_it_is_the_same_policy() {
             "\u{feff}sep=;\r\n{}",
             TABLE.replace(',', ";").replace('\n', "\r\n")
         ),
-        format!("The lift, second try,,\n,,\n{TABLE}"),
+        format!("\"The lift, second try\",,\n,,\n{TABLE}"),
         TABLE.replace(',', "\t").replace('\n', "\t\t\r"),
         TABLE.replace("1200", "1.2E+03").replace(",0,", ", 0.000 ,"),
         TABLE.replace("1200", "+01200"),
@@ -31,6 +31,9 @@ fn a_table_as_spreadsheets_save_it_is_the_same_policy() {
     ] {
         assert_eq!(formulas(&saved), clean, "{saved:?}");
     }
+    let claim = "policy = 'lift.csv'\n[[property]]\nltl = 'G (wait -> \"cafe\u{301}\")'";
+    lab.write("lift.toml", claim);
+    assert_eq!(lab.run("verify lift.toml").status, 0);
 }
 
 #[test]
@@ -39,6 +42,10 @@ fn a_table_that_can_be_read_in_two_ways_is_refused_at_its_line() {
     let semicolons = TABLE.replace(',', ";");
     for (saved, parts) in [
         (TABLE.replace("1200", "\"1,200\""), ["line 3", "two ways"]),
+        (
+            format!("Sorted\nbloquée,0,wait\n{TABLE}"),
+            ["line 2", "above the header"],
+        ),
         (semicolons.replace("1200", "1.000"), ["line 3", "two ways"]),
         (semicolons.replace(";0;", ";0,0;"), ["line 2", "two ways"]),
         (

@@ -62,7 +62,9 @@ impl<'a> Scene<'a> {
                 count += 1;
                 true
             };
-            model.follow(None, &Start::of(run, property.time), take).ok()?;
+            model
+                .follow(None, &Start::of(run, property.time), take)
+                .ok()?;
             kept.extend(last);
             Some(kept)
         };

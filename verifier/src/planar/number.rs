@@ -190,11 +190,11 @@ impl Numbers {
             .filter(|origin| self.lines[origin.line].exact.trend().is_ne())
     }
 
-    /// A double that is near, to draw or print.
+    /// A double that is near, to draw or print, unless there is doubt.
     pub fn near(&mut self, x: Number) -> f64 {
         let range = self.nodes[x].range;
-        if range.width() >= NEAR_ENOUGH {
-            _ = self.work_out(x);
+        if !(0.0..NEAR_ENOUGH).contains(&range.width()) {
+            self.exact(x);
         }
         let exact = self.nodes[x].exact.as_ref();
         exact.map_or(range.middle(), |exact| exact.low.to_f64().value())

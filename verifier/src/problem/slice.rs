@@ -9,6 +9,9 @@ use crate::program::{Arithmetic, Binding, Instruction, Program};
 /// Stands for a gain that is finite, but for which no bound is known.
 const SOME_GAIN: f64 = 1e30;
 
+/// A term beyond this, added up period by period, may pass the largest state.
+const VAST: f64 = 1e80;
+
 pub struct Slice {
     /// The inputs that matter, apart from the action and the period's index, in the system's layout.
     pub inputs: Vec<Input>,
@@ -182,8 +185,13 @@ fn gains(program: &Program, values: &[Interval], kept: &[bool], time: Time) -> V
             .operands()
             .into_iter()
             .any(|operand| overflows[*operand]);
-        overflows[slot] =
-            inherited || (is_exp && time == Time::Stepped && !values[slot].is_bounded());
+        overflows[slot] = inherited
+            || (time == Time::Stepped
+                && if values[slot].is_bounded() {
+                    values[slot].magnitude() > VAST
+                } else {
+                    is_exp
+                });
         let free = |slot: usize| gains[slot].iter().all(|&gain| gain == 0.0);
         let size = |range: Interval| range.magnitude().min(SOME_GAIN);
         let gain = |j: usize| match *instruction {

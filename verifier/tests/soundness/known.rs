@@ -360,6 +360,11 @@ fn an_overflow_in_a_late_period_is_never_proved() {
             .at_end("x > 0")
             .within(2),
     );
+    not_proved(
+        Case::map(&["x + 1e307", "y / 2"], &[[0.0, 0.1]; 2])
+            .always("y <= 1")
+            .within(100),
+    );
     // The simulator's `exp` overflows in period 710, and its sine is then NaN.
     for term in ["sin(exp(k))", "sin(exp(k + x))", "sin(k^30)"] {
         let chirp = format!("0.5 * x + 0.1 * {term}");

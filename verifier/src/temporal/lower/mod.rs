@@ -3,6 +3,7 @@
 mod sets;
 
 use soundwood_envs::{Lines, SourceError, Span, unknown_name};
+use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::machine::{Cut, Machine};
 use super::syntax::{Form, Node, Read, top};
@@ -272,6 +273,8 @@ impl<'a> Lowering<'a> {
                 Kind::Symbol,
             )),
             (None, Ok(truth)) => Ok(Item::One(terms.constant(Value::Truth(truth)), Kind::Truth)),
+            // A table's names have their accents composed.
+            _ if !is_nfc(name) => self.name(&name.nfc().collect::<String>(), span, place),
             _ if name.contains('-')
                 && names.contains_key(name.split('-').next().unwrap_or(name)) =>
             {

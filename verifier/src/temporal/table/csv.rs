@@ -25,6 +25,7 @@ impl Table {
             return Err(too_many(MAX_VARIABLES, "variables"));
         }
         let (above, body) = text.split_at(start);
+        check_preamble(above, delimiter, &header)?;
         let (mut table, mut record) = (Self::default(), StringRecord::new());
         let (mut rows, above) = (reader(body, delimiter), above.matches('\n').count());
         rows.headers().map_err(|error| error.to_string())?;
@@ -96,6 +97,27 @@ impl Table {
             }
         }
         Ok(())
+    }
+}
+
+/// Sorting a sheet may move rows above its header. What is left can be a whole table, but of another policy.
+fn check_preamble(above: &str, delimiter: u8, header: &[String]) -> Result<(), String> {
+    let is_row = |line: &str| {
+        let fields = reader(line, delimiter)
+            .headers()
+            .cloned()
+            .unwrap_or_default();
+        let mut variables =
+            (header.iter().enumerate()).filter(|(_, name)| !name.is_empty() && !is_actions(name));
+        !line.starts_with("sep=")
+            && variables.all(|(at, _)| fields.get(at).is_some_and(|field| !field.trim().is_empty()))
+    };
+    match above.lines().position(is_row) {
+        Some(at) => Err(soundwood_envs::on_line(
+            at + 1,
+            "this looks like a row, but stands above the header: move it below, or remove it",
+        )),
+        None => Ok(()),
     }
 }
 
