@@ -170,9 +170,9 @@ def jobs(folder: Path) -> Iterator[Job]:
         system, size = file("long.toml", duffing(claim)), f"{count:,} periods"
         yield Job("Prove a long horizon", size, "verify", system)
         yield Job("Simulate", size, "simulate", system, count=count)
-    for width in 0.1, 1:
-        claim = f'initial = {{ x = [-{width}, {width}] }}\nalways = "abs(x) <= {width + 0.6}"'
-        yield Job("Prove forever", f"from ±{width}", "verify", file("ever.toml", duffing(claim)))
+    for reach in 0.1, 1:
+        claim = f'initial = {{ x = [-{reach}, {reach}] }}\nalways = "abs(x) <= {reach + 0.6}"'
+        yield Job("Prove forever", f"from ±{reach}", "verify", file("ever.toml", duffing(claim)))
 
     quick = {"train.steps": 10_000, "train.early_stop": False}
     for every in 2000, 200:
