@@ -185,13 +185,10 @@ fn gains(program: &Program, values: &[Interval], kept: &[bool], time: Time) -> V
             .operands()
             .into_iter()
             .any(|operand| overflows[*operand]);
-        overflows[slot] = inherited
-            || (time == Time::Stepped
-                && if values[slot].is_bounded() {
-                    values[slot].magnitude() > VAST
-                } else {
-                    is_exp
-                });
+        let is_vast = |range: Interval| range.is_bounded() && range.magnitude() > VAST;
+        let adds_vast = matches!(instruction, Instruction::Linear(sum) if is_vast(sum.constant));
+        let itself = adds_vast || is_vast(values[slot]) || (is_exp && !values[slot].is_bounded());
+        overflows[slot] = inherited || (itself && time == Time::Stepped);
         let free = |slot: usize| gains[slot].iter().all(|&gain| gain == 0.0);
         let size = |range: Interval| range.magnitude().min(SOME_GAIN);
         let gain = |j: usize| match *instruction {
