@@ -39,26 +39,31 @@ def verify(binary: Path, folder: Path, model: Path, claims: list[str]) -> list[d
 
 def temporal(binary: Path, folder: Path, data: Path, nusmv: str | None) -> None:
     specs = json.loads((data / "expected.json").read_text())["specs"]
-    ratios = []
+    ratios, whole_ratios = [], []
     for model in sorted({spec["model"] for spec in specs}):
         own = [spec for spec in specs if spec["model"] == model]
         peer = [spec["nusmv_cpu_s"] for spec in own]
+        built = [0.0] * len(own)
         if nusmv:
             command = [nusmv, str(ROOT / "benches/nusmv.py"), str(data / model)]
             formulas = "\n".join(spec["ltl"] for spec in own)
             lines = subprocess.check_output(command, input=formulas, text=True).splitlines()
-            peer = [float(line.split()[2]) for line in lines if line.startswith("result")]
+            rows = [line.split() for line in lines if line.startswith("result")]
+            peer, built = ([float(row[column]) for row in rows] for column in (2, 3))
         claims = [f"ltl = {json.dumps(spec['ltl'])}" for spec in own]
         results = verify(binary, folder, data / model, claims)
-        for spec, result, theirs in zip(own, results, peer, strict=True):
+        for spec, result, theirs, building in zip(own, results, peer, built, strict=True):
             assert (result["verdict"] == "proved") == spec["holds"]
             ours = result["seconds"]
             ratios.append(theirs / ours)
+            whole_ratios.append((theirs + building) / ours)
             times = f"{ours * 1e3:7.2f} ms, NuSMV {theirs * 1e3:7.1f} ms, {ratios[-1]:5.1f} times"
             print(f"{model:19} {spec['id']:18} {times}")
     ratios.sort()
     source = "measured now" if nusmv else "as recorded"
     print(f"NuSMV ({source}): least ratio {ratios[0]:.1f}, median {ratios[len(ratios) // 2]:.1f}")
+    if nusmv:
+        print(f"with NuSMV's time to build the model: least ratio {min(whole_ratios):.1f}")
 
     with zipfile.ZipFile(data / "complete-policy.json.zip") as archive:
         table = archive.extract("complete-policy.json", folder)

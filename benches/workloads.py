@@ -73,6 +73,22 @@ within = 30
 """
 
 
+def tanks(size: int) -> str:
+    """Tanks that each drain into the next, with a pump at the first."""
+    names = [f"h{i}" for i in range(size)]
+    inflows = ["pump", *(f"sqrt({name})" for name in names)]
+    flows = (f'{name} = "{inflow} - sqrt({name})"' for name, inflow in zip(names, inflows))
+    return f"""[system]
+state = {json.dumps(names)}
+period = 0.25
+actions = [{{ name = "slow", pump = 0.6 }}, {{ name = "fast", pump = 1.5 }}]
+flow = {{ {", ".join(flows)} }}
+reset = {{ {", ".join(f"{name} = [0.95, 1.05]" for name in names)} }}
+[[property]]
+always = "{names[-1]} <= 2"
+"""
+
+
 def duffing(claim: str) -> str:
     """A damped spring that hardens, under a periodic force."""
     return f"""[system]
@@ -170,9 +186,12 @@ def jobs(folder: Path) -> Iterator[Job]:
         system, size = file("long.toml", duffing(claim)), f"{count:,} periods"
         yield Job("Prove a long horizon", size, "verify", system)
         yield Job("Simulate", size, "simulate", system, count=count)
-    for reach in 0.1, 1:
-        claim = f'initial = {{ x = [-{reach}, {reach}] }}\nalways = "abs(x) <= {reach + 0.6}"'
-        yield Job("Prove forever", f"from ±{reach}", "verify", file("ever.toml", duffing(claim)))
+    switch = {"feature": 0, "threshold": 1, "le": {"action": 1}, "gt": {"action": 0}}
+    pump = {"format": 1, "features": ["h0"], "actions": ["slow", "fast"], "root": switch}
+    tree = file("pump.tree.json", json.dumps(pump))
+    for count in 2, 20:
+        system = file("tanks.toml", tanks(count))
+        yield Job("Prove forever", f"{count} variables", "verify", system, policy=tree)
 
     quick = {"train.steps": 10_000, "train.early_stop": False}
     for every in 2000, 200:
