@@ -92,16 +92,6 @@ def planar(binary: Path, folder: Path, data: Path) -> None:
     outwards = claim((["o", "e"], 0.2), (["o", "e"], [0.6, 0.7]))
     show("a spiral of 1,098,613 turns", verify(binary, folder, spiral, [outwards])[0])
 
-    for side in (100, 320):
-        grid = folder / f"grid-{side}.graph"
-        _, cpu = run(binary, "hybridize", "van-der-pol", "--cells", side * side, "--out", grid)
-        print(f"hybridize, {side * side} cells: {cpu:.2f} s")
-        source, target = (
-            ([f"{column}_{side // 2}", f"{column + 1}_{side // 2}"], [0, 1])
-            for column in (side * 11 // 20, side - 1)
-        )
-        show("  all that x = 0.4 reaches", verify(binary, folder, grid, [claim(source, target)])[0])
-
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)

@@ -1,21 +1,16 @@
-"""The Python package beside Gymnasium, and beside the command line.
+"""The Python package beside Gymnasium.
 
-Run it where the wheel is installed: python benches/python.py [PATH TO THE BINARY]
+Run it where the wheel is installed: python benches/python.py
 """
 
-import subprocess
-import sys
-import tempfile
 import time
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import gymnasium
 import numpy as np
 
-import soundwood
+import soundwood  # noqa: F401 (it registers the environments)
 
 NAMES = ["CartPole-v1", "Acrobot-v1", "MountainCar-v0"]
 ROUNDS = 5
@@ -58,40 +53,5 @@ def environments() -> None:
             print(f"| {name} | {count or 'single'} | {cells} |", flush=True)
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
-def commands(binary: str) -> None:
-    print("\n| Command | Python, ms | Command line, ms |\n|---|---|---|")
-    with tempfile.TemporaryDirectory() as scratch:
-        outs = (Path(scratch, str(number)) for number in range(4 * ROUNDS + 1))
-        tree = Path(scratch, "tree.json")
-        found = soundwood.run("MountainCar-v0").tree
-        assert found
-        found.save(tree)
-
-        def shell(*words: str | Path) -> None:
-            subprocess.run([binary, *words], stdout=subprocess.DEVNULL, check=True)
-
-        pairs = {
-            "verify": (
-                lambda: soundwood.verify("MountainCar-v0", found),
-                lambda: shell("verify", "MountainCar-v0", "--policy", tree),
-            ),
-            "run": (
-                lambda: soundwood.run("MountainCar-v0", out=next(outs)),
-                lambda: shell("run", "MountainCar-v0", "--out", next(outs)),
-            ),
-        }
-        for name, pair in pairs.items():
-            times = [[seconds(work) for work in pair] for _ in range(2 * ROUNDS)]
-            ours, theirs = 1000 * np.min(times, axis=0)
-            print(f"| `{name} MountainCar-v0` | {ours:.1f} | {theirs:.1f} |")
-
-
 if __name__ == "__main__":
     environments()
-    commands(sys.argv[1] if len(sys.argv) > 1 else "target/release/soundwood")

@@ -355,11 +355,13 @@ fn every_box_of_starts_counts() {
 
 #[test]
 fn an_overflow_in_a_late_period_is_never_proved() {
-    not_proved(
-        Case::map(&["1e55 * x"], &[[1.0, 1.0]])
+    // A state of 1e110 counts as one. Under a disturbance, its error is no reason to fail.
+    not_proved(Case {
+        disturbance: Some([0.0, 1e-20]),
+        ..Case::map(&["1e55 * x + w"], &[[1.0, 1.0]])
             .at_end("x > 0")
-            .within(2),
-    );
+            .within(2)
+    });
     not_proved(
         Case::map(&["x + 1e307", "y / 2"], &[[0.0, 0.1]; 2])
             .always("y <= 1")

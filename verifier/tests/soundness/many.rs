@@ -71,7 +71,7 @@ fn a_chattering_policy_is_covered_at_and_between_instants() {
 }
 
 #[test]
-fn an_oscillation_is_proved_under_every_action_at_once() {
+fn an_oscillation_that_the_policy_drives_is_covered() {
     let mut spring = lags(Some(0.25), "0").switch(0.0, -0.1, 0.1);
     spring.equations[0] = "-y - 0.3 * x + u".into();
     spring.equations[1] = "x".into();
