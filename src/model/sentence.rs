@@ -3,8 +3,9 @@
 use soundwood_envs::{Decimal, Horizon, Property, Range, System, Time};
 use soundwood_verifier::{Clause, Sampled};
 
+use super::trajectory::TIME_DIGITS;
 use crate::results::FailingRun;
-use crate::words::{counted, listed, outwards};
+use crate::words::{counted, listed, outwards, rounded};
 
 /// More boxes of starts than this are counted and not spelt out.
 const LISTED_BOXES: usize = 3;
@@ -91,7 +92,7 @@ pub(super) fn failure(run: &FailingRun) -> String {
     if !(run.noise.is_empty() && run.disturbances.is_empty()) {
         start += ", under the errors and disturbances that `--json` lists,";
     }
-    let (period, elapsed) = (run.period, run.elapsed);
+    let (period, elapsed) = (run.period, rounded(run.elapsed, TIME_DIGITS));
     let what = match run.violated {
         Clause::Always if elapsed > 0.0 => format!("breaks it {elapsed} into period {period}"),
         Clause::Always => format!("breaks it at period {period}"),

@@ -14,7 +14,7 @@ use crate::words::rounded;
 const SUBSTEPS: u32 = 16;
 
 /// These hide the rounding of `period × k`, and no more.
-const TIME_DIGITS: usize = 13;
+pub(super) const TIME_DIGITS: usize = 13;
 
 /// The most instants in a trajectory, all of which are held in memory.
 const MAX_INSTANTS: usize = 20_000_000;
