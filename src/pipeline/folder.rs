@@ -169,14 +169,9 @@ impl Run {
                     CHECKPOINTS,
                 ];
                 // A start that a full disk cut short left some of these very files.
-                let inputs = run.inputs();
-                let is_written = |name: &&str| {
-                    let same = |bytes| {
-                        files::read_bytes(&folder.join(name)).is_ok_and(|found| found == bytes)
-                    };
-                    inputs
-                        .iter()
-                        .any(|(own, bytes)| own == name && same(&bytes[..]))
+                let is_written = |&name: &&'static str| {
+                    files::read_bytes(&folder.join(name))
+                        .is_ok_and(|found| run.inputs().contains(&(name, found)))
                 };
                 files::check_free(&folder, ours.into_iter().filter(|name| !is_written(name)))?;
             }

@@ -72,14 +72,8 @@ impl<'a> Scene<'a> {
             Horizon::Periods(periods) => periods,
             Horizon::Forever => property.after.saturating_add(GLIMPSE),
         };
-        let conditions = [&property.always, &property.eventually, &property.at_end];
         let mut read = model.system.observe.clone();
-        read.extend(
-            conditions
-                .into_iter()
-                .flatten()
-                .map(|condition| condition.truth),
-        );
+        read.extend(property.truths().into_iter().flatten());
         let run = |seed| model.trial(property, tree, seed, periods).instants;
         Self {
             model,

@@ -1,7 +1,7 @@
 //! Drops the variables that cannot affect a claim: never one that might be undefined or blow up.
 
 use soundwood_envs::{Id, Input, Op, System, Time};
-use soundwood_trees::{Node, Tree};
+use soundwood_trees::Tree;
 
 use crate::arithmetic::{Enclosure, Interval, Smooth};
 use crate::program::{Arithmetic, Binding, Instruction, Program};
@@ -39,10 +39,8 @@ impl Slice {
             .filter_map(partial)
             .collect();
         let mut read = vec![false; system.observe.len()];
-        for node in tree.map_or(&[][..], Tree::nodes) {
-            if let Node::Split { feature, .. } = *node {
-                read[feature] = true;
-            }
+        for (feature, _) in tree.into_iter().flat_map(Tree::splits) {
+            read[feature] = true;
         }
         let read: Vec<Id> = system
             .observe

@@ -3,6 +3,7 @@
 
 use csv::{Reader, ReaderBuilder, StringRecord};
 use rustc_hash::FxHashMap;
+use soundwood_envs::on_line;
 use unicode_normalization::UnicodeNormalization;
 
 use super::{MAX_VARIABLES, Table, intern, is_actions, too_many};
@@ -41,8 +42,7 @@ impl Table {
             let empty = empty.take_while(|&&byte| byte == b'\n').count();
             let line = position.line() + (above + empty) as u64;
             table.lines.push(line);
-            (table.add_record(&header, &record))
-                .map_err(|cause| soundwood_envs::on_line(line as usize, cause))?;
+            (table.add_record(&header, &record)).map_err(|cause| on_line(line as usize, cause))?;
             for (first, field) in local.iter_mut().zip(&record) {
                 if first.is_none() && is_local_number(field.trim(), delimiter) {
                     *first = Some((line, field.trim().to_owned()));
@@ -55,9 +55,10 @@ impl Table {
             if let (Some((line, field)), Some((values, _))) = (first, table.columns.get(name))
                 && values.iter().all(is_number)
             {
-                return Err(format!(
-                    "line {line}: `{field}` can be read in two ways: write the numbers of `{name}` with no separators or decimals"
-                ));
+                let cause = format!(
+                    "`{field}` can be read in two ways: write the numbers of `{name}` with no separators or decimals"
+                );
+                return Err(on_line(line as usize, cause));
             }
         }
         table.check_case()?;
@@ -113,7 +114,7 @@ fn check_preamble(above: &str, delimiter: u8, header: &[String]) -> Result<(), S
             && variables.all(|(at, _)| fields.get(at).is_some_and(|field| !field.trim().is_empty()))
     };
     match above.lines().position(is_row) {
-        Some(at) => Err(soundwood_envs::on_line(
+        Some(at) => Err(on_line(
             at + 1,
             "this looks like a row, but stands above the header: move it below, or remove it",
         )),
