@@ -6,16 +6,21 @@ use std::hash::{Hash, Hasher};
 use std::ops::Neg;
 use std::str::FromStr;
 
+use dashu_int::{IBig, UBig};
+use dashu_ratio::RBig;
+
 /// The most significant digits that always fit an `i128`.
 const MAX_DIGITS: usize = 38;
 
-/// The number `digits · 10^exponent`, and the double nearest to it.
+/// The number `digits · 10^exponent`, and the double nearest to it; or else a number that lies within `error` of that,
+/// such as `pi / 4`.
 #[derive(Clone, Copy, Debug)]
 pub struct Decimal {
     /// Has no trailing zero, so that equal numbers have equal fields.
     digits: i128,
     exponent: i32,
     nearest: f64,
+    error: f64,
 }
 
 /// Why a text is not a [`Decimal`].
@@ -36,11 +41,35 @@ impl Decimal {
         digits: 0,
         exponent: 0,
         nearest: 0.0,
+        error: 0.0,
     };
 
     /// The shortest decimal that rounds to `value`: `0.1` gives one tenth.
     pub fn shortest(value: f64) -> Result<Self, DecimalError> {
         format!("{value:e}").parse()
+    }
+
+    /// Stands for one number, of which all that is known is that it lies within `error` of this decimal.
+    pub fn within(self, error: f64) -> Self {
+        Self { error, ..self }
+    }
+
+    /// How far the number may lie from its digits. It is 0 for every literal.
+    pub fn error(self) -> f64 {
+        self.error
+    }
+
+    pub fn is_exact(self) -> bool {
+        self.error == 0.0
+    }
+
+    /// The value, if it is exact.
+    pub fn ratio(self) -> Option<RBig> {
+        let scale = UBig::from(10u8).pow(self.exponent.unsigned_abs() as usize);
+        self.is_exact().then(|| match self.exponent < 0 {
+            true => RBig::from_parts(self.digits.into(), scale),
+            false => RBig::from(IBig::from(self.digits) * scale),
+        })
     }
 
     pub fn digits(self) -> i128 {
@@ -67,6 +96,7 @@ impl Decimal {
     }
 
     fn integer<T: TryFrom<i128>>(self) -> Option<T> {
+        self.is_exact().then_some(())?;
         let scale = 10i128.checked_pow(self.exponent.try_into().ok()?)?;
         self.digits.checked_mul(scale)?.try_into().ok()
     }
@@ -113,6 +143,7 @@ impl FromStr for Decimal {
             digits: if nearest < 0.0 { -digits } else { digits },
             exponent: (exponent + whole.len() as i64 - kept.len() as i64) as i32,
             nearest,
+            error: 0.0,
         })
     }
 }
@@ -129,8 +160,8 @@ impl Neg for Decimal {
     fn neg(self) -> Self {
         Self {
             digits: -self.digits,
-            exponent: self.exponent,
             nearest: 0.0 - self.nearest,
+            ..self
         }
     }
 }
@@ -139,10 +170,11 @@ impl Ord for Decimal {
     fn cmp(&self, other: &Self) -> Ordering {
         let by_magnitude = self.magnitude().cmp(&other.magnitude());
         let by_sign = self.digits.signum().cmp(&other.digits.signum());
-        by_sign.then(match self.digits < 0 {
+        let by_digits = by_sign.then(match self.digits < 0 {
             true => by_magnitude.reverse(),
             false => by_magnitude,
-        })
+        });
+        by_digits.then(self.error.total_cmp(&other.error))
     }
 }
 
@@ -154,7 +186,7 @@ impl PartialOrd for Decimal {
 
 impl PartialEq for Decimal {
     fn eq(&self, other: &Self) -> bool {
-        (self.digits, self.exponent) == (other.digits, other.exponent)
+        (self.digits, self.exponent, self.error) == (other.digits, other.exponent, other.error)
     }
 }
 
@@ -166,9 +198,12 @@ impl Hash for Decimal {
     }
 }
 
-/// Prints the exact value.
+/// Prints the exact value, or else the digits after `about`.
 impl fmt::Display for Decimal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.is_exact() {
+            write!(f, "about ")?;
+        }
         let sign = if self.digits < 0 { "-" } else { "" };
         let digits = self.digits.unsigned_abs().to_string();
         let point = digits.len() as i32 + self.exponent;

@@ -12,6 +12,7 @@ pub mod prism;
 mod property;
 mod simulator;
 mod source;
+mod starts;
 mod system;
 mod tape;
 
@@ -24,5 +25,6 @@ pub use number::{Float, Function, LANES, Lanes, Number, Operator, runge_kutta};
 pub use property::{Condition, Horizon, Property, Time};
 pub use simulator::{Probe, Simulated, Simulator};
 pub use source::{Lines, Located, SourceError, Span, Text, on_line, plain_words, unknown_name};
+pub use starts::Starts;
 pub use system::{Reset, System};
 pub use tape::{Id, Input, Kernel, Layout, Op, Symbol, Tape};

@@ -21,6 +21,7 @@ mod arithmetic;
 mod boxes;
 mod budget;
 mod cells;
+mod constant;
 mod exact;
 mod hulls;
 pub mod markov;
@@ -42,6 +43,7 @@ use soundwood_trees::Tree;
 
 pub use budget::{Budget, Meter};
 pub use cells::grid_axes;
+pub use constant::constant;
 pub use measure::{Sampled, proved_share, sample};
 pub use outcome::{
     Bounds, Clause, Counterexample, Halt, Method, Outcome, Picture, Proof, Reached, Reason,

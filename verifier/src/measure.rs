@@ -62,7 +62,7 @@ pub fn proved_share(
         pieces.map_or(1.0, |mut pieces| {
             let meter = &mut Meter::start(budget);
             // However it ends, what it has proved stands.
-            while pieces.remains().0 < enough
+            while (meter.work() == 0 || pieces.remains().0 < enough)
                 && matches!(
                     pieces.advance(1000 + meter.work() / 2, meter),
                     Ok(Finding::Pending)

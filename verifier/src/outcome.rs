@@ -100,7 +100,7 @@ pub enum Clause {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Unknown {
     pub reason: Reason,
-    /// At least this share of the starts, by volume, satisfies the property. Each box of starts counts alike.
+    /// At least this share of the starts, by volume, satisfies the property.
     pub proved_share: f64,
     /// The latest period that any piece of the starts reached.
     pub period: u64,

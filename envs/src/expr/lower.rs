@@ -2,38 +2,59 @@
 
 use std::collections::BTreeMap;
 
-use super::MAX_OPERATIONS;
 use super::syntax::{Form, Node, Operator as Sign, Syntax};
+use super::{MAX_OPERATIONS, derived};
 use crate::source::{SourceError, Span};
-use crate::{Decimal, Function, Id, Input, Op, Operator, Tape};
+use crate::{Decimal, Function, Id, Input, Number, Op, Operator, Symbol, Tape};
 
-const FUNCTIONS: [(&str, Function); 9] = [
-    ("sin", Function::Sin),
-    ("cos", Function::Cos),
-    ("tan", Function::Tan),
-    ("atan", Function::Atan),
-    ("tanh", Function::Tanh),
-    ("exp", Function::Exp),
-    ("ln", Function::Ln),
-    ("sqrt", Function::Sqrt),
-    ("abs", Function::Abs),
+type Unary = fn(Symbol) -> Symbol;
+
+const FUNCTIONS: [(&str, Unary); 13] = [
+    ("sin", Symbol::sin),
+    ("cos", Symbol::cos),
+    ("tan", |x| x.apply(Function::Tan)),
+    ("asin", derived::asin),
+    ("acos", derived::acos),
+    ("atan", |x| x.apply(Function::Atan)),
+    ("sinh", derived::sinh),
+    ("cosh", derived::cosh),
+    ("tanh", |x| x.apply(Function::Tanh)),
+    ("exp", |x| x.apply(Function::Exp)),
+    ("ln", |x| x.apply(Function::Ln)),
+    ("sqrt", |x| x.apply(Function::Sqrt)),
+    ("abs", Symbol::abs),
 ];
 
 /// Functions of other languages, and what to write for each.
-const ELSEWHERE: [(&[&str], &str); 9] = [
+const ELSEWHERE: &[(&[&str], &str)] = &[
     (&["log"], "ln(x)"),
     (&["log10"], "ln(x) / ln(10)"),
+    (&["log2"], "ln(x) / ln(2)"),
     (&["pow", "power"], "x^y"),
+    (&["hypot"], "sqrt(x^2 + y^2)"),
     (&["sign", "sgn"], "(x > 0) - (x < 0)"),
-    (&["sinh"], "(exp(x) - exp(-x)) / 2"),
-    (&["cosh"], "(exp(x) + exp(-x)) / 2"),
-    (&["atan2", "arctan2"], "atan(y / x)` where `x > 0"),
+    (&["fabs"], "abs(x)"),
+    (&["arcsin"], "asin(x)"),
+    (&["arccos"], "acos(x)"),
+    (&["arctan"], "atan(x)"),
+    (&["arctan2"], "atan2(y, x)"),
+    (&["sec"], "1 / cos(x)"),
+    (&["csc"], "1 / sin(x)"),
+    (&["cot"], "cos(x) / sin(x)"),
+    (&["asinh", "arcsinh"], "ln(x + sqrt(x^2 + 1))"),
+    (&["acosh", "arccosh"], "ln(x + sqrt(x^2 - 1))"),
+    (&["atanh", "arctanh"], "ln((1 + x) / (1 - x)) / 2"),
+    (&["sigmoid"], "1 / (1 + exp(-x))"),
+    (&["ceil"], "-floor(-x)"),
+    (&["round"], "floor(x + 0.5)"),
+    (&["minimum", "fmin"], "min(a, b)"),
+    (&["maximum", "fmax"], "max(a, b)"),
     (&["clamp", "sat"], "clip(x, low, high)"),
     (&["where", "ite"], "if(condition, a, b)"),
 ];
 
 /// The names that every expression knows, unless the user has given them another meaning.
-const STANDARD_NAMES: [&str; 5] = ["pi", "t", "k", "true", "false"];
+const STANDARD_NAMES: [&str; 6] = ["pi", "π", "t", "k", "true", "false"];
 
 /// A tape, and what names mean on it.
 pub struct Scope<'a> {
@@ -116,7 +137,7 @@ impl Scope<'_> {
             return Ok(id);
         }
         Ok(match name {
-            "pi" => self.tape.push(Op::Pi),
+            "pi" | "π" => self.tape.push(Op::Pi),
             "t" => self.tape.time(self.period),
             "k" => self.tape.input(Input::Period),
             "true" | "false" => {
@@ -128,6 +149,11 @@ impl Scope<'_> {
                     Operator::Less
                 };
                 self.tape.combine(comparison, zero, zero)
+            }
+            "e" => {
+                let message =
+                    "unknown name `e`; write `exp(x)` for `e^x`, and `exp(1)` for the number";
+                return Err(SourceError::new(span, message));
             }
             _ => {
                 let known = self.names.keys().map(String::as_str).chain(STANDARD_NAMES);
@@ -172,10 +198,29 @@ impl Scope<'_> {
         };
         match (name, function, arguments) {
             (_, Some(&(_, function)), &[(x, _)]) => {
-                let x = self.number(x);
-                Ok(self.tape.push(Op::Apply(function, x)))
+                let x = Symbol(self.number(x));
+                Ok(self.tape.record(|| function(x)).0)
             }
-            (_, Some(_), _) => usage("x"),
+            ("floor", _, &[(x, _)]) => {
+                let x = self.number(x);
+                // A quotient that is a whole number must not be rounded first.
+                let (dividend, divisor) = match self.tape[x] {
+                    Op::Combine(Operator::Div, dividend, divisor) => (dividend, divisor),
+                    _ => (x, self.tape.literal(1)),
+                };
+                Ok(self.tape.combine(Operator::FloorDiv, dividend, divisor))
+            }
+            (_, Some(_), _) | ("floor", ..) => usage("x"),
+            ("atan2" | "mod", _, &[a, b]) => {
+                let [a, b] = [a, b].map(|(id, _)| Symbol(self.number(id)));
+                let value = self.tape.record(|| match name {
+                    "mod" => derived::modulo(a, b),
+                    _ => derived::atan2(a, b),
+                });
+                Ok(value.0)
+            }
+            ("atan2", ..) => usage("y, x"),
+            ("mod", ..) => usage("x, divisor"),
             ("min" | "max", _, [first, others @ ..]) if !others.is_empty() => {
                 let operator = if name == "min" {
                     Operator::Min
@@ -207,10 +252,21 @@ impl Scope<'_> {
                 let message = format!("there is no function `{name}`; write `{own}`");
                 Err(SourceError::new(span, message))
             }
+            _ if self.names.contains_key(name) || Self::is_standard(name) => {
+                let message = format!("`{name}` is no function; a product needs `*`");
+                Err(SourceError::new(span, message))
+            }
             _ => {
                 let known = FUNCTIONS.iter().map(|(name, _)| *name);
-                let known = known.chain(["min", "max", "clip", "if"]);
-                Err(SourceError::unknown(span, "function", name, known))
+                let known = known.chain(["floor", "atan2", "mod", "min", "max", "clip", "if"]);
+                // A function that merely looks like this one would compute something else.
+                let is_slip = |known: &&str| name.to_lowercase() == *known;
+                if let Some(meant) = known.clone().find(is_slip) {
+                    return Err(SourceError::unknown(span, "function", name, [meant]));
+                }
+                let known = known.collect::<Vec<_>>().join("`, `");
+                let message = format!("unknown function `{name}`; the functions are `{known}`");
+                Err(SourceError::new(span, message))
             }
         }
     }
@@ -272,9 +328,29 @@ mod tests {
     }
 
     #[test]
+    fn derived_functions_match_the_standard_library() {
+        let check = |text: String, expected: f64| {
+            let value = evaluate(&text).unwrap();
+            assert!((value - expected).abs() < 1e-14, "{text} = {value}");
+        };
+        let samples = || (-8..=8).map(|i| f64::from(i) / 8.0);
+        for x in samples() {
+            check(format!("asin({x})"), x.asin());
+            check(format!("acos({x})"), x.acos());
+            check(format!("sinh({x})"), x.sinh());
+            check(format!("cosh({x})"), x.cosh());
+            check(format!("floor(3 * {x})"), (3.0 * x).floor());
+            check(format!("mod({x}, 0.375)"), x.rem_euclid(0.375));
+            check(format!("mod({x}, -0.375)"), -(-x).rem_euclid(0.375));
+            samples().for_each(|y| check(format!("atan2({y}, {x})"), y.atan2(x)));
+        }
+    }
+
+    #[test]
     fn faults_are_named_at_their_place() {
         for (text, place, cause) in [
-            ("1 + sine(2)", "sine(2)", "did you mean `sin`"),
+            ("1 + Sin(2)", "Sin(2)", "did you mean `sin`"),
+            ("erf(2)", "erf(2)", "the functions are `sin`, `cos`"),
             ("1 < 2 and 3 + 4", "3 + 4", "expected a condition"),
             ("clip(1, 2)", "clip(1, 2)", "clip(x, low, high)"),
             ("sign(2)", "sign(2)", "write `(x > 0) - (x < 0)`"),

@@ -1,5 +1,6 @@
 //! Expressions: text, then tokens, then a syntax tree with places, then nodes of a tape.
 
+mod derived;
 mod lower;
 mod parse;
 pub(crate) mod syntax;

@@ -35,6 +35,10 @@ const SYMBOLS: Symbols = &[
     ("≥", ">="),
     ("≠", "!="),
     ("−", "-"),
+    ("–", "-"),
+    ("⋅", "*"),
+    ("∗", "*"),
+    ("÷", "/"),
     ("·", "*"),
     ("×", "*"),
 ];
@@ -232,14 +236,17 @@ impl Parser<'_> {
             Token::Stray('!' | '~') => "; write `not`",
             Token::Stray('=') => "; comparisons are `==`, `<=` and `>=`",
             Token::Stray('°') => "; angles are in radians, such as `12 * pi / 180`",
-            Token::Stray('²' | '³') => "; write powers with `^`",
+            Token::Stray('√') => "; write `sqrt(x)`",
+            Token::Stray('—' | '‐' | '‑') => "; type a plain `-`",
+            Token::Symbol("/") => "; a whole quotient is `floor(a / b)`",
+            Token::Stray('²' | '³' | '⁻' | '⁴') => "; write powers with `^`",
             Token::Symbol(",") => "; a decimal is written with a point",
             Token::Stray('.') => "; a function has no prefix: write `sin(x)`, not `np.sin(x)`",
             Token::Stray('[') | Token::Name("in") => {
                 "; a range is `a <= x <= b`, and each variable has its own name, with no index"
             }
             Token::Stray('?') | Token::Name("if") => "; write `if(condition, a, b)`",
-            Token::Stray('%') | Token::Name("mod") => "; there is no remainder",
+            Token::Stray('%') | Token::Name("mod") => "; write `mod(x, divisor)`",
             Token::Stray('\'') => "; a rate is a state variable of its own, such as `x_dot`",
             Token::Name(word) if KEYWORDS.contains(&word) => "",
             Token::Name(_) | Token::Symbol("(") => "; a product needs `*`",

@@ -65,7 +65,7 @@ impl<F: Float> Number for Lanes<F> {
 
     #[inline(always)]
     fn combine(self, operator: Operator, other: Self) -> Self {
-        unswitched!(operator: Operator { Add Sub Mul Div Min Max Less AtMost And Or },
+        unswitched!(operator: Operator { Add Sub Mul Div FloorDiv Min Max Less AtMost And Or },
             lane => Quick(self.0[lane]).combine(operator, Quick(other.0[lane])))
     }
 

@@ -38,6 +38,8 @@ pub enum Operator {
     Sub,
     Mul,
     Div,
+    /// The largest whole number that is at most the quotient.
+    FloorDiv,
     Min,
     Max,
     Less,

@@ -46,6 +46,7 @@ pub trait Float:
             Operator::Sub => self - other,
             Operator::Mul => self * other,
             Operator::Div => self / other,
+            Operator::FloorDiv => Self::narrow((self / other).widen().floor()),
             Operator::Min | Operator::And => second_if(other < self),
             Operator::Max | Operator::Or => second_if(other > self),
             Operator::Less => truth(self < other),

@@ -146,7 +146,9 @@ impl Tape {
 
     /// `base ^ exponent`. Unless the exponent is a literal whole or half number, the base must be positive.
     pub fn power(&mut self, base: Id, exponent: Id) -> Id {
-        if let Op::Literal(value) = self[exponent] {
+        if let Op::Literal(value) = self[exponent]
+            && value.is_exact()
+        {
             if let Some(whole) = value.whole() {
                 return self.whole_power(base, whole);
             }

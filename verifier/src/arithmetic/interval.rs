@@ -11,7 +11,7 @@ use dashu_ratio::RBig;
 use soundwood_envs::{Decimal, Range};
 
 use super::round::{add_down, add_up, mul_down, mul_up, recip_up};
-use super::{Enclosure, Smooth, ratio};
+use super::{Enclosure, Smooth};
 
 /// The real numbers from `lo` to `hi`. With NaN for both it is undefined, and so is all that is computed from it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -73,14 +73,15 @@ impl Interval {
         }
     }
 
-    /// The doubles inside the exact range; if there are none, the one nearest to its low end.
-    pub fn inside(range: Range) -> Self {
+    /// Doubles that are surely inside the exact range, if there are any.
+    pub fn doubles_in(range: Range) -> Option<Self> {
         let (lo, hi) = (Self::decimal(range.low).hi, Self::decimal(range.high).lo);
-        if lo <= hi {
-            Self { lo, hi }
-        } else {
-            Self::point(range.low.nearest())
-        }
+        (lo <= hi).then_some(Self { lo, hi })
+    }
+
+    /// The doubles that a simulation may take from the range: if it has none, the one nearest to its low end.
+    pub fn inside(range: Range) -> Self {
+        Self::doubles_in(range).unwrap_or(Self::point(range.low.nearest()))
     }
 
     #[inline(always)]
@@ -262,9 +263,12 @@ impl Enclosure for Interval {
     }
 
     fn decimal(value: Decimal) -> Self {
-        match value.whole() {
-            Some(whole) => Self::point(whole.into()),
-            None => Self::beside(value.nearest(), &ratio(value)),
+        if let Some(whole) = value.whole() {
+            return Self::point(whole.into());
+        }
+        match value.ratio() {
+            Some(ratio) => Self::beside(value.nearest(), &ratio),
+            None => Self::decimal(value.within(0.0)) + Self::around_zero(value.error()),
         }
     }
 

@@ -25,7 +25,7 @@ pub use generators::Generators;
 pub use interval::Interval;
 pub use models::{Convolution, Models};
 pub use polytope::{Cut, MAX_DIMENSION, Polytope, Vector};
-pub use precise::{Precise, ratio};
+pub use precise::Precise;
 pub use round::{dot, rounding, up};
 
 /// A set of real numbers. Each operation's result contains its value on every choice of operands, or is undefined.

@@ -19,15 +19,6 @@ thread_local! {
 /// Numbers with more bits than this before the point count as overflow.
 const MAX_WHOLE_BITS: usize = 900;
 
-/// The exact value.
-pub fn ratio(value: Decimal) -> RBig {
-    let scale = UBig::from(10u8).pow(value.exponent().unsigned_abs() as usize);
-    match value.exponent() < 0 {
-        true => RBig::from_parts(value.digits().into(), scale),
-        false => RBig::from(IBig::from(value.digits()) * scale),
-    }
-}
-
 /// A midpoint and a radius, both in units of the last bit; `None` is undefined.
 #[derive(Clone, Debug)]
 pub struct Precise(Option<(IBig, UBig)>);
@@ -210,8 +201,10 @@ impl Enclosure for Precise {
     }
 
     fn decimal(value: Decimal) -> Self {
-        let value = ratio(value);
-        Self::between(&value, &value)
+        match value.ratio() {
+            Some(value) => Self::between(&value, &value),
+            None => Self::containing(Interval::decimal(value)),
+        }
     }
 
     fn pi() -> Self {

@@ -151,7 +151,7 @@ fn a_decimal_lies_between_neighbouring_doubles() {
         let value = text.parse().unwrap();
         let range = Interval::decimal(value);
         assert!(
-            holds(range, &ratio(value)) && range.hi <= range.lo.next_up(),
+            holds(range, &value.ratio().unwrap()) && range.hi <= range.lo.next_up(),
             "{text}"
         );
     }

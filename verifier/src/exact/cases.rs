@@ -5,7 +5,6 @@ use rustc_hash::FxHashMap;
 use soundwood_envs::{Function, Id, Input, Op, Operator, Tape};
 
 use super::polyhedron::{Face, Form, Polyhedron};
-use crate::arithmetic::ratio;
 
 /// An expression with more cases than this is left to the other methods.
 const MAX_CASES: usize = 256;
@@ -32,7 +31,7 @@ pub fn cases(
                 let at = |id: Id| values.get(&id);
                 let truth = |id: Id| at(id)?.as_constant().map(|truth| !truth.is_zero());
                 let value = match tape[id] {
-                    Op::Literal(value) => number(ratio(value))?,
+                    Op::Literal(value) => number(value.ratio()?)?,
                     Op::Input(which) => input(which)?,
                     Op::Neg(x) => at(x)?.negated(),
                     Op::Select(c, a, b) => at(if truth(c)? { a } else { b })?.clone(),
@@ -59,6 +58,11 @@ pub fn cases(
                                     .map(|a| b.scaled(a))
                                     .or_else(|| Some(a.scaled(b.as_constant()?)));
                                 return Some((None, product?));
+                            }
+                            Operator::FloorDiv => {
+                                let divisor = b.as_constant().filter(|b| !b.is_zero())?;
+                                let whole = (a.as_constant()? / divisor).floor();
+                                return Some((None, number(whole.into())?));
                             }
                             Operator::Div => {
                                 return Some((

@@ -16,7 +16,7 @@ use soundwood_envs::{Action, Decimal, Id, Input};
 
 use polyhedron::{Form, Polyhedron, limited};
 
-use crate::arithmetic::{Interval, ratio};
+use crate::arithmetic::Interval;
 use crate::picture::Canvas;
 use crate::problem::Problem;
 use crate::schedule::{Context, Finding, Strategy};
@@ -68,6 +68,7 @@ impl<'a> Exact<'a> {
         let problem = context.problem;
         let is_plain = |input: &Input| matches!(input, Input::Action | Input::Period);
         let applies = problem.is_continuous()
+            && problem.system.period.is_some_and(Decimal::is_exact)
             && problem.carried <= MAX_VARIABLES
             && problem.tape.inputs(&problem.dynamics).iter().all(is_plain)
             && (!problem.rules.has_tests()
@@ -79,19 +80,19 @@ impl<'a> Exact<'a> {
         applies.then_some(())?;
         let dimension = problem.carried + 2;
         let runs = |(start, ranges): (usize, &Vec<_>)| {
-            let faces = (0..problem.carried).flat_map(|variable| {
+            let faces = (0..problem.carried).map(|variable| {
                 let (range, x) = (
                     problem.range(ranges, variable),
                     Form::variable(dimension, variable),
                 );
-                let [low, high] =
-                    [range.low, range.high].map(|end| Form::constant(dimension, ratio(end)));
-                [
-                    low.minus(&x).below_zero(false),
-                    x.minus(&high).below_zero(false),
-                ]
+                let end = |end: Decimal| Some(Form::constant(dimension, end.ratio()?));
+                Some([
+                    end(range.low)?.minus(&x).below_zero(false),
+                    x.minus(&end(range.high)?).below_zero(false),
+                ])
             });
-            let starts = Polyhedron::default().and(faces)?;
+            let faces: Vec<_> = faces.collect::<Option<_>>()?;
+            let starts = Polyhedron::default().and(faces.into_iter().flatten())?;
             Some(Runs {
                 start,
                 starts,
@@ -141,8 +142,11 @@ impl<'a> Exact<'a> {
             Input::Action => Some(self.number(action.0.into())),
             Input::Period => Some(self.number(runs.period.into())),
             Input::Elapsed => Some(
-                self.time()
-                    .scaled(&rates.and(problem.system.period).map_or(RBig::ZERO, ratio)),
+                self.time().scaled(
+                    &rates
+                        .and(problem.system.period)
+                        .map_or(Some(RBig::ZERO), Decimal::ratio)?,
+                ),
             ),
             _ => {
                 let variable = problem.variables[..problem.carried]

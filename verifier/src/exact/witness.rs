@@ -5,7 +5,6 @@ use soundwood_envs::{Action, Decimal};
 
 use super::polyhedron::Form;
 use super::{Exact, Runs};
-use crate::arithmetic::ratio;
 use crate::schedule::{Finding, Suspect};
 use crate::{Clause, refute};
 
@@ -20,7 +19,7 @@ impl Exact<'_> {
             // The double itself, or the decimal that it prints as.
             let meanings = [
                 RBig::try_from(near).ok()?,
-                ratio(Decimal::shortest(near).ok()?),
+                Decimal::shortest(near).ok()?.ratio()?,
             ];
             rest = meanings.into_iter().find_map(|value| {
                 let gap = Form::variable(problem.carried + 2, variable).minus(&self.number(value));

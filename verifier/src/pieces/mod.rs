@@ -13,6 +13,10 @@ mod region;
 
 pub use check::{holds_during, holds_throughout, watch_period};
 
+use std::sync::OnceLock;
+
+use soundwood_envs::Starts;
+
 use follow::{Follower, Progress};
 use piece::Piece;
 use plan::Plan;
@@ -39,6 +43,7 @@ pub struct Pieces<'a> {
     followers: Pool<Follower>,
     waiting: Vec<Box<Piece>>,
     total: Harvest,
+    volumes: OnceLock<Starts>,
 }
 
 /// What following some pieces has brought.
@@ -113,6 +118,7 @@ impl<'a> Pieces<'a> {
                 .collect(),
             plan,
             followers: Pool::default(),
+            volumes: OnceLock::new(),
             total: Harvest::new(problem, context.canvas.blank()),
         })
     }
@@ -231,15 +237,21 @@ impl<'a> Pieces<'a> {
                 &self.starts_at(runs.start, |parameter| runs.region.extent(parameter)),
             );
         }
-        // The margin is for the rounding of the volumes.
-        let proved = open.iter().map(|&open| {
-            if open > 0.0 {
-                (1.0 - open - 1e-9).max(0.0)
-            } else {
-                1.0
-            }
-        });
-        (proved.sum::<f64>() / open.len() as f64, canvas)
+        /// For the rounding of the volumes. It also keeps the share below 1 while a box without volume is open.
+        const MARGIN: f64 = 1e-9;
+        if self.open().next().is_none() {
+            return (1.0, canvas);
+        }
+        let Starts {
+            volumes, shares, ..
+        } = self
+            .volumes
+            .get_or_init(|| Starts::new(&self.problem.property.initial));
+        let proved = open
+            .iter()
+            .enumerate()
+            .map(|(start, &open)| (shares[start] - (open + MARGIN) * volumes[start]).max(0.0));
+        (proved.sum(), canvas)
     }
 
     pub fn latest_period(&self) -> u64 {

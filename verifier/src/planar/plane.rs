@@ -4,10 +4,9 @@ use dashu_ratio::RBig;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
-use soundwood_envs::{Range, SourceError, Text};
+use soundwood_envs::{Decimal, Range, SourceError, Text};
 
 use super::geometry::{Vector, dot, lies_on, minus};
-use crate::arithmetic::ratio;
 
 #[derive(Clone, Debug, Default)]
 pub struct Plane {
@@ -104,6 +103,10 @@ impl Plane {
                 dot(&way, &way),
             )
         };
+        let ratio = |end: Decimal| {
+            let inexact = || SourceError::new(&names[0].span, "a place on an edge is a decimal");
+            end.ratio().ok_or_else(inexact)
+        };
         let (mut parts, mut here) = (Vec::new(), first);
         while here != last {
             let onward = self.points[here].edges.iter().find_map(|&edge| {
@@ -114,8 +117,8 @@ impl Plane {
             });
             let (edge, next) = onward.ok_or_else(no_edge)?;
             let (low, high) = (
-                ratio(at.low).max(share(here)),
-                ratio(at.high).min(share(next)),
+                ratio(at.low)?.max(share(here)),
+                ratio(at.high)?.min(share(next)),
             );
             if low <= high {
                 let [zero, one] = self.edges[edge].ends.map(share);

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 use soundwood_envs::{
-    Action, Horizon, Id, Input, Op, Operator, Property, Range, System, Tape, Time,
+    Action, Decimal, Horizon, Id, Input, Op, Operator, Property, Range, System, Tape, Time,
 };
 use soundwood_trees::Tree;
 
@@ -290,7 +290,8 @@ impl<'a> Problem<'a> {
 
     /// Whether a variable keeps its first value for good.
     pub fn is_frozen(&self, variable: usize) -> bool {
-        let is_zero = |id: Id| matches!(self.tape[id], Op::Literal(value) if value.digits() == 0);
+        let is_zero =
+            |id: Id| matches!(self.tape[id], Op::Literal(value) if value == Decimal::ZERO);
         match (self.variables[variable], self.tape[self.dynamics[variable]]) {
             (Input::Unknown(_), _) => true,
             (Input::State(_), Op::Combine(Operator::Mul, _, rate)) if self.is_continuous() => {

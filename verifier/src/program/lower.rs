@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use soundwood_envs::{Function, Id, Op, Operator, Tape};
 
-use super::{Instruction, Linear, Program, Slot, below};
+use super::{Instruction, Linear, Program, Slot, below, floor};
 use crate::arithmetic::{Enclosure, Interval, Smooth};
 
 /// Longer sums are broken up, which keeps lowering linear and rounding bounds valid.
@@ -352,6 +352,19 @@ impl<S: Enclosure> Lowering<S> {
                     }
                 };
                 Sum::slot(slot).scaled(&factor)
+            }
+            (Operator::FloorDiv, _) => {
+                let quotient = self.combine(Operator::Div, a, b);
+                if let (Some(quotient), (Some(a), Some(b))) = (quotient.as_constant(), constants) {
+                    let whole = floor(quotient.bounds(), a.bounds(), b.bounds());
+                    return Sum::constant(S::containing(whole));
+                }
+                let instruction = Instruction::Floor {
+                    quotient: self.place(&quotient),
+                    dividend: self.slot(a),
+                    divisor: self.slot(b),
+                };
+                Sum::slot(self.emit(instruction))
             }
             (Operator::Max, _) => self.max(&left, &right, f64::NEG_INFINITY),
             (Operator::Min, _) => self

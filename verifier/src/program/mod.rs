@@ -77,6 +77,12 @@ pub enum Instruction<S> {
         floor: f64,
     },
     Wrap(Slot),
+    /// The largest whole number that is at most `quotient`, which holds `dividend / divisor`.
+    Floor {
+        quotient: Slot,
+        dividend: Slot,
+        divisor: Slot,
+    },
     /// The truth of `gap <= 0`, or if `strict` of `gap < 0`.
     Below {
         gap: Slot,
@@ -107,6 +113,11 @@ impl<S: Enclosure> Instruction<S> {
                 argument, slope, ..
             } => smallvec![argument, slope],
             Self::Max { a, b, gap, .. } => smallvec![a, b, gap],
+            Self::Floor {
+                quotient,
+                dividend,
+                divisor,
+            } => smallvec![quotient, dividend, divisor],
             Self::Wrap(x) | Self::Below { gap: x, .. } => smallvec![x],
             Self::Select(c, a, b) => smallvec![c, a, b],
         }
@@ -143,6 +154,11 @@ impl<S: Enclosure> Instruction<S> {
                 None => S::containing(range(a).max(range(b)).max(Interval::point(floor))),
             },
             Self::Wrap(angle) => wrapped(&values[angle]),
+            Self::Floor {
+                quotient,
+                dividend,
+                divisor,
+            } => S::containing(floor(range(quotient), range(dividend), range(divisor))),
             Self::Below { gap, strict } => S::containing(below(range(gap), strict)),
             Self::And(a, b) => S::containing(range(a).min(range(b))),
             Self::Or(a, b) => S::containing(range(a).max(range(b))),
@@ -166,6 +182,15 @@ fn below(gap: Interval, strict: bool) -> Interval {
         },
         false => gap,
     }
+}
+
+/// Contains the floor of `dividend / divisor`, given an enclosure of that quotient. The enclosure of a whole quotient
+/// reaches below it, so the low end rises where an exact product shows that it may; the simulator's division is monotone.
+fn floor(quotient: Interval, dividend: Interval, divisor: Interval) -> Interval {
+    let (lo, hi) = (quotient.lo.floor(), quotient.hi.floor());
+    let excess = (dividend - Interval::point(hi) * divisor) * divisor;
+    let reaches = hi.is_finite() && excess.lo >= 0.0;
+    Interval::new(if reaches { hi } else { lo }, hi)
 }
 
 fn wrapped<S: Enclosure>(angle: &S) -> S {

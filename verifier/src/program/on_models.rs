@@ -125,6 +125,7 @@ impl Run<'_> {
                     .compose(slot, function, argument, self.ranges[argument]);
             }
             Instruction::Wrap(angle) => self.wrap(slot, angle),
+            Instruction::Floor { quotient, .. } => return self.floor(slot, quotient),
             _ => match (instruction.branch(self.ranges), instruction) {
                 (Some(taken), _) => self.models.copy(slot, taken),
                 (None, &Instruction::Max { b, gap, .. }) => self.relax(slot, b, gap),
@@ -217,6 +218,26 @@ impl Run<'_> {
         let difference = Ball::new(0.0, self.models.ball(slot).bounds().magnitude());
         self.models
             .linear(slot, difference, 0, &[(half, a), (half, b)]);
+    }
+
+    /// Asks about each whole number that the quotient may reach, from the lowest.
+    ///
+    /// A guard is numbered by its level modulo [`MAX_TURNS`]. Levels lie within half of that of each run's own floor, so
+    /// a number means one level, however sharply the run is enclosed.
+    fn floor(&mut self, slot: Slot, quotient: Slot) {
+        let mut whole = self.ranges[slot];
+        let may_ask = whole.width() <= (MAX_TURNS / 2) as f64 && whole.magnitude() < 1e15;
+        while may_ask && whole.lo < whole.hi {
+            let level = whole.lo + 1.0;
+            let turn = level.rem_euclid(MAX_TURNS as f64) as usize;
+            match self.ask(slot, turn, quotient, Interval::point(level)) {
+                Some(Side::Low) => whole.hi = whole.lo,
+                Some(Side::High) => whole.lo = level,
+                None => break,
+            }
+        }
+        self.ranges[slot] = whole;
+        self.models.set_constant(slot, whole.into());
     }
 
     /// Turns the angle while it is beyond π, or else while it is beyond -π. A turn never overshoots the other end.

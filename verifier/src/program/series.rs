@@ -132,6 +132,8 @@ impl<S: Enclosure> Program<S> {
                     branches[slot] = values[slot].bounds().truth().map_or(OPEN, Slot::from);
                 }
                 Instruction::Wrap(_) => branches[slot] = OPEN,
+                Instruction::Floor { .. } if values[slot].bounds().width() == 0.0 => {}
+                Instruction::Floor { .. } => branches[slot] = OPEN,
             }
         }
         defined && !branches.contains(&OPEN)
@@ -213,7 +215,7 @@ impl<S: Enclosure> Program<S> {
                 Instruction::Max { .. } | Instruction::Select(..) => {
                     rows.divide(row, first + branches[slot], 1)
                 }
-                // A decided truth value does not change with time.
+                // A decided truth value or floor does not change with time.
                 _ => rows.linear(row, None, first),
             }
         }

@@ -110,6 +110,14 @@ impl<'a> Run<'a> {
         let (problem, limits) = (self.problem, &self.bench.weather_limits);
         let (mut stages, mut actions) = (Stages::default(), Vec::new());
         let mut weather = self.trial.weather(limits);
+        // Where a range holds no double, the trial's value lies outside it, so the whole range is followed.
+        let ranges = problem.system.disturbances.iter().map(|entry| entry.1);
+        let whole = |range| {
+            Interval::doubles_in(range)
+                .is_none()
+                .then(|| Interval::of_range(range))
+        };
+        let inexact: Vec<Option<Interval>> = ranges.map(whole).collect();
         // Whether a condition was left open, so that more precision might yet show a failure.
         let mut blurred = false;
         for period in 0..=latest.min(problem.end()) {
@@ -120,10 +128,7 @@ impl<'a> Run<'a> {
             let fresh = problem.variables[problem.carried..]
                 .iter()
                 .map(|&input| match input {
-                    Input::Disturbance(i) if problem.system.disturbances[i].1.is_point() => {
-                        Interval::of_range(problem.system.disturbances[i].1)
-                    }
-                    Input::Disturbance(i) => Interval::point(disturbances[i]),
+                    Input::Disturbance(i) => inexact[i].unwrap_or(Interval::point(disturbances[i])),
                     _ => Interval::ZERO,
                 });
             let fresh: Vec<Interval> = fresh.collect();

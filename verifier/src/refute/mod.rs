@@ -11,7 +11,7 @@ use std::sync::OnceLock;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use rayon::prelude::*;
-use soundwood_envs::{Action, LANES};
+use soundwood_envs::{Action, LANES, Starts};
 
 pub use survey::Survey;
 
@@ -154,6 +154,7 @@ pub fn sample(problem: &Problem, work: u64) -> (u64, u64, u64) {
     /// Fewer batches than this to a thread are not worth its own copy of the bench.
     const SHARE: usize = 16;
     let mut bench = Bench::new(problem);
+    let starts = Starts::new(&problem.property.initial);
     let has_end = problem
         .conditions
         .goal
@@ -162,10 +163,7 @@ pub fn sample(problem: &Problem, work: u64) -> (u64, u64, u64) {
     let length = if has_end { u64::MAX } else { USUAL_LENGTH };
     let batch = |bench: &mut Bench, index: usize| {
         let random = &mut Pcg64Mcg::seed_from_u64(index as u64);
-        let trials = [(); LANES].map(|()| Trial {
-            is_sample: true,
-            ..Trial::drawn(problem, false, random)
-        });
+        let trials = [(); LANES].map(|()| Trial::sampled(problem, &starts, random));
         let (scores, work) = bench.run(problem, &trials, length);
         let fails = |score: &&Score| score.failure.is_some() || score.undefined;
         (scores.iter().filter(fails).count() as u64, work)

@@ -2,9 +2,9 @@
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
-use soundwood_envs::{Input, Range, System};
+use soundwood_envs::{Input, Range, Starts, System};
 
-use crate::arithmetic::{Enclosure, Interval};
+use crate::arithmetic::Interval;
 use crate::problem::Problem;
 use crate::schedule::Suspect;
 
@@ -60,6 +60,18 @@ impl Trial {
         Self::new(problem, start, values, random.random())
     }
 
+    /// A fair sample: each start is as likely as any other.
+    pub fn sampled(problem: &Problem, starts: &Starts, random: &mut Pcg64Mcg) -> Self {
+        let (start, part) = starts.part(random.random());
+        let unknowns = problem.limits[start][part.len()..].iter();
+        let ranges = (part.iter().copied()).chain(unknowns.map(|limits| [limits.lo, limits.hi]));
+        let values = ranges.map(|[low, high]| low + random.random::<f64>() * (high - low));
+        Self {
+            is_sample: true,
+            ..Self::new(problem, start, values.collect(), random.random())
+        }
+    }
+
     pub fn suspected(problem: &Problem, suspect: &Suspect) -> Self {
         let values = problem.limits[suspect.start]
             .iter()
@@ -109,7 +121,7 @@ impl Trial {
     /// The exact range of the carried variable's start, if it holds no double, so that the trial's value only stands for it.
     pub fn inexact(&self, problem: &Problem, variable: usize) -> Option<Range> {
         let range = problem.range(&problem.property.initial[self.start], variable);
-        (Interval::decimal(range.low).hi > Interval::decimal(range.high).lo).then_some(range)
+        Interval::doubles_in(range).is_none().then_some(range)
     }
 
     pub fn value(&self, system: &System, input: Input) -> f64 {

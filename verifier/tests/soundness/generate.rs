@@ -28,7 +28,10 @@ fn term(random: &mut Random, names: &[&str], kinds: usize) -> String {
         7 => "cos(2 * t)".into(),
         8 => format!("abs({a} - {level})"),
         9 => format!("clip({a} + {b}, -0.3, {})", level.abs()),
-        _ => format!("if({a} > {level} and k != 2, 0.4, {b})"),
+        10 => format!("if({a} > {level} and k != 2, 0.4, {b})"),
+        11 => format!("0.2 * floor(2 * {a} + {level}) + 0.1 * mod(k, 3)"),
+        12 => format!("mod({a} + {level}, 0.7)"),
+        _ => format!("0.3 * atan2({a}, {b} + {level}) + asin(0.5 * sin({a}))"),
     }
 }
 
@@ -36,7 +39,7 @@ pub fn system(random: &mut Random) -> Case {
     let names = &NAMES[..pick(random, &[1, 1, 2, 2, 2, 3, 3, 7])];
     let (is_flow, kinds) = (
         random.random_bool(0.6),
-        pick(random, &[0, 1, 1, 7, 7, 8, 10, 11]),
+        pick(random, &[0, 1, 1, 7, 7, 8, 10, 11, 14]),
     );
     let mut case = Case {
         period: is_flow.then(|| pick(random, &[0.1, 0.25, 0.5, 1.0])),

@@ -379,3 +379,20 @@ fn an_overflow_in_a_late_period_is_never_proved() {
     }
     proved(Case::map(&["0.5 * x + 0.1 * sin(k^2) * exp(-k)"], &[[0.0, 0.1]]).always("abs(x) <= 1"));
 }
+
+#[test]
+fn a_floor_parts_the_runs_at_each_whole_number() {
+    let case = Case::map(
+        &["mod(x + 0.75, 1)", "y + floor(4 * x)"],
+        &[[0.1, 0.9], [0.0, 0.0]],
+    );
+    // Every run visits each quarter once.
+    proved(case.at_end("0 <= x <= 1 and y <= 12").within(4));
+    refuted(case.at_end("y >= 7").within(4));
+    let count = Case::map(&["x + (mod(k, 49) == 0) + floor(k / 98)"], &[[0.0, 0.0]]);
+    proved(count.at_end("3.5 < x < 4.5").within(99));
+    // x(t) is the integral of the floor of t.
+    let stairs = Case::flow(1.0, &["floor(y)", "1"], &[[0.0, 0.0], [0.5, 0.5]]).within(3);
+    proved(stairs.at_end("4.49 < x < 4.51"));
+    refuted(stairs.at_end("x < 4.49"));
+}
