@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use soundwood_envs::{Action, Env, EnvError, ResetOptions, Spec, Step, World};
 use soundwood_trees::Tree;
 
 use crate::Error;
@@ -69,10 +70,54 @@ impl Control<'_> {
         }
     }
 
+    /// `world`, with steps that fail once the work is interrupted, since an episode may be very long.
+    pub(crate) fn stopping<'a>(&self, world: &'a dyn World) -> impl World + use<'a> {
+        Stopping(world, self.interrupt.clone())
+    }
+
     /// [`Self::check`], as a learner's observer answers.
     pub(crate) fn flow(&self) -> ControlFlow<()> {
         self.check()
             .map_or(ControlFlow::Break(()), ControlFlow::Continue)
+    }
+}
+
+/// A world or an environment, and the flag that stops it.
+struct Stopping<T>(T, Arc<AtomicBool>);
+
+impl World for Stopping<&dyn World> {
+    fn spec(&self) -> &Spec {
+        self.0.spec()
+    }
+
+    fn make(&self) -> Result<Box<dyn Env>, EnvError> {
+        Ok(Box::new(Stopping(self.0.make()?, self.1.clone())))
+    }
+
+    // A learner looks at its observer after each step of practice.
+    fn practice(&self) -> Result<Box<dyn Env>, EnvError> {
+        self.0.practice()
+    }
+}
+
+impl Env for Stopping<Box<dyn Env>> {
+    fn spec(&self) -> &Spec {
+        self.0.spec()
+    }
+
+    fn reset(&mut self, seed: Option<u64>, options: &ResetOptions) -> Result<(), EnvError> {
+        self.0.reset(seed, options)
+    }
+
+    fn step(&mut self, action: Action) -> Result<Step, EnvError> {
+        match self.1.load(Ordering::Relaxed) {
+            true => Err(EnvError(Error::Interrupted.to_string())),
+            false => self.0.step(action),
+        }
+    }
+
+    fn observation(&self) -> &[f32] {
+        self.0.observation()
     }
 }
 

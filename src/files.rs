@@ -13,6 +13,7 @@ use soundwood_envs::{Spec, plain_words};
 use soundwood_trees::Tree;
 use tempfile::{PathPersistError, TempPath};
 
+use crate::experiment::saved_policy;
 use crate::{Control, Error, FORMAT};
 
 pub const EXPERIMENT: &str = "experiment.toml";
@@ -21,8 +22,10 @@ pub const TREE: &str = "tree.json";
 /// The tree that VIPER gave, where `TREE` is a repaired one.
 pub(crate) const PLAIN_TREE: &str = "plain.tree.json";
 pub(crate) const RESULT: &str = "result.json";
-/// The reachable sets, kept so that a report can be drawn again.
-pub(crate) const PICTURES: &str = "reach.json";
+/// The reachable sets, a file for each verdict, kept so that a report can be drawn again.
+pub(crate) const PICTURES: &str = "reach";
+/// The same for verdicts that have no digest, in their order.
+pub(crate) const ALL_PICTURES: &str = "reach.json";
 pub(crate) const REPORT: &str = "report.html";
 pub(crate) const FIGURES: &str = "figures";
 pub(crate) const CHECKPOINTS: &str = "checkpoints";
@@ -84,6 +87,16 @@ pub(crate) fn is_sb3(path: &Path) -> bool {
     ends_in(path, "zip")
 }
 
+/// Refuses a file of weights that was taken out of Stable-Baselines3's zip.
+pub fn check_whole(path: &Path) -> Result<(), Error> {
+    match ends_in(path, "pth") || ends_in(path, "pt") {
+        true => Err(Error::within(path)(
+            "PyTorch's weights alone do not say what network they are of: give the whole zip that Stable-Baselines3's `model.save` wrote, as `--teacher`",
+        )),
+        false => Ok(()),
+    }
+}
+
 fn ends_in(path: &Path, ending: &str) -> bool {
     (path.extension()).is_some_and(|extension| extension.eq_ignore_ascii_case(ending))
 }
@@ -91,8 +104,17 @@ fn ends_in(path: &Path, ending: &str) -> bool {
 /// The tree in a file, or in a run's folder, with the names that it was saved with.
 pub fn read_any_tree(path: &Path) -> Result<Tree, Error> {
     if path.is_dir() {
-        return read_any_tree(&inside(path, TREE)?);
+        return match saved_policy(path) {
+            Some((name, text)) if ends_in(name.as_ref(), "json") => {
+                Tree::from_json(&text).map_err(Error::within(path))
+            }
+            Some(_) => Err(Error::within(path)(
+                "this run's policy is a table or an SMV model, and no tree: `export --to dnf` prints it",
+            )),
+            None => read_any_tree(&inside(path, TREE)?),
+        };
     }
+    check_whole(path)?;
     if is_teacher(path) {
         return Err(Error::within(path)(
             "this is a teacher, not a tree: `soundwood run` makes one of it and verifies that, given this file as `--teacher`",
@@ -101,23 +123,12 @@ pub fn read_any_tree(path: &Path) -> Result<Tree, Error> {
     Tree::from_json(&read_text(path)?).map_err(Error::within(path))
 }
 
-/// The tree in a file, or in a run's folder, with `spec`'s features and actions.
-pub(crate) fn read_tree(path: &Path, spec: &Spec) -> Result<Tree, Error> {
-    if spec.actions.is_empty() {
-        return Err(Error::within(path)(
-            "the system has no `actions`, so it takes no policy",
-        ));
-    }
-    read_any_tree(path)?
-        .for_spec(spec)
-        .map_err(Error::within(path))
-}
-
 /// The teacher in a file, or in a run's folder, with `spec`'s features and actions.
 pub fn read_teacher(path: &Path, spec: &Spec) -> Result<Teacher, Error> {
     if path.is_dir() {
         return read_teacher(&inside(path, TEACHER)?, spec);
     }
+    check_whole(path)?;
     if is_sb3(path) {
         return Teacher::from_sb3(&read_bytes(path)?, spec).map_err(Error::within(path));
     }
@@ -288,4 +299,10 @@ pub fn to_csv<R: IntoIterator<Item = String>>(rows: impl IntoIterator<Item = R>)
     }
     let bytes = writer.into_inner().expect("memory takes any text");
     String::from_utf8(bytes).expect("the fields are text")
+}
+
+/// A path as one word of a command that the user may paste.
+pub(crate) fn quoted(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    shlex::try_quote(&text).map_or(text.to_string(), String::from)
 }

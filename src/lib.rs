@@ -28,6 +28,9 @@ pub use pipeline::{
 /// The version of every file that the runner writes.
 pub const FORMAT: u32 = 1;
 
+/// This release.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
 /// The manual's Rust examples.
 #[cfg(doctest)]
 #[doc = include_str!("../docs/architecture.md")]

@@ -11,7 +11,7 @@ use crate::pipeline::stages;
 use crate::report::paper::{self, Plot};
 use crate::results::{DistillResult, PropertyResult, Standing, TrainResult};
 use crate::words::{duration, table};
-use crate::{Control, Error, Experiment, FORMAT, Out, Run, Source};
+use crate::{Control, Error, Event, Experiment, FORMAT, Out, Run, Source};
 
 /// One of the paper's results.
 struct Published {
@@ -151,11 +151,11 @@ impl Reproduce<'_> {
     fn experiment(&self, published: &Published) -> Result<(Experiment, Origin), Error> {
         let source = Source::text(published.name, published.experiment).with(&self.sets);
         let (mut experiment, _) = Experiment::read_without_files(source)?;
-        let spec = experiment.model.spec();
         let (tree, origin) = match (published.origin, self.quadrotor_tree) {
-            (Origin::Ours, Some(path)) => (files::read_tree(path, spec)?, Origin::Given),
+            (Origin::Ours, Some(path)) => (experiment.read_tree(path)?, Origin::Given),
             _ if self.train => return Ok((experiment, Origin::Trained)),
             (origin, _) => {
+                let spec = experiment.model.spec();
                 let tree = Tree::from_json(published.tree).and_then(|tree| tree.for_spec(spec));
                 (tree.map_err(Error::invalid)?, origin)
             }
@@ -171,24 +171,20 @@ fn decide(experiment: &Experiment, draw: bool, control: &Control) -> Result<Run,
         Some(_) => Run::new(experiment),
         None => crate::distill(experiment, Out::Nowhere, control)?,
     };
-    let verify = |draw, control| {
-        stages::verify(
-            experiment,
-            run.tree.as_ref(),
-            None,
-            experiment.settings.verify.full(),
-            draw,
-            control,
-        )
-    };
-    (run.result.properties, run.pictures) = verify(false, control)?;
+    let (tree, budget) = (run.tree.as_ref(), experiment.settings.verify.full());
+    let verify =
+        |draw, control| stages::prover(experiment, tree, None, budget.clone(), draw, control)(0);
+    let (verdict, mut picture) = verify(false, control)?;
+    control.tell(Event::Verified(&verdict));
     // The table times the proof alone, so the figure takes a second pass, unless that would run into a limit again.
-    if draw && run.result.properties[0].standing() != Standing::Unknown {
-        let (again, pictures) = verify(true, &control.quiet())?;
-        if again[0].standing() != Standing::Unknown {
-            run.pictures = pictures;
+    let quiet = control.quiet();
+    if draw && verdict.standing() != Standing::Unknown {
+        let (again, drawn) = verify(true, &quiet)?;
+        if again.standing() != Standing::Unknown {
+            picture = drawn;
         }
     }
+    (run.result.properties, run.pictures) = (vec![verdict], vec![picture]);
     Ok(run)
 }
 

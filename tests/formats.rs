@@ -47,8 +47,6 @@ fn keeps(new: &Value, old: &Value) -> bool {
 #[test]
 fn every_kind_of_result_is_read_whole_and_reported() {
     let lab = lab();
-    let finished = lab.json("repaired/result.json");
-    assert!(keeps(&lab.result("run --resume repaired"), &finished));
     for (run, expected) in RUNS {
         let file = format!("{run}/result.json");
         let (saved, read) = (lab.json(&file), read_json::<RunResult>(&lab.path(&file)));
@@ -57,6 +55,7 @@ fn every_kind_of_result_is_read_whole_and_reported() {
         assert_eq!(verdicts(&saved), expected);
         assert!(keeps(&lab.result(&format!("report {run}")), &saved));
         let page = lab.text(&format!("{run}/report.html"));
+        assert!(page.contains("as saved"), "{run}");
         assert_eq!(
             page.matches("<section class=\"verdict").count(),
             list(&saved["properties"]).len()
@@ -80,6 +79,42 @@ fn saved_experiments_and_trees_get_the_same_verdicts_with_the_same_keys() {
             }
         }
     }
+}
+
+#[test]
+fn resuming_proves_each_verdict_afresh_and_keeps_what_was_learnt() {
+    let lab = lab();
+    for (at, (run, expected)) in RUNS.into_iter().enumerate() {
+        let saved = lab.json(&format!("{run}/result.json"));
+        let resumed = lab.result(&format!("run --resume {run}"));
+        assert_eq!(verdicts(&resumed), expected, "{run}");
+        assert!(
+            list(&resumed["properties"])
+                .iter()
+                .all(|p| p["digest"].is_object())
+        );
+        assert!(
+            keeps(&resumed["train"], &saved["train"])
+                && keeps(&resumed["distill"], &saved["distill"])
+        );
+        assert!(!lab.run(&format!("report {run}")).out.contains("as saved"));
+        if at >= 5 {
+            let patient = lab.result(&format!("run --resume {run} --timeout 600"));
+            let known = RUNS.iter().find(|(name, _)| run.starts_with(name)).unwrap();
+            assert_eq!(verdicts(&patient), known.1, "{run}");
+        }
+    }
+}
+
+#[test]
+fn no_exit_status_rests_on_a_verdict_that_has_no_digest() {
+    let lab = lab();
+    let saved = lab.text("temporal/result.json");
+    lab.write(
+        "temporal/result.json",
+        saved.replace("\"refuted\"", "\"proved\""),
+    );
+    assert_eq!(lab.run("verify temporal --out temporal").status, 1);
 }
 
 #[test]

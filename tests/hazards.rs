@@ -63,10 +63,18 @@ fn ltl_claims_are_checked_under_a_cap_on_address_space() {
 fn a_run_that_diverges_has_a_report_and_a_damaged_folder_a_message() {
     let lab = Lab::new();
     lab.result("run walk.toml --set system.next.x=x*1e100 --set property.0.always=abs(x)<=1e300 --timeout 0.2 --out far");
-    let mut sets = lab.json("far/reach.json");
+    let file = lab
+        .path("far/reach")
+        .read_dir()
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap();
+    let file = format!("far/reach/{}", file.file_name().display());
+    let mut sets = lab.json(&file);
     sets["properties"][0]["open_starts"] = serde_json::json!([[]]);
-    lab.write("far/reach.json", sets.to_string());
-    lab.refuses("report far", &["reach.json", "another system"]);
+    lab.write(&file, sets.to_string());
+    lab.refuses("report far", &[&file, "another system"]);
 }
 
 #[cfg(target_os = "linux")]

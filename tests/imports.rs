@@ -38,7 +38,10 @@ fn a_dtcontrol_tree_is_verified_or_refused_with_its_cause() {
     assert_eq!(result["properties"][0]["verdict"], "refuted");
     let sampled = lab.result("eval mountain-car --policy car.json");
     assert_eq!(sampled["failures"], 0, "the start that fails is rare");
-    lab.refuses("verify cart-pole --policy car.json", &["action_"]);
+    lab.refuses(
+        "verify cart-pole --policy car.json",
+        &["labels", "left, right"],
+    );
     for (old, new, cause) in [
         ("\"<=\"", "\"==\"", "not axis-aligned"),
         ("\"coeff\": 1", "\"coeff\": 2", "not axis-aligned"),

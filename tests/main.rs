@@ -5,6 +5,7 @@ mod checkpoints;
 mod conformance;
 mod experiments;
 mod export;
+mod faults;
 mod formats;
 mod fuzz;
 mod gymnasium;

@@ -3,7 +3,7 @@
 use soundwood::report::{Choices, of_run};
 use soundwood::{Control, Experiment, Out, Source};
 use soundwood_envs::Random;
-use soundwood_verifier::Reached;
+use soundwood_verifier::{Picture, Reached};
 
 use crate::export::ODD_NAMES;
 use crate::support::{Lab, QUICK};
@@ -72,7 +72,8 @@ fn a_million_scattered_boxes_give_a_report_under_two_megabytes() {
             .map(|_| [(random.uniform(0.0, 100.0).round()) / 100.0; 2])
             .collect(),
     };
+    run.pictures = vec![Picture::default()];
     run.pictures[0].reach = (0..1_000_000).map(&mut speck).collect();
-    let report = of_run(&run, &Choices::default()).unwrap();
-    assert!(report.html.len() < 2_000_000 && report.html.contains("<path fill=\"#1F85D0\""));
+    let page = of_run(&run, &Choices::default()).unwrap();
+    assert!(page.len() < 2_000_000 && page.contains("<path fill=\"#1F85D0\""));
 }

@@ -9,9 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 from . import _native
 from ._source import Experiment, Place, source
 
+NAN_GOES_LEFT = "the classifier sends missing values left at some split, and a Tree sends all right"
+
 
 class Policy:
     _native: _native.Tree | _native.Teacher
+    # Whether it is a copy of a classifier that treats NaN otherwise.
+    _refuses_nan = False
 
     @property
     def features(self) -> list[str]:
@@ -30,6 +34,8 @@ class Policy:
     ) -> tuple[NDArray[np.int64], None]:
         """The action for one observation, or for each of a batch, and no hidden state."""
         seen, width = np.asarray(observation, dtype=np.float32), len(self.features)
+        if self._refuses_nan and np.isnan(seen).any():
+            raise ValueError(f"an observation has NaN, and {NAN_GOES_LEFT}")
         is_batch = (
             seen.ndim > 0 and seen.size == len(seen) * width and (seen.ndim > 1 or len(seen) > 1)
         )
@@ -56,8 +62,9 @@ class Teacher(Policy):
 class Tree(Policy):
     """A decision tree. It decides exactly as the tree that the verifier reads."""
 
-    def __init__(self, native: _native.Tree) -> None:
+    def __init__(self, native: _native.Tree, refuses_nan: bool = False) -> None:
         self._native = self._tree = native
+        self._refuses_nan = refuses_nan
 
     @classmethod
     def load(cls, path: Place) -> Self:
@@ -66,7 +73,7 @@ class Tree(Policy):
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        return cls(_native.Tree.from_json(text))
+        return cls(_native.Tree(text))
 
     @classmethod
     def from_sklearn(
@@ -90,14 +97,15 @@ class Tree(Policy):
             raise ValueError(f"the classifier has {count} features, and {len(features)} are named")
         names, indices = _actions(classifier.classes_.tolist(), actions)
         tree = classifier.tree_
+        sends_left = _sends_nan_left(tree)
         chosen = np.array(indices)[tree.value[:, 0].argmax(axis=1)]
         columns = tree.children_left, tree.children_right, tree.feature, tree.threshold, chosen
         nodes = list(zip(*(column.tolist() for column in columns)))
-        return cls(_native.Tree.from_nodes(list(features), names, nodes))
+        return cls(_native.Tree.from_nodes(list(features), names, nodes), sends_left)
 
     def for_experiment(self, experiment: Experiment) -> "Tree":
         """The same policy with the experiment's features and actions, in its order."""
-        return Tree(self._tree.for_source(source(experiment, {})))
+        return Tree(self._tree.for_source(source(experiment, {})), self._refuses_nan)
 
     def export(self, to: str) -> str:
         """The tree as "c", "rust", "python", "dot", "svg", "json" or "text"."""
@@ -117,14 +125,25 @@ class Tree(Policy):
     def __hash__(self) -> int:
         return hash(self.export("json"))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Tree.from_json, (self.export("json"),)
-
     def __repr__(self) -> str:
         return self.export("text")
 
     def _repr_svg_(self) -> str:
         return self.export("svg")
+
+
+def _sends_nan_left(tree: Any) -> bool:
+    """Whether some split of scikit-learn's does. A tree that learnt from missing values is refused."""
+    splits = tree.children_left >= 0
+    left = splits & (getattr(tree, "missing_go_to_left", 0) == 1)
+    # Having seen none, scikit-learn sends them to the larger child.
+    is_smaller = tree.n_node_samples[tree.children_left] < tree.n_node_samples[tree.children_right]
+    if (left & is_smaller).any() or np.isinf(tree.threshold[splits]).any():
+        raise ValueError(
+            "the classifier learnt where to send missing values, and a Tree sends every NaN right: "
+            "fill them in before fitting"
+        )
+    return bool(left.any())
 
 
 def _actions(classes: list[Any], names: Sequence[str] | None) -> tuple[list[str], list[int]]:
@@ -139,4 +158,6 @@ def _actions(classes: list[Any], names: Sequence[str] | None) -> tuple[list[str]
         return list(names), numbers
     # An action that the data lacks keeps its place, so that exported programs return the classes.
     every = range(min(0, numbers[0]), numbers[-1] + 1)
-    return [f"action_{number}" for number in every], [every.index(number) for number in numbers]
+    # A float or a negative class may be the value that an action sets.
+    kind = "label" if isinstance(classes[0], float) or numbers[0] < 0 else "action"
+    return [f"{kind}_{number}" for number in every], [every.index(number) for number in numbers]

@@ -1,9 +1,10 @@
 //! The commands, and what they bring.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use pyo3::prelude::*;
-use soundwood::files::{self, TEACHER};
+use soundwood::files;
 use soundwood::sweep::{Axis, Grid, Shard, Sweep};
 use soundwood::{Experiment, Learnt, Out, Run, report};
 use soundwood_agents::ActionValues;
@@ -13,6 +14,7 @@ use crate::callback::{Foreign, ForeignWorld, Function};
 use crate::policy::{Teacher, Tree};
 use crate::source::{Source, assignments, toml_value};
 use crate::wait::wait_for;
+use crate::{invalid, raised};
 
 /// The attributes of `soundwood._commands.Request`.
 #[derive(FromPyObject)]
@@ -46,11 +48,86 @@ pub struct Outcome {
     #[pyo3(get)]
     folder: Option<PathBuf>,
     /// An environment with no model has no report.
-    run: Option<Run>,
+    run: Option<Arc<Run>>,
+}
+
+impl From<Run> for Outcome {
+    fn from(run: Run) -> Self {
+        Self {
+            learnt: Learnt {
+                result: run.result.clone(),
+                teacher: run.teacher.clone(),
+                tree: run.tree.clone(),
+                settings: run.experiment.to_toml(),
+            },
+            folder: run.folder.clone(),
+            run: Some(run.into()),
+        }
+    }
 }
 
 #[pymethods]
 impl Outcome {
+    /// What a pickle held.
+    #[new]
+    fn new(
+        json: &str,
+        settings: String,
+        tree: Option<&Tree>,
+        teacher: Option<&Teacher>,
+        folder: Option<PathBuf>,
+        has_model: bool,
+    ) -> PyResult<Self> {
+        let learnt = Learnt {
+            result: serde_json::from_str(json).map_err(invalid)?,
+            teacher: teacher.map(|teacher| teacher.0.clone()),
+            tree: tree.map(|tree| tree.0.clone()),
+            settings,
+        };
+        let run = || {
+            let source = soundwood::Source::text("a pickled result", &learnt.settings);
+            let (experiment, [policy, teacher]) = Experiment::read_without_files(source)?;
+            Ok(Arc::new(Run {
+                experiment: experiment.given(
+                    policy.and(learnt.tree.clone()),
+                    teacher.and(learnt.teacher.clone()),
+                ),
+                result: learnt.result.clone(),
+                teacher: learnt.teacher.clone(),
+                tree: learnt.tree.clone(),
+                pictures: Vec::new(),
+                folder: folder.clone(),
+            }))
+        };
+        let run = has_model.then(run).transpose().map_err(raised)?;
+        Ok(Self {
+            learnt,
+            folder,
+            run,
+        })
+    }
+
+    fn __getnewargs__(
+        &self,
+    ) -> (
+        String,
+        &str,
+        Option<Tree>,
+        Option<Teacher>,
+        Option<&PathBuf>,
+        bool,
+    ) {
+        let (folder, has_model) = (self.folder.as_ref(), self.run.is_some());
+        (
+            self.json(),
+            self.settings(),
+            self.tree(),
+            self.teacher(),
+            folder,
+            has_model,
+        )
+    }
+
     fn json(&self) -> String {
         files::to_json(&self.learnt.result)
     }
@@ -72,13 +149,19 @@ impl Outcome {
         let verdicts = result.properties.iter();
         let mut lines = result.summary();
         lines.extend(verdicts.map(|p| format!("{}: {}. {}", p.name, p.word(), p.sentence)));
+        lines.extend(result.cautions());
+        let matches = self.run.as_ref().filter(|_| result.properties.is_empty());
         lines.join("\n")
+            + &matches
+                .map(|run| run.experiment.matches_in_words())
+                .unwrap_or_default()
     }
 
     fn report(&self, py: Python) -> PyResult<Option<String>> {
-        wait_for(py, 0, |_, _| {
-            let page = |run| Ok(report::of_run(run, &report::Choices::default())?.html);
-            self.run.as_ref().map(page).transpose()
+        let run = self.run.clone();
+        wait_for(py, 0, move |_, _| {
+            let page = |run: Arc<Run>| report::of_run(&run, &report::Choices::default());
+            run.map(page).transpose()
         })
     }
 }
@@ -87,20 +170,22 @@ impl Outcome {
 #[pyfunction]
 pub fn carry_out(
     py: Python,
-    command: &str,
+    command: String,
     source: &Source,
     request: Request,
 ) -> PyResult<Outcome> {
-    let (place, mut source): (&Path, _) = (&source.place, request.source(source));
-    let out = request.out_or(Out::Nowhere);
-    let run = wait_for(py, request.threads, |control, alarm| {
-        let is_given = source.policy.is_some() || source.teacher.is_some();
-        let saved = soundwood::Source::saved_run(place).filter(|_| !is_given && place != "");
+    let (place, mut source) = (source.place.clone(), request.source(source));
+    let run = wait_for(py, request.threads, move |control, alarm| {
+        let (command, place, out) = (
+            command.as_str(),
+            place.as_path(),
+            request.out_or(Out::Nowhere),
+        );
+        let saved =
+            soundwood::Source::saved_run(place).filter(|_| !source.is_given() && place != "");
         match command {
-            "distill" if saved.is_some() => {
-                source.teacher = soundwood::Source::saved_file(place, TEACHER)
-            }
-            "evaluate" if saved.is_some() || is_given => {
+            "distill" if saved.is_some() => source = source.taught_by(place),
+            "evaluate" if saved.is_some() || source.is_given() => {
                 source = source.acted_by(place, request.policy.clone())
             }
             _ => {}
@@ -119,32 +204,24 @@ pub fn carry_out(
             _ => soundwood::run(experiment, out, control),
         }
     })?;
-    Ok(Outcome {
-        learnt: Learnt {
-            result: run.result.clone(),
-            teacher: run.teacher.clone(),
-            tree: run.tree.clone(),
-            settings: run.experiment.to_toml(),
-        },
-        folder: run.folder.clone(),
-        run: Some(run),
-    })
+    Ok(run.into())
 }
 
 /// `train` or `distill` in a Gymnasium environment.
 #[pyfunction]
 pub fn learn(
     py: Python,
-    command: &str,
-    foreign: &Foreign,
+    command: String,
+    foreign: Py<Foreign>,
     sets: Vec<(String, String)>,
     request: Request,
 ) -> PyResult<Outcome> {
-    let sets = &assignments(&sets)?;
+    let (sets, folder) = (assignments(&sets)?, request.out.clone());
     // More threads would only queue for the GIL, and few environments are written for them.
-    let learnt = wait_for(py, 1, |control, alarm| {
+    let learnt = wait_for(py, 1, move |control, alarm| {
+        let sets = &sets;
         let world = &ForeignWorld {
-            foreign,
+            foreign: foreign.get(),
             alarm: alarm.clone(),
             idle: Default::default(),
         };
@@ -159,7 +236,7 @@ pub fn learn(
     })?;
     Ok(Outcome {
         learnt,
-        folder: request.out,
+        folder,
         run: None,
     })
 }
@@ -175,11 +252,12 @@ pub fn sweep(
     let axis = |(key, values): (String, Vec<String>)| {
         let values = values.iter().map(|json| toml_value(&key, json));
         let list = values.collect::<PyResult<Vec<_>>>()?.join(",");
-        Axis::new(&key, &list).map_err(|cause| crate::invalid(format!("`{key}`: {cause}")))
+        Axis::new(&key, &list).map_err(|cause| invalid(format!("`{key}`: {cause}")))
     };
     let axes = axes.into_iter().map(axis).collect::<PyResult<_>>()?;
-    wait_for(py, request.threads, |control, _| {
-        let experiment = Experiment::read(request.source(source))?;
+    let source = request.source(source);
+    wait_for(py, request.threads, move |control, _| {
+        let experiment = Experiment::read(source)?;
         let sweep = Sweep::open(
             &experiment,
             Grid::new(axes)?,

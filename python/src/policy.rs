@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use numpy::{PyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
-use soundwood::files;
+use soundwood::{Experiment, files};
 use soundwood_envs::{Action, Policy};
 use soundwood_trees::{Language, Node, Numbered};
 
@@ -30,7 +30,11 @@ fn act<'py>(
     policy.act_all(rows.as_slice()?, &mut chosen);
     let numbers: Option<Vec<i64>> = actions
         .iter()
-        .map(|name| Numbered::ACTION.number(name))
+        .map(|name| {
+            Numbered::ACTION
+                .number(name)
+                .or(Numbered::LABEL.number(name))
+        })
         .collect();
     let number = |action: Action| {
         numbers
@@ -53,11 +57,15 @@ impl Tree {
         files::read_any_tree(&path).map(Self).map_err(raised)
     }
 
-    #[staticmethod]
-    fn from_json(text: &str) -> PyResult<Self> {
+    #[new]
+    fn new(text: &str) -> PyResult<Self> {
         soundwood_trees::Tree::from_json(text)
             .map(Self)
             .map_err(invalid)
+    }
+
+    fn __getnewargs__(&self) -> (String,) {
+        (self.0.to_json(),)
     }
 
     /// Each node is its `le` and `gt` children, feature, threshold and action. A leaf's children are negative.
@@ -83,10 +91,9 @@ impl Tree {
     }
 
     fn for_source(&self, source: &Source) -> PyResult<Self> {
-        self.0
-            .for_spec(source.model()?.spec())
-            .map(Self)
-            .map_err(invalid)
+        let (experiment, _) =
+            Experiment::read_without_files(source.source.clone()).map_err(raised)?;
+        Ok(Self(experiment.fit(&self.0).map_err(invalid)?.0))
     }
 
     fn save(&self, path: PathBuf) -> PyResult<()> {
@@ -135,10 +142,19 @@ pub struct Teacher(pub soundwood_agents::Teacher);
 impl Teacher {
     #[staticmethod]
     fn load(path: PathBuf) -> PyResult<Self> {
-        let bytes = files::read_bytes(&path).map_err(raised)?;
-        soundwood_agents::Teacher::from_safetensors(&bytes)
+        files::check_whole(&path).map_err(raised)?;
+        Self::new(&files::read_bytes(&path).map_err(raised)?)
+    }
+
+    #[new]
+    fn new(bytes: &[u8]) -> PyResult<Self> {
+        soundwood_agents::Teacher::from_safetensors(bytes)
             .map(Self)
             .map_err(invalid)
+    }
+
+    fn __getnewargs__(&self) -> (Vec<u8>,) {
+        (self.0.to_safetensors(),)
     }
 
     /// `None` unless the model is a plain DQN for this source.

@@ -13,6 +13,9 @@ use crate::raised;
 /// The longest that Ctrl-C goes unseen.
 const PATIENCE: Duration = Duration::from_millis(20);
 
+/// How long the work has to notice an exception.
+const GRACE: Duration = Duration::from_millis(300);
+
 /// Carries the first Python exception past Rust code that cannot hold one, and stops that code.
 #[derive(Default)]
 pub struct Alarm {
@@ -35,28 +38,30 @@ impl Alarm {
 }
 
 /// Does `work` on a pool of `threads`, or of every core for 0, while this thread watches for signals.
-pub fn wait_for<T: Send>(
+/// Work that overstays an exception is left behind, and ends at its next look at the flag.
+pub fn wait_for<T: Send + 'static>(
     py: Python,
     threads: usize,
-    work: impl FnOnce(&Control, &Arc<Alarm>) -> Result<T, Error> + Send,
+    work: impl FnOnce(&Control, &Arc<Alarm>) -> Result<T, Error> + Send + 'static,
 ) -> PyResult<T> {
     let alarm = Arc::new(Alarm::default());
-    let control = Control {
-        interrupt: alarm.interrupt.clone(),
-        ..Control::default()
-    };
-    let outcome = py.detach(|| {
-        std::thread::scope(|scope| {
-            let (working, ended) = mpsc::channel::<()>();
-            let worker = scope.spawn(|| {
-                let _working = working;
-                on_threads(threads, || work(&control, &alarm))
-            });
-            while ended.recv_timeout(PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout) {
-                alarm.call(|py| py.check_signals());
+    let ((sender, receiver), own) = (mpsc::channel(), alarm.clone());
+    std::thread::Builder::new().spawn(move || {
+        let control = Control {
+            interrupt: own.interrupt.clone(),
+            ..Control::default()
+        };
+        _ = sender.send(on_threads(threads, || work(&control, &own)));
+    })?;
+    let watched = alarm.clone();
+    let outcome = py.detach(move || {
+        while watched.call(|py| py.check_signals()).is_some() {
+            match receiver.recv_timeout(PATIENCE) {
+                Err(mpsc::RecvTimeoutError::Timeout) => {}
+                ended => return ended,
             }
-            worker.join()
-        })
+        }
+        receiver.recv_timeout(GRACE)
     });
     let exception = alarm.exception.lock().expect("no holder panics").take();
     match (exception, outcome) {

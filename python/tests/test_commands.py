@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import re
 import signal
 import subprocess
@@ -90,6 +91,32 @@ def test_other_threads_run_and_ctrl_c_stops_it():
         timer.start()
         soundwood.train(TANK, set={"train.steps": 10**7})
     assert time.monotonic() - start < 30
+
+
+def test_ctrl_c_stops_an_episode_that_would_take_days():
+    timer = threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT])
+    with pytest.raises(KeyboardInterrupt):
+        timer.start()
+        changes = {"system.max_steps": 10**14, "system.terminate": "false", "train.steps": 100}
+        soundwood.train(TANK, set=changes)
+
+
+def test_results_and_teachers_are_pickled():
+    result = soundwood.run(TANK)
+    copy = pickle.loads(pickle.dumps(result))
+    assert (dict(copy), copy.tree, copy.settings) == (dict(result), result.tree, result.settings)
+    assert (repr(copy), copy.report()) == (repr(result), result.report())
+    rows = np.linspace(0, 3, 50).reshape(-1, 1)
+    for teacher in copy.teacher, pickle.loads(pickle.dumps(result.teacher)):
+        np.testing.assert_array_equal(teacher.predict(rows)[0], result.teacher.predict(rows)[0])
+
+
+def test_a_policy_in_set_takes_the_place_of_a_saved_runs_own(tmp_path):
+    run = soundwood.run(TANK, out=tmp_path / "run")
+    stuck = {"format": 1, "features": [], "actions": run.tree.actions, "root": {"action": 0}}
+    (tmp_path / "stuck.json").write_text(json.dumps(stuck))
+    again = soundwood.verify(run.folder, set={"policy": tmp_path / "stuck.json"})
+    assert run.proved and "refuted" in again.verdicts.values()
 
 
 def test_mlflow_holds_settings_curves_verdicts_and_files(tmp_path):

@@ -140,3 +140,15 @@ def test_any_environment_is_learnt_in_but_not_verified(tmp_path):
     with pytest.raises(TypeError, match="Discrete"):
         soundwood.train("Pendulum-v1")
     assert soundwood.train("FrozenLake-v1", set={"train.steps": 300}).teacher.features == ["x_0"]
+
+
+def test_a_classifier_that_sends_nan_left_is_not_copied_in_silence():
+    learnt = DecisionTreeClassifier().fit([[0], [np.nan], [1], [2], [3]], [0, 0, 1, 1, 1])
+    assert learnt.predict([[np.nan]]) == [0]
+    with pytest.raises(ValueError, match="missing values"):
+        soundwood.Tree.from_sklearn(learnt)
+    unseen = DecisionTreeClassifier().fit([[0], [1], [2]], [0, 0, 1])
+    tree = pickle.loads(pickle.dumps(soundwood.Tree.from_sklearn(unseen)))
+    assert tree.predict([2])[0] == 1
+    with pytest.raises(ValueError, match="missing values"):
+        tree.predict([np.nan])

@@ -147,8 +147,8 @@ pub struct Named {
 pub struct Resumable {
     /// An experiment file, a built-in experiment's name, or a run's folder
     pub experiment: Option<PathBuf>,
-    /// Continue what was begun in this folder
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["out", "seed", "set", "timeout"])]
+    /// Continue what was begun in this folder; a run may be given more time or memory
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["out", "seed"])]
     pub resume: Option<PathBuf>,
 }
 

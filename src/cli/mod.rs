@@ -20,7 +20,7 @@ use soundwood_trees::Language;
 use soundwood_verifier::{Budget, Halt, Reason};
 
 use crate::experiment::{VerifySettings, read_machine};
-use crate::files::{self, Lock, REPORT, TEACHER};
+use crate::files::{self, Lock, REPORT, quoted};
 use crate::reproduce::Reproduce;
 use crate::results::{PropertyResult, Standing};
 use crate::{Control, Error, Experiment, Out, Run, Source, on_threads, report};
@@ -87,12 +87,6 @@ pub fn main(words: impl IntoIterator<Item = OsString>, script: Option<&Path>) ->
     status
 }
 
-/// A path as one word of a command that the user may paste.
-fn quoted(path: &Path) -> String {
-    let text = path.to_string_lossy();
-    shlex::try_quote(&text).map_or(text.to_string(), String::from)
-}
-
 /// What every command has at hand.
 struct Shell<'a> {
     common: &'a Common,
@@ -127,7 +121,7 @@ impl Shell<'_> {
                     },
                 ..
             } => {
-                let experiment = Experiment::read(Source::saved(&folder)?)?;
+                let experiment = Experiment::read(Source::saved(&folder)?.with(common.sets()))?;
                 return Ok(self.conclude(&crate::run(&experiment, Out::Resume(&folder), control)?));
             }
             Command::Run {
@@ -148,11 +142,11 @@ impl Shell<'_> {
                 self.conclude(&crate::train(&experiment, out, control)?);
             }
             Command::Distill { what, teacher } => {
-                let teacher = teacher.or_else(|| Source::saved_file(&what.experiment, TEACHER));
-                let experiment = self.taught(Source {
+                let source = Source {
                     teacher,
                     ..common.source(&what.experiment)?
-                })?;
+                };
+                let experiment = self.taught(source.taught_by(&what.experiment))?;
                 self.conclude(&crate::distill(&experiment, out, control)?);
             }
             Command::Verify(what) => return Ok(self.conclude(&self.verify(what)?)),
@@ -188,7 +182,7 @@ impl Shell<'_> {
                     ));
                 }
                 let run = Run::load(&folder)?;
-                report::of_run(&run, &report::Choices { axes })?.write(&folder)?;
+                report::write_run(&run, &report::Choices { axes }, &folder)?;
                 run.result
                     .properties
                     .iter()
@@ -228,11 +222,12 @@ impl Shell<'_> {
         }: Controlled,
     ) -> Result<Run, Error> {
         let out = self.common.out_or(Out::Nowhere);
-        let saved = Source::saved_run(&place).filter(|_| policy.is_none());
-        let experiment = Experiment::read(Source {
+        let source = Source {
             policy,
             ..self.common.source(&place)?
-        })?;
+        };
+        let saved = Source::saved_run(&place).filter(|_| !source.is_given());
+        let experiment = Experiment::read(source)?;
         match saved {
             Some(saved) => crate::verify_saved(&experiment, saved, out, self.control),
             None => crate::verify(&experiment, out, self.control),
@@ -269,7 +264,13 @@ impl Shell<'_> {
         let out = self.common.out_or(Out::Nowhere);
         let run = crate::evaluate(&self.controlled(what)?, episodes, out, self.control)?;
         let result = run.result.eval.expect("an evaluation has a result");
-        self.terminal.json(&result);
+        let matches = run.experiment.matches_in_words();
+        let mut json = serde_json::json!(result);
+        if !matches.is_empty() {
+            json["matches"] = matches.trim().into();
+            self.terminal.say(matches.trim());
+        }
+        self.terminal.json(&json);
         self.terminal.say(result.summary());
         Ok(())
     }
@@ -301,6 +302,9 @@ impl Shell<'_> {
     /// Prints what follows the stages' own lines, and returns the exit status.
     fn conclude(&self, run: &Run) -> u8 {
         self.terminal.json(&run.result);
+        for caution in run.result.cautions() {
+            self.terminal.say(format!("\n{caution}"));
+        }
         let mut properties = run.result.properties.iter();
         if properties.any(|result| result.counterexample.is_some()) {
             self.terminal.say(match &run.folder {

@@ -17,6 +17,11 @@ impl Shell<'_> {
             script,
         } = *self;
         let sweep = match (&arguments.what.resume, &arguments.what.experiment) {
+            (Some(_), _) if common.sets().next().is_some() => {
+                return Err(Error::invalid(
+                    "a sweep's cells share their settings and budgets, so `--resume` cannot change them; `soundwood verify CELL --out CELL` gives a cell the full time",
+                ));
+            }
             (Some(folder), _) => Sweep::resume(folder, control)?,
             (None, _) if arguments.shard.is_some() && common.out.is_none() => {
                 return Err(Error::invalid(

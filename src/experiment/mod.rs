@@ -1,11 +1,13 @@
 //! An experiment: a model, the settings of each stage, and the properties to verify.
 
 mod catalogue;
+mod digest;
 mod document;
 mod learning;
 mod markov;
 mod model_file;
 mod planar;
+mod policy;
 mod settings;
 mod source;
 mod tables;
@@ -18,8 +20,8 @@ use std::path::PathBuf;
 
 use serde_json::json;
 use soundwood_agents::Teacher;
-use soundwood_envs::{SourceError, Text};
-use soundwood_trees::Tree;
+use soundwood_envs::{Builtin, SourceError, Text};
+use soundwood_trees::{Match, Tree};
 
 pub use catalogue::{PACKAGED, Packaged, STARTER};
 pub(crate) use document::plain_key;
@@ -28,9 +30,10 @@ pub use settings::{
     VerifySettings,
 };
 pub use source::Source;
-pub(crate) use temporal::read_machine;
+pub(crate) use source::names_a_file;
+pub(crate) use temporal::{read_machine, saved_policy};
 
-use crate::files::{TEACHER, TREE, is_teacher, read_teacher, read_tree};
+use crate::files::{TEACHER, TREE, is_teacher};
 use crate::model::Model;
 use crate::{Error, FORMAT};
 use document::Document;
@@ -53,6 +56,8 @@ pub struct Experiment {
     pub policy: Option<Tree>,
     /// A teacher to use, in place of training.
     pub teacher: Option<Teacher>,
+    /// How the policy's features and actions were matched, where that was not by name.
+    pub matches: Vec<Match>,
     /// The tables that describe the model and its properties, with their numbers as written.
     described: Table,
 }
@@ -69,9 +74,8 @@ pub enum Stage {
 impl Experiment {
     pub fn read(source: Source) -> Result<Self, Error> {
         let (mut experiment, [policy, teacher]) = Self::read_without_files(source)?;
-        let spec = experiment.model.spec();
-        experiment.policy = policy.map(|path| read_tree(&path, spec)).transpose()?;
-        experiment.teacher = teacher.map(|path| read_teacher(&path, spec)).transpose()?;
+        experiment.policy = policy.map(|path| experiment.read_tree(&path)).transpose()?;
+        experiment.teacher = (teacher.map(|path| experiment.read_teacher(&path))).transpose()?;
         Ok(experiment)
     }
 
@@ -81,9 +85,7 @@ impl Experiment {
     }
 
     /// The experiment with no policy and no teacher, and the paths that it gives for them.
-    pub(crate) fn read_without_files(
-        mut source: Source,
-    ) -> Result<(Self, [Option<PathBuf>; 2]), Error> {
+    pub fn read_without_files(mut source: Source) -> Result<(Self, [Option<PathBuf>; 2]), Error> {
         let mut document = Document::new(&source.origin, &source.text)?;
         lower_keys(&mut document.root, 2).map_err(|error| document.explain(&error))?;
 
@@ -97,6 +99,11 @@ impl Experiment {
             .map_err(|error| document.explain(&error))?;
         for set in source.sets.iter().filter(on_property) {
             document.set(set)?;
+        }
+
+        if is_gymnasiums(&document.root, &source) {
+            let tables = document.root.get_mut("property").into_iter();
+            (tables.flat_map(tables_in)).for_each(|table| table.fill("time", "stepped"));
         }
 
         let builtin = match &model {
@@ -131,21 +138,7 @@ impl Experiment {
                 settings = defaults.overlaid(&for_repair)?.overlaid(root)?;
             }
             check_guidance(root, &settings, &model)?;
-            let path = |key| {
-                root.read(key, |entry| {
-                    let path = PathBuf::from(entry.name()?.value);
-                    let in_file = entry.span.start <= source.text.len();
-                    Ok(if in_file {
-                        source.folder.join(path)
-                    } else {
-                        path
-                    })
-                })
-            };
-            let mut files = match (&source.policy, &source.teacher) {
-                (None, None) => [path("policy")?, path("teacher")?],
-                (policy, teacher) => [policy.clone(), teacher.clone()],
-            };
+            let mut files = policy::paths(root, &source)?;
             if let Model::Markov(model) = &mut model {
                 if let Some(teacher) = files[0].take_if(|policy| is_teacher(policy)) {
                     (files[1], settings.verify.subject) = (Some(teacher), Some(Subject::Teacher));
@@ -173,6 +166,7 @@ impl Experiment {
                 model,
                 policy: None,
                 teacher: None,
+                matches: Vec::new(),
                 source,
             };
             Ok((experiment, files))
@@ -187,6 +181,16 @@ impl Experiment {
             teacher,
             ..self.clone()
         }
+    }
+
+    /// Whether `other` differs in nothing but its budgets, and what it is given.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        let mut other = other.given(self.policy.clone(), self.teacher.clone());
+        other.settings.verify = VerifySettings {
+            subject: other.settings.verify.subject,
+            ..self.settings.verify.clone()
+        };
+        other.to_toml() == self.to_toml()
     }
 
     /// A file that repeats this experiment from a run's folder, with every setting resolved.
@@ -251,6 +255,15 @@ fn merged<const N: usize>(tables: [serde_json::Value; N]) -> serde_json::Value {
         .flatten()
         .map(|(key, value)| (key.clone(), value.clone()))
         .collect()
+}
+
+/// Whether the environment is named by its Gymnasium id, so that claims are about Gymnasium's own step.
+fn is_gymnasiums(root: &Table, source: &Source) -> bool {
+    let name = || root.get("env")?.table().ok()?.get("name")?.name().ok();
+    name().is_some_and(|name| {
+        let id = tables::find_builtin(&name.value).and_then(Builtin::gymnasium_id);
+        id.is_some_and(|id| source.by_gymnasium_id || tables::same_name(id, &name.value))
+    })
 }
 
 /// Refuses settings that need a system's properties where there are none.

@@ -29,6 +29,9 @@ impl ModelFile {
             .read("text", Entry::text)?
             .filter(|_| !is_set)
             .map(|text| text.value);
+        if let Some(given) = &given {
+            check_alike(env, &name, given, source)?;
+        }
         let text = match given.or_else(|| source.models.get(&name.value).cloned()) {
             Some(text) => text,
             None => {
@@ -72,6 +75,22 @@ impl ModelFile {
             max_steps: 0,
             reward_threshold: None,
         }
+    }
+}
+
+/// Refuses an experiment file that holds one model's text, and names another that lies beside it.
+fn check_alike(env: &Table, name: &Text, given: &str, source: &Source) -> Read<()> {
+    let path = Path::new(&name.value);
+    let is_beside = path.components().count() == 1 && Path::new(&source.origin).is_file();
+    let is_written =
+        (env.get("text")).is_some_and(|text| (1..source.text.len()).contains(&text.span.start));
+    let beside = (is_beside && is_written).then(|| read_text(&source.folder.join(path)));
+    match beside {
+        Some(Ok(beside)) if !beside.lines().eq(given.lines()) => Err(SourceError::new(
+            &name.span,
+            "this file differs from the model that `text` holds: remove `text` to read the file, or move the file away",
+        )),
+        _ => Ok(()),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Reads the tables that describe a `.graph` model and its properties.
 
 use soundwood_envs::{Decimal, Range};
-use soundwood_verifier::planar::{Plane, Stretch};
+use soundwood_verifier::planar::{Plane, Stretch, is_hybridized};
 
 use super::model_file::ModelFile;
 use super::tables::named_properties;
@@ -14,6 +14,7 @@ pub fn env(table: &Table, file: &ModelFile) -> Read<PlanarModel> {
     Ok(PlanarModel {
         spec: file.bare_spec(),
         plane: Plane::read(&file.text).map_err(|error| file.explain(&error))?,
+        bounds_an_ode: is_hybridized(&file.text),
         properties: Vec::new(),
     })
 }

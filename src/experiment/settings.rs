@@ -178,10 +178,15 @@ impl Settings {
                 "wide_starts",
             ];
             self.train = table.settings(self.train, &own)?;
-            // Stable-Baselines3's name for `steps`.
-            self.train.steps = table
-                .read("total_timesteps", positive)?
-                .unwrap_or(self.train.steps);
+            // Stable-Baselines3's name for `steps`. The later counts, so that `--set` overrides either.
+            let spellings = ["steps", "total_timesteps"].map(|key| table.get(key));
+            if let Some(latest) = spellings
+                .into_iter()
+                .flatten()
+                .max_by_key(|entry| entry.span.start)
+            {
+                self.train.steps = positive(latest)?;
+            }
             self.train
                 .validate()
                 .map_err(|error| misset(table, &error))?;

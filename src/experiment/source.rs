@@ -8,8 +8,10 @@ use soundwood_envs::unknown_name;
 
 use super::catalogue::{PACKAGED, Packaged};
 use super::model_file::extension;
+use super::plain_key;
+use super::tables::same_name;
 use crate::Error;
-use crate::files::{EXPERIMENT, TEACHER, TREE, inside, is_teacher, read_text};
+use crate::files::{EXPERIMENT, TEACHER, TREE, check_whole, inside, is_teacher, read_text};
 
 /// All that [`Experiment::read`](super::Experiment::read) needs.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -25,6 +27,9 @@ pub struct Source {
     /// The texts of the model files that have been read, by the names that the experiment gives them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub models: BTreeMap<String, String>,
+    /// Whether it is a built-in that was asked for by its Gymnasium id.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_gymnasium_id: bool,
     /// The folder that paths in the text start from.
     #[serde(skip)]
     pub folder: PathBuf,
@@ -45,6 +50,7 @@ impl Source {
         if let Some(packaged) = Packaged::find(&typed).filter(|_| !place.is_file()) {
             return Ok(Self {
                 models: packaged.models(),
+                by_gymnasium_id: !same_name(packaged.name, &typed),
                 ..Self::text(packaged.name, packaged.text)
             });
         }
@@ -57,6 +63,7 @@ impl Source {
                 "no such file, and {hint}\nFor another environment, write its equations: `soundwood new` gives a file to start from."
             )));
         }
+        check_whole(place)?;
         let mend = match extension(place).as_str() {
             "smv" => {
                 let text = format!("[env]\nfile = {}\n", toml::Value::from(&*typed));
@@ -85,18 +92,34 @@ impl Source {
     }
 
     /// A file of the run at `place`, if that is a run's folder and has it.
-    pub fn saved_file(place: &Path, name: &str) -> Option<PathBuf> {
+    fn saved_file(place: &Path, name: &str) -> Option<PathBuf> {
         Some(Self::saved_run(place)?.join(name)).filter(|path| path.exists())
     }
 
     /// The source with the tree or the teacher that is to act in it: `policy`, or that of the run at `place`.
     pub fn acted_by(mut self, place: &Path, policy: Option<PathBuf>) -> Self {
-        let saved = |name| Self::saved_file(place, name);
+        let is_given = self.is_given();
+        let saved = |name| Self::saved_file(place, name).filter(|_| !is_given);
         match policy.or_else(|| saved(TREE)).or_else(|| saved(TEACHER)) {
             Some(path) if is_teacher(&path) => (self.policy, self.teacher) = (None, Some(path)),
             path => self.policy = path,
         }
         self
+    }
+
+    /// The source with the teacher of the run at `place`, unless it is given one.
+    pub fn taught_by(mut self, place: &Path) -> Self {
+        if !self.is_given() {
+            self.teacher = Self::saved_file(place, TEACHER);
+        }
+        self
+    }
+
+    /// Whether an option or an assignment names the policy or the teacher, so that a run's own is not meant.
+    pub fn is_given(&self) -> bool {
+        self.policy.is_some()
+            || self.teacher.is_some()
+            || self.sets.iter().any(|set| names_a_file(set))
     }
 
     /// The experiment of the run in `folder`.
@@ -131,4 +154,12 @@ impl Source {
         source.sets.extend(sets.into_iter().map(Into::into));
         source
     }
+}
+
+/// Whether an assignment is to `policy` or `teacher`.
+pub(crate) fn names_a_file(set: &str) -> bool {
+    let key = set.split_once('=').map_or(set, |(key, _)| key);
+    plain_key(key)
+        .next()
+        .is_some_and(|key| key == "policy" || key == "teacher")
 }

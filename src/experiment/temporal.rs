@@ -8,6 +8,7 @@ use soundwood_trees::Tree;
 use soundwood_verifier::temporal::{Machine, Table as PolicyTable};
 
 use super::Source;
+use super::document::Document;
 use super::model_file::{ModelFile, extension};
 use super::tables::named_properties;
 use super::value::{Entry, Read, Table};
@@ -17,10 +18,10 @@ use crate::model::TemporalModel;
 
 /// The name and text of a policy's file. A table comes as SMV, which is far shorter.
 fn load(path: &Path) -> Result<(String, String), Error> {
-    let path = if path.is_dir() {
-        &inside(path, TREE)?
-    } else {
-        path
+    let path = match path.is_dir() {
+        true if let Some(saved) = saved_policy(path) => return Ok(saved),
+        true => &inside(path, TREE)?,
+        false => path,
     };
     let (name, text) = (path.display().to_string(), read_text(path)?);
     let table = match extension(path).as_str() {
@@ -38,7 +39,17 @@ fn load(path: &Path) -> Result<(String, String), Error> {
     Ok((name + ".smv", smv))
 }
 
-/// The finite policy in a file, or the tree in a run's folder.
+/// The name and text of the finite policy that the run in `folder` is about, if it is about one.
+pub fn saved_policy(folder: &Path) -> Option<(String, String)> {
+    let source = Source::saved(folder).ok()?;
+    let document = Document::new(&source.origin, &source.text).ok()?;
+    let env = document.root.get("env")?.table().ok()?;
+    let [name, text] = ["file", "text"].map(|key| Some(env.get(key)?.text().ok()?.value));
+    name.filter(|name| ["smv", "json"].contains(&extension(name.as_ref()).as_str()))
+        .zip(text)
+}
+
+/// The finite policy in a file, or in a run's folder.
 pub fn read_machine(path: &Path) -> Result<Machine, Error> {
     let (name, text) = load(path)?;
     let file = ModelFile {
@@ -67,9 +78,10 @@ pub fn adopt_policy(root: &mut Table, source: &mut Source) -> Result<(), Error> 
         .iter()
         .any(|entry| entry.table().is_ok_and(|table| table.get("ltl").is_some()));
     let policy = source.policy.clone().or_else(|| path(root.get("policy")?));
+    let is_chosen = source.is_given();
     let path = match (policy, file) {
         (Some(policy), Some(file))
-            if source.policy.is_none() && is_one_of(&file, &["smv", "json", "csv", "tsv"]) =>
+            if !is_chosen && is_one_of(&file, &["smv", "json", "csv", "tsv"]) =>
         {
             return Err(Error::within(&policy)(
                 "`[env] file` is a policy already: give one or the other",
@@ -88,6 +100,9 @@ pub fn adopt_policy(root: &mut Table, source: &mut Source) -> Result<(), Error> 
         }
         _ => return Ok(()),
     };
+    if let Err(twice) = super::policy::paths(root, source) {
+        return Err(Error::within(&path)(twice));
+    }
     let (file, text) = load(&path)?;
     source.policy = None;
     root.entries

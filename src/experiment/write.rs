@@ -32,7 +32,7 @@ impl Table {
 }
 
 impl Entry {
-    fn inline(&self) -> String {
+    pub fn inline(&self) -> String {
         match &self.value {
             Value::Text(text) => toml::Value::from(text.as_str()).to_string(),
             Value::Number(digits) => digits.clone(),

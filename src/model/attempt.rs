@@ -65,6 +65,8 @@ impl<'a> Attempt<'a> {
             work: self.meter.work(),
             statistics: None,
             sentence,
+            limits: reason.map(|_| self.budget.into()),
+            digest: None,
         }
     }
 }

@@ -16,6 +16,8 @@ pub struct PlanarModel {
     /// It has no features and no actions.
     pub spec: Spec,
     pub plane: Plane,
+    /// Whether `hybridize` wrote it.
+    pub bounds_an_ode: bool,
     pub properties: Vec<PlanarProperty>,
 }
 
@@ -57,15 +59,22 @@ impl PlanarModel {
         let (sentence, verdict) = match outcome.verdict {
             Verdict::Proved(()) => (
                 format!(
-                    "No trajectory within the regions leads from {source} to {target}, however long it runs."
+                    "No trajectory within the regions leads from {source} to {target}, however long it runs.{}",
+                    match self.bounds_an_ode {
+                        true => " Nor does a solution of the ODE, unless it first leaves the box.",
+                        false => "",
+                    }
                 ),
                 Verdict::Proved(()),
             ),
             Verdict::Refuted(stops) => {
-                let sentence = format!(
+                let mut sentence = format!(
                     "A trajectory leads from {source} to {target}, in {}.",
                     length(&stops)
                 );
+                if self.bounds_an_ode {
+                    sentence += " It follows the cones, which allow more than the ODE that they hold: no solution of the ODE need do so, and more cells may rule it out.";
+                }
                 let trajectory = stops.into_iter().map(|stop| self.waypoint(stop)).collect();
                 (
                     sentence,

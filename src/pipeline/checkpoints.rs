@@ -12,10 +12,11 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 use soundwood_agents::{CurvePoint, Teacher};
+use soundwood_trees::Tree;
 
 use super::stages;
 use crate::files::{self, CHECKPOINTS, RESULT, TEACHER, TREE};
-use crate::results::{Checkpoint, Standing, TrainResult};
+use crate::results::{Checkpoint, Currency, Digest, Limits, Standing, TrainResult};
 use crate::{Control, Error, Event, Experiment, FORMAT, on_threads};
 
 /// Training as it stood at one step.
@@ -116,7 +117,7 @@ pub fn train(
         }) => {
             curve.retain(|point| point.step <= step);
             let result = TrainResult {
-                mean_return: stages::test(experiment, &teacher)?,
+                mean_return: stages::test(experiment.model.world()?, &teacher, control)?,
                 seconds: start.elapsed().as_secs_f64(),
                 steps: step,
                 gradient_steps,
@@ -165,37 +166,88 @@ fn place(folder: &Path, step: u64) -> PathBuf {
     folder.join(CHECKPOINTS).join(step.to_string())
 }
 
+/// How a checkpoint of the run in `folder` stands to `experiment`, and to its own files where they are still there.
+pub fn currency(
+    experiment: &Experiment,
+    folder: &Path,
+    saved: &Checkpoint,
+) -> Result<Currency, Error> {
+    let place = place(folder, saved.step);
+    let tree = (place.join(TREE).exists()).then(|| files::read_any_tree(&place.join(TREE)));
+    let teacher = (place.join(TEACHER).exists())
+        .then(|| files::read_teacher(&place, experiment.model.spec()));
+    let (tree, teacher) = (tree.transpose()?, teacher.transpose()?);
+    let of_verdicts =
+        (experiment.digests(tree.as_ref(), teacher.as_ref())).worst(&saved.properties);
+    let of_teacher = (experiment.digest(None, teacher.as_ref())).judge(saved.digest.as_ref());
+    Ok(match of_verdicts.max(of_teacher) {
+        Currency::OtherPolicy if tree.is_none() || teacher.is_none() => Currency::Current,
+        worst => worst,
+    })
+}
+
 impl Judge<'_> {
-    /// Distils and verifies the teacher of `step`, unless the folder holds its verdicts already.
+    /// Distils and verifies the teacher of `step`, as far as the folder does not hold that already.
     fn judge(&self, step: u64, teacher: &Teacher) -> Result<Checkpoint, Error> {
-        let saved = self.folder.map(|folder| place(folder, step).join(RESULT));
-        let checkpoint = match saved.filter(|path| path.exists()) {
-            Some(path) => files::read_json(&path)?,
+        let (experiment, quiet) = (self.experiment, self.control.quiet());
+        quiet.check()?;
+        let digest = experiment.digest(None, Some(teacher));
+        let (tree, mut checkpoint) = match self.saved(step, &digest)? {
+            Some(saved) => saved,
             None => {
-                let quiet = self.control.quiet();
-                quiet.check()?;
                 self.save(step, TEACHER, teacher.to_safetensors())?;
-                let mut light = self.experiment.clone();
+                let mut light = experiment.clone();
                 light.settings.distill = light.settings.of_checkpoint();
                 let (tree, distill) = stages::distill(&light, teacher, &quiet)?;
+                self.save(step, TREE, tree.to_json())?;
                 let checkpoint = Checkpoint {
                     format: FORMAT,
                     step,
+                    digest: None,
                     distill,
-                    properties: stages::verify_quickly(
-                        self.experiment,
-                        Some(&tree),
-                        Some(teacher),
-                        &quiet,
-                    )?,
+                    properties: Vec::new(),
                 };
-                self.save(step, TREE, tree.to_json())?;
-                self.save(step, RESULT, files::to_json(&checkpoint))?;
-                checkpoint
+                (tree, checkpoint)
             }
         };
+        let currency =
+            (experiment.digests(Some(&tree), Some(teacher))).worst(&checkpoint.properties);
+        if let (Currency::OtherPolicy, Some(folder)) = (currency, self.folder) {
+            return Err(Error::within(&place(folder, step).join(TREE))(
+                "this is not the tree that the checkpoint's teacher gave: remove it, and it is distilled again",
+            ));
+        }
+        let limits = Limits::from(&experiment.settings.verify.quick());
+        let mut verdicts = checkpoint.properties.iter();
+        let is_settled = currency == Currency::Current
+            && verdicts.len() == experiment.model.property_names().len()
+            && verdicts.all(|verdict| verdict.limits.is_none_or(|met| met == limits));
+        if !is_settled || checkpoint.digest.as_ref() != Some(&digest) {
+            checkpoint.digest = Some(digest);
+            checkpoint.properties =
+                stages::verify_quickly(experiment, Some(&tree), Some(teacher), &quiet)?;
+            self.save(step, RESULT, files::to_json(&checkpoint))?;
+        }
         self.control.tell(Event::Checkpoint(&checkpoint));
         Ok(checkpoint)
+    }
+
+    /// The tree and the result of `step`, if the folder has them for the model and the teacher of `digest`.
+    fn saved(&self, step: u64, digest: &Digest) -> Result<Option<(Tree, Checkpoint)>, Error> {
+        let is_whole = |place: &PathBuf| place.join(RESULT).exists() && place.join(TREE).exists();
+        let Some(place) = self
+            .folder
+            .map(|folder| place(folder, step))
+            .filter(is_whole)
+        else {
+            return Ok(None);
+        };
+        let saved: Checkpoint = files::read_json(&place.join(RESULT))?;
+        if digest.judge(saved.digest.as_ref()).is_stale() {
+            return Ok(None);
+        }
+        let tree = files::read_any_tree(&place)?.for_spec(self.experiment.model.spec());
+        Ok(Some((tree.map_err(Error::within(&place))?, saved)))
     }
 
     fn save(&self, step: u64, name: &str, contents: impl AsRef<[u8]>) -> Result<(), Error> {

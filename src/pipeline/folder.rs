@@ -3,18 +3,17 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
 use soundwood_agents::Teacher;
 use soundwood_trees::Tree;
-use soundwood_verifier::{Bounds, Picture, Reached};
+use soundwood_verifier::Picture;
 
 use crate::experiment::Stage;
 use crate::files::{
-    self, CHECKPOINTS, EXPERIMENT, FIGURES, Lock, PICTURES, PLAIN_TREE, REPORT, RESULT, TEACHER,
-    TREE,
+    self, ALL_PICTURES, CHECKPOINTS, EXPERIMENT, FIGURES, Lock, PICTURES, PLAIN_TREE, REPORT,
+    RESULT, TEACHER, TREE,
 };
 use crate::results::RunResult;
-use crate::{Error, Experiment, FORMAT, Source};
+use crate::{Error, Experiment, Source, VERSION};
 
 /// Where a command's files go.
 #[derive(Clone, Copy, Debug)]
@@ -24,7 +23,7 @@ pub enum Out<'a> {
     New,
     /// This folder, which may hold the run's earlier stages.
     At(&'a Path),
-    /// The folder of an unfinished run of the same experiment.
+    /// The folder of a run of the same experiment, whose budgets may differ.
     Resume(&'a Path),
 }
 
@@ -59,7 +58,7 @@ pub struct Run {
     pub result: RunResult,
     pub teacher: Option<Teacher>,
     pub tree: Option<Tree>,
-    /// For each verified property. They are drawn only for a run that has a folder.
+    /// For each verdict, unless the folder has a file for its sets.
     pub pictures: Vec<Picture>,
     pub folder: Option<PathBuf>,
 }
@@ -76,33 +75,37 @@ impl Run {
         }
     }
 
-    /// The run that is saved in `folder`.
+    /// The run that is saved in `folder`. It is refused if a verdict there is about other files than the folder's.
     pub fn load(folder: &Path) -> Result<Self, Error> {
+        let mut run = Self::read(folder)?;
+        run.check_current(folder)?;
+        if (run.result.properties.iter()).any(|verdict| verdict.digest.is_none()) {
+            run.pictures = run.read_pictures(&folder.join(ALL_PICTURES))?;
+        }
+        Ok(run)
+    }
+
+    /// What `folder` holds, with results that are not yet checked against its files.
+    pub(crate) fn read(folder: &Path) -> Result<Self, Error> {
         let result = files::read_json(&files::inside(folder, RESULT)?)?;
-        let experiment = Experiment::read(Source::saved(folder)?)?;
         let mut run = Self {
             result,
             folder: Some(folder.to_owned()),
-            ..Self::new(&experiment)
+            ..Self::new(&Experiment::read(Source::saved(folder)?)?)
         };
-        let spec = experiment.model.spec();
-        if run.result.train.is_some() && folder.join(TEACHER).exists() {
-            run.teacher = Some(files::read_teacher(folder, spec)?);
+        let experiment = &mut run.experiment;
+        let is_trained = run.result.train.is_some() && folder.join(TEACHER).exists();
+        if is_trained && run.teacher.is_none() {
+            run.teacher = Some(files::read_teacher(folder, experiment.model.spec())?);
         }
-        if run.result.distill.is_some() {
-            run.tree = Some(files::read_tree(folder, spec)?);
-        }
-        if !run.result.properties.is_empty() && folder.join(PICTURES).exists() {
-            let path = folder.join(PICTURES);
-            let saved: SavedPictures = files::read_json(&path)?;
-            let variables = experiment
-                .model
-                .system()
-                .map(|model| model.system.state.len());
-            if variables.is_some_and(|count| saved.boxes().any(|ranges| ranges.len() != count)) {
-                return Err(Error::within(&path)("these sets are of another system"));
+        let is_given = run.tree.is_some() && folder.join(TREE).exists();
+        if is_given || (run.result.distill.is_some() && run.tree.is_none()) {
+            let own = experiment.read_tree(folder)?;
+            if *run.tree.get_or_insert_with(|| own.clone()) != own {
+                return Err(Error::within(&folder.join(EXPERIMENT))(format!(
+                    "`policy` names another tree than the run's own {TREE}: give it as `--policy`"
+                )));
             }
-            run.pictures = saved.into();
         }
         Ok(run)
     }
@@ -132,23 +135,29 @@ impl Run {
     ) -> Result<(Self, Option<Lock>), Error> {
         let mut run = Self::new(experiment);
         let Some(folder) = out.path(&experiment.name)? else {
+            run.stamp();
             return Ok((run, None));
         };
         let refuse = |cause: &str| files::taken(&folder, cause);
         let lock = Lock::sole(&folder)?;
 
         let is_run = folder.join(RESULT).exists() && folder.join(EXPERIMENT).exists();
-        let saved = is_run.then(|| Self::load(&folder)).transpose()?;
+        let saved = is_run.then(|| Self::read(&folder)).transpose()?;
+        let written = saved.as_ref().map(Self::inputs).unwrap_or_default();
         match (saved.map(|saved| (saved.stage(), saved)), out) {
             (Some((_, saved)), Out::Resume(_)) => {
-                run = saved
-                    .same_as(experiment)
-                    .ok_or_else(|| refuse("this is a run of another experiment"))?;
+                run = saved.resumed_by(experiment).ok_or_else(|| {
+                    refuse("this is a run of another experiment: only its budgets can change")
+                })?;
             }
-            (Some((Some(done), _)), _) if first.is_some_and(|first| done >= first) => {
-                return Err(refuse(
-                    "an earlier run is here, and is never overwritten (`run --resume` continues it)",
-                ));
+            (Some((Some(done), saved)), _) if first.is_some_and(|first| done >= first) => {
+                let is_open = |saved: &Self| {
+                    let mut verdicts = saved.result.properties.iter();
+                    !saved.result.pending.is_empty() || verdicts.any(|p| p.reason.is_some())
+                };
+                run = saved.resumed_by(experiment).filter(is_open).ok_or_else(|| {
+                    refuse("an earlier run is here, and is never overwritten (`run --resume` continues it)")
+                })?;
             }
             (Some((Some(done), saved)), _) => {
                 run = (saved.continued_by(experiment, done)).ok_or_else(|| {
@@ -164,6 +173,7 @@ impl Run {
                     PLAIN_TREE,
                     RESULT,
                     PICTURES,
+                    ALL_PICTURES,
                     REPORT,
                     FIGURES,
                     CHECKPOINTS,
@@ -177,16 +187,24 @@ impl Run {
             }
         }
         run.folder = Some(folder);
-        for (name, bytes) in run.inputs() {
+        for (name, bytes) in run.inputs().iter().filter(|input| !written.contains(input)) {
             run.save(name, bytes)?;
         }
+        run.result.version = Some(VERSION.to_owned());
+        run.drop_stale()?;
         run.save_result()?;
         Ok((run, Some(lock)))
     }
 
-    fn same_as(self, experiment: &Experiment) -> Option<Self> {
-        let adopted = self.adopted(experiment)?;
-        (adopted.to_toml() == self.experiment.to_toml()).then_some(self)
+    /// This run under `experiment`'s budgets, if that differs in nothing else.
+    pub(crate) fn resumed_by(mut self, experiment: &Experiment) -> Option<Self> {
+        self.adopted(experiment)
+            .filter(|next| self.experiment.is_like(next))?;
+        self.experiment.settings.verify = experiment.settings.verify.clone();
+        if !experiment.matches.is_empty() {
+            self.experiment.matches.clone_from(&experiment.matches);
+        }
+        Some(self)
     }
 
     /// `experiment`, with a given teacher or tree counted as this run's own. `None` if it is another.
@@ -243,77 +261,5 @@ impl Run {
 
     pub(super) fn save_result(&self) -> Result<(), Error> {
         self.save(RESULT, files::to_json(&self.result))
-    }
-
-    pub(super) fn save_pictures(&self) -> Result<(), Error> {
-        self.save(
-            PICTURES,
-            serde_json::json!(SavedPictures::from(&self.pictures[..])).to_string(),
-        )
-    }
-}
-
-/// A range in JSON, where an infinite end is `null`.
-type SavedBox = Vec<[Option<f64>; 2]>;
-
-#[derive(Serialize, Deserialize)]
-struct SavedPictures {
-    format: u32,
-    properties: Vec<SavedPicture>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct SavedPicture {
-    /// The first and last period of each box, and the box.
-    reach: Vec<(u64, u64, SavedBox)>,
-    open_starts: Vec<SavedBox>,
-}
-
-impl SavedPictures {
-    fn boxes(&self) -> impl Iterator<Item = &SavedBox> {
-        self.properties.iter().flat_map(|picture| {
-            let reached = picture.reach.iter().map(|(.., ranges)| ranges);
-            reached.chain(&picture.open_starts)
-        })
-    }
-}
-
-impl From<&[Picture]> for SavedPictures {
-    fn from(pictures: &[Picture]) -> Self {
-        let saved = |ranges: &Vec<Bounds>| ranges.iter().map(|range| range.map(Some)).collect();
-        let picture = |picture: &Picture| SavedPicture {
-            reach: picture
-                .reach
-                .iter()
-                .map(|r| (r.from, r.to, saved(&r.state)))
-                .collect(),
-            open_starts: picture.open_starts.iter().map(saved).collect(),
-        };
-        Self {
-            format: FORMAT,
-            properties: pictures.iter().map(picture).collect(),
-        }
-    }
-}
-
-impl From<SavedPictures> for Vec<Picture> {
-    fn from(saved: SavedPictures) -> Self {
-        let range = |[low, high]: [Option<f64>; 2]| {
-            [
-                low.unwrap_or(f64::NEG_INFINITY),
-                high.unwrap_or(f64::INFINITY),
-            ]
-        };
-        let ranges = |saved: SavedBox| saved.into_iter().map(range).collect();
-        let reached = |(from, to, state)| Reached {
-            from,
-            to,
-            state: ranges(state),
-        };
-        let picture = |saved: SavedPicture| Picture {
-            reach: saved.reach.into_iter().map(reached).collect(),
-            open_starts: saved.open_starts.into_iter().map(ranges).collect(),
-        };
-        saved.properties.into_iter().map(picture).collect()
     }
 }

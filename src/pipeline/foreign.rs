@@ -10,7 +10,7 @@ use super::{Out, Run, check_properties, session, stages};
 use crate::experiment::{Settings, Stage};
 use crate::files::{self, Lock, RESULT, TEACHER, TREE};
 use crate::results::{DistillResult, RunResult};
-use crate::{Control, Error, Experiment, FORMAT};
+use crate::{Control, Error, Experiment, FORMAT, VERSION};
 
 /// Distils any function by plain VIPER, and verifies the tree if `verify` is set. The run holds the tree as a given one.
 pub fn distill_function(
@@ -39,7 +39,7 @@ fn distill_given(
     seed: u64,
     control: &Control,
 ) -> Result<(Tree, DistillResult), Error> {
-    let teacher_return = agents::test_return(world, teacher)?;
+    let teacher_return = stages::test(world, teacher, control)?;
     let (tree, mut result) = stages::distill_in(world, teacher, &settings.distill, seed, control)?;
     result.teacher_return = Some(teacher_return);
     Ok((tree, result))
@@ -86,6 +86,7 @@ impl Foreign<'_> {
 
         let mut result = RunResult {
             format: FORMAT,
+            version: Some(VERSION.to_owned()),
             experiment: name.clone(),
             seed,
             ..RunResult::default()

@@ -5,7 +5,9 @@
 pub(crate) mod checkpoints;
 mod folder;
 mod foreign;
+mod pictures;
 pub(crate) mod stages;
+mod verdicts;
 
 use std::path::Path;
 
@@ -16,17 +18,22 @@ pub use foreign::{Foreign, Learnt, distill_function};
 
 use crate::experiment::Stage;
 use crate::files::{self, RESULT, TEACHER};
+use crate::results::Currency;
 use crate::{Control, Error, Event, Experiment, report};
 
 /// Trains, distils and verifies.
 pub fn run(experiment: &Experiment, out: Out, control: &Control) -> Result<Run, Error> {
-    if experiment.model.needs_policy() && experiment.policy.is_none() {
+    let is_alone =
+        matches!(out, Out::Resume(folder) if Run::read(folder).is_ok_and(|run| run.stands_alone()));
+    if experiment.model.needs_policy() && experiment.policy.is_none() && !is_alone {
         experiment.model.world()?;
     } else {
         check_properties(experiment)?;
     }
     session(experiment, out, Some(Stage::Model), control, |run| {
-        run.learn(control)?;
+        if !is_alone {
+            run.learn(control)?;
+        }
         run.verify(control)
     })
 }
@@ -75,21 +82,19 @@ pub fn verify_saved(
     control: &Control,
 ) -> Result<Run, Error> {
     check_properties(experiment)?;
-    let earlier = Run::load(saved)?;
-    if earlier.policy().is_none()
-        && experiment.model.takes_any_policy()
-        && earlier.result.checkpoints.is_empty()
-        && !earlier.result.properties.is_empty()
-    {
-        return verify(experiment, out, control);
-    }
-    earlier.check_learnt()?;
+    let earlier = Run::read(saved)?;
     let out = match out {
         Out::At(path) if path.canonicalize().ok() == saved.canonicalize().ok() => Out::Resume(path),
         out => out,
     };
+    if earlier.stands_alone() {
+        return verify(experiment, out, control);
+    }
+    earlier.check_learnt()?;
     let spec = experiment.model.spec();
     let mut given = experiment.clone();
+    given.matches = earlier.experiment.matches;
+    let figures_of = earlier.tree.clone();
     let tree = earlier
         .tree
         .filter(|_| !experiment.settings.verify.is_of_teacher());
@@ -102,6 +107,14 @@ pub fn verify_saved(
     session(&given, out, Some(Stage::Model), control, |run| {
         run.result.train = earlier.result.train;
         run.result.distill = earlier.result.distill;
+        if !matches!(out, Out::Resume(_)) {
+            // The run may take only the teacher along, so the figures are judged by what the earlier one had.
+            let now = experiment.digest(figures_of.as_ref(), run.teacher.as_ref());
+            run.result.outdated =
+                earlier.result.outdated || now.judge(earlier.result.digest.as_ref()).is_stale();
+            run.result.outdated &= run.result.train.is_some() || run.result.distill.is_some();
+            run.drop_stale()?;
+        }
         run.result.checkpoints =
             checkpoints::judge_saved(experiment, saved, run.folder.as_deref(), control)?;
         run.learn(control)?;
@@ -144,10 +157,16 @@ fn session(
         control.tell(Event::Folder(folder));
     }
     work(&mut run)?;
+    if let Some(folder) = &run.folder
+        && run.currency_of_checkpoints()? != Currency::Current
+    {
+        run.result.checkpoints =
+            checkpoints::judge_saved(&run.experiment, folder, Some(folder), control)?;
+    }
     run.save_result()?;
     if let Some(folder) = &run.folder {
         control.begin("drawing the report", None);
-        report::of_run(&run, &report::Choices::default())?.write(folder)?;
+        report::write_run(&run, &report::Choices::default(), folder)?;
     }
     Ok(run)
 }
@@ -202,6 +221,7 @@ impl Run {
             self.save(TEACHER, teacher.to_safetensors())?;
             (self.teacher, self.result.train, self.result.checkpoints) =
                 (Some(teacher), Some(result), checkpoints);
+            self.stamp();
             self.save_result()?;
         }
         self.result
@@ -219,34 +239,15 @@ impl Run {
             let (tree, result) =
                 stages::distill_and_repair(&self.experiment, teacher, u64::MAX, control, save)?;
             (self.tree, self.result.distill) = (Some(tree), Some(result));
+            self.stamp();
             self.save_result()?;
         }
-        self.tree
-            .iter()
-            .for_each(|tree| control.tell(Event::Tree(tree, self.result.distill.as_ref())));
+        let figures = self
+            .result
+            .distill
+            .as_ref()
+            .filter(|_| !self.result.outdated);
+        (self.tree.iter()).for_each(|tree| control.tell(Event::Tree(tree, figures)));
         Ok(())
-    }
-
-    fn verify(&mut self, control: &Control) -> Result<(), Error> {
-        if !self.result.properties.is_empty() {
-            self.result
-                .properties
-                .iter()
-                .for_each(|result| control.tell(Event::Verified(result)));
-            return Ok(());
-        }
-        let (budget, draw) = (
-            self.experiment.settings.verify.full(),
-            self.folder.is_some(),
-        );
-        (self.result.properties, self.pictures) = stages::verify(
-            &self.experiment,
-            self.tree.as_ref(),
-            self.teacher.as_ref(),
-            budget,
-            draw,
-            control,
-        )?;
-        self.save_pictures()
     }
 }

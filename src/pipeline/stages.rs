@@ -43,7 +43,7 @@ pub fn train_in(
     let start = Instant::now();
     control.begin("training", Some(settings.steps));
     let mut failure = Ok(());
-    let trained = agents::train(world, settings, seed, &mut |progress| {
+    let trained = agents::train(&control.stopping(world), settings, seed, &mut |progress| {
         if progress.step.is_multiple_of(REPORT_EVERY) {
             control.tell(Event::Reached(progress.step));
         }
@@ -52,8 +52,10 @@ pub fn train_in(
             failure = Err(error);
             ControlFlow::Break(())
         })
-    })?;
-    failure.and(control.check())?;
+    });
+    let trained = failure
+        .and(control.check())
+        .and(trained.map_err(Error::from))?;
     let result = TrainResult {
         seconds: start.elapsed().as_secs_f64(),
         steps: trained.steps,
@@ -65,8 +67,14 @@ pub fn train_in(
 }
 
 /// A teacher's mean return on the episodes whose return is reported.
-pub fn test(experiment: &Experiment, teacher: &Teacher) -> Result<f64, Error> {
-    Ok(agents::test_return(experiment.model.world()?, teacher)?)
+pub fn test(
+    world: &dyn World,
+    teacher: &dyn ActionValues,
+    control: &Control,
+) -> Result<f64, Error> {
+    let mean = agents::test_return(&control.stopping(world), teacher);
+    control.check()?;
+    Ok(mean?)
 }
 
 /// Distils `teacher` by plain VIPER.
@@ -78,7 +86,9 @@ pub fn distill(
     let (world, settings) = (experiment.model.world()?, &experiment.settings.distill);
     let (tree, mut result) = distill_in(world, teacher, settings, experiment.seed, control)?;
     let given = experiment.teacher.as_ref();
-    result.teacher_return = given.map(|teacher| test(experiment, teacher)).transpose()?;
+    result.teacher_return = given
+        .map(|teacher| test(world, teacher, control))
+        .transpose()?;
     Ok((tree, result))
 }
 
@@ -91,11 +101,18 @@ pub fn distill_in(
 ) -> Result<(Tree, DistillResult), Error> {
     let start = Instant::now();
     control.begin("distilling", Some(settings.rounds as u64));
-    let distilled = agents::distill(world, teacher, settings, seed, &mut |round| {
-        control.tell(Event::Reached(round.student.round as u64));
-        control.flow()
-    })?;
+    let distilled = agents::distill(
+        &control.stopping(world),
+        teacher,
+        settings,
+        seed,
+        &mut |round| {
+            control.tell(Event::Reached(round.student.round as u64));
+            control.flow()
+        },
+    );
     control.check()?;
+    let distilled = distilled?;
     let tree = distilled.tree;
     let result = DistillResult {
         depth: tree.depth(),
@@ -123,54 +140,61 @@ pub fn distill_and_repair(
     let settings = &experiment.settings.repair;
     if let Some(model) = experiment.model.system().filter(|_| settings.repair) {
         save(PLAIN_TREE, tree.to_json())?;
-        (tree, result) = repair(
+        let digests = experiment.digests(Some(&tree), None);
+        let repaired = repair(
             experiment,
             model,
             teacher,
             (&tree, &result),
             settings.repair_work.min(most_work),
             control,
-        )?;
+        );
+        (tree, result) = control.check().and(repaired)?;
+        let plain = result
+            .repair
+            .iter_mut()
+            .flat_map(|repair| &mut repair.plain.properties);
+        plain.for_each(|verdict| verdict.digest = Some(digests.of(&verdict.name)));
     }
     save(TREE, tree.to_json())?;
     Ok((tree, result))
 }
 
-/// Decides every property of the tree, or of the teacher if the settings say so, each under `budget`.
-/// The pictures are empty unless `draw` is set.
-pub fn verify(
-    experiment: &Experiment,
-    tree: Option<&Tree>,
-    teacher: Option<&Teacher>,
+/// Decides the property at an index, of the tree or of the teacher if the settings say so, under `budget`.
+/// The picture is empty unless `draw` is set.
+pub fn prover<'a>(
+    experiment: &'a Experiment,
+    tree: Option<&'a Tree>,
+    teacher: Option<&'a Teacher>,
     mut budget: Budget,
     draw: bool,
-    control: &Control,
-) -> Result<(Vec<PropertyResult>, Vec<Picture>), Error> {
+    control: &'a Control,
+) -> impl FnMut(usize) -> Result<(PropertyResult, Picture), Error> {
     budget.interrupt = Some(control.interrupt.clone());
     let options = Options { budget, draw };
+    let digests = experiment.digests(tree, teacher);
     let teacher = teacher.filter(|_| experiment.settings.verify.is_of_teacher());
     let mut judge = experiment.model.judge(tree, teacher);
     let is_final = options.budget.work.is_none();
     let is_distilled = tree.is_some() && experiment.policy.is_none();
     let may_repair = is_final && is_distilled && !experiment.settings.repair.repair;
-    let decide = |(index, name)| {
-        control.begin(&format!("verifying {name}"), None);
+    let (names, matches) = (
+        experiment.model.property_names(),
+        experiment.matches_in_words(),
+    );
+    move |index| {
+        control.begin(&format!("verifying {}", names[index]), None);
         let (mut result, picture) = judge(index, &options)?;
         if let Some(model) = experiment.model.system() {
             let property = &model.properties[index];
             model.measure(property, tree, &options.budget, may_repair, &mut result);
         }
         control.check()?;
-        control.tell(Event::Verified(&result));
+        let end = result.sentence.find('\n').unwrap_or(result.sentence.len());
+        result.sentence.insert_str(end, &matches);
+        result.digest = Some(digests.of(&result.name));
         Ok((result, picture))
-    };
-    experiment
-        .model
-        .property_names()
-        .into_iter()
-        .enumerate()
-        .map(decide)
-        .collect()
+    }
 }
 
 /// The verdicts under the small budget of a checkpoint or a sweep's cell.
@@ -180,13 +204,8 @@ pub fn verify_quickly(
     teacher: Option<&Teacher>,
     control: &Control,
 ) -> Result<Vec<PropertyResult>, Error> {
-    Ok(verify(
-        experiment,
-        tree,
-        teacher,
-        experiment.settings.verify.quick(),
-        false,
-        control,
-    )?
-    .0)
+    let budget = experiment.settings.verify.quick();
+    let mut prove = prover(experiment, tree, teacher, budget, false, control);
+    let all = 0..experiment.model.property_names().len();
+    all.map(|index| Ok(prove(index)?.0)).collect()
 }

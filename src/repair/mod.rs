@@ -121,7 +121,8 @@ pub fn repair(
         selection_episodes: 1,
         ..experiment.settings.distill.clone()
     };
-    let mut distiller = Distiller::new(&model.system, teacher, &settings, experiment.seed)?;
+    let world = control.stopping(&model.system);
+    let mut distiller = Distiller::new(&world, teacher, &settings, experiment.seed)?;
     distiller.hide(&repair.adversary.irrelevant_features(&model.system));
     distiller.label(&states)?;
     let mut students = vec![plain.clone()];

@@ -14,10 +14,11 @@ mod settings;
 mod sweep;
 mod value_map;
 
+use std::collections::HashSet;
 use std::path::Path;
 
 pub use diagram::diagram;
-pub use run::of_run;
+pub use run::{of_run, write_run};
 pub(crate) use sweep::of_sweep;
 
 use crate::Error;
@@ -33,13 +34,13 @@ pub struct Choices {
 }
 
 #[derive(Clone, Debug)]
-pub struct Report {
+pub(crate) struct Report {
     pub html: String,
     pub figures: Vec<Figure>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Figure {
+pub(crate) struct Figure {
     /// Its file's name, without the extension.
     pub name: String,
     pub title: String,
@@ -108,7 +109,7 @@ fn fit<'a>(galleries: impl IntoIterator<Item = &'a mut Gallery>) {
     let mut galleries: Vec<&mut Gallery> = galleries.into_iter().collect();
     let mut bytes: usize = galleries
         .iter()
-        .flat_map(|gallery| &gallery.figures)
+        .flat_map(|gallery| &gallery.figures[..gallery.shown])
         .map(|figure| figure.svg.len())
         .sum();
     while bytes > FIGURE_BYTES
@@ -119,29 +120,40 @@ fn fit<'a>(galleries: impl IntoIterator<Item = &'a mut Gallery>) {
     }
 }
 
-impl Report {
-    pub(crate) fn new(html: String, galleries: impl IntoIterator<Item = Gallery>) -> Self {
-        let mut figures: Vec<Figure> = galleries
-            .into_iter()
-            .flat_map(|gallery| gallery.figures)
-            .collect();
+/// Writes figures into a report's folder, each under a name of its own.
+struct FigureFiles<'a> {
+    folder: &'a Path,
+    taken: HashSet<String>,
+}
+
+impl<'a> FigureFiles<'a> {
+    fn new(folder: &'a Path) -> Self {
+        let taken = HashSet::new();
+        Self { folder, taken }
+    }
+
+    fn write(&mut self, figure: &Figure) -> Result<(), Error> {
         // Names that differ only in case, or in characters that a file's name drops, must not share a file.
-        let mut taken = std::collections::HashSet::new();
-        for (at, figure) in figures.iter_mut().enumerate() {
-            while !taken.insert(figure.name.to_lowercase()) {
-                figure.name += &format!("-{at}");
-            }
+        let (mut name, at) = (figure.name.clone(), self.taken.len());
+        while !self.taken.insert(name.to_lowercase()) {
+            name += &format!("-{at}");
         }
-        Self { html, figures }
+        files::write(&self.folder.join(FIGURES).join(name + ".svg"), &figure.svg)
+    }
+}
+
+impl Report {
+    pub fn new(html: String, galleries: impl IntoIterator<Item = Gallery>) -> Self {
+        let figures = galleries.into_iter().flat_map(|gallery| gallery.figures);
+        Self {
+            html,
+            figures: figures.collect(),
+        }
     }
 
     pub fn write(&self, folder: &Path) -> Result<(), Error> {
-        for figure in &self.figures {
-            files::write(
-                &folder.join(FIGURES).join(format!("{}.svg", figure.name)),
-                &figure.svg,
-            )?;
-        }
+        let mut figures = FigureFiles::new(folder);
+        (self.figures.iter()).try_for_each(|figure| figures.write(figure))?;
         files::write(&folder.join(REPORT), &self.html)
     }
 }

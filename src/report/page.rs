@@ -33,7 +33,7 @@ pub fn page(title: &str, lead: &str, body: Markup) -> String {
                 p.lead { (lead) }
                 (body)
                 footer {
-                    "soundwood " (env!("CARGO_PKG_VERSION")) "."
+                    "soundwood " (crate::VERSION) "."
                     @if has_figures { " Each figure is also an SVG file in the folder " code { "figures" } "." }
                 }
                 script { (PreEscaped(SCRIPT)) }

@@ -16,8 +16,9 @@ const MAX_LINES: usize = 2500;
 const CONES_ACROSS: usize = 21;
 
 /// A section for each property.
-pub fn sections(model: &PlanarModel, results: &[PropertyResult]) -> Vec<Section> {
-    let section = |(property, result): (&PlanarProperty, &PropertyResult)| {
+pub fn sections(model: &PlanarModel, results: &[PropertyResult]) -> impl Iterator<Item = Section> {
+    let section = |result: &PropertyResult| {
+        let property = model.properties.iter().find(|p| p.name == result.name)?;
         let caption = "Each region's cone opens from a dot. Blue is what was reached on the edges when the search ended. Of a cycle, one turn is drawn.";
         let chart = chart(&model.plane, property, result)?;
         let figure = Figure::new(&format!("{}-plane", result.name), "The plane", chart.svg());
@@ -27,12 +28,7 @@ pub fn sections(model: &PlanarModel, results: &[PropertyResult]) -> Vec<Section>
         };
         Some((format!("Property: {}", result.name), vec![gallery]))
     };
-    model
-        .properties
-        .iter()
-        .zip(results)
-        .filter_map(section)
-        .collect()
+    results.iter().filter_map(section)
 }
 
 fn chart(

@@ -1,11 +1,15 @@
 //! The report of one run. Verdicts come first.
 
+use std::path::Path;
+
 use maud::html;
 
 use super::page::MAX_ROWS;
 use super::{
-    Choices, Figure, Gallery, Report, Section, curves, fit, page, planar, regions, scene, value_map,
+    Choices, Figure, FigureFiles, Gallery, Section, curves, fit, page, planar, regions, scene,
+    value_map,
 };
+use crate::files::{self, REPORT};
 use crate::model::Model;
 use crate::results::{PropertyResult, RunResult, Standing};
 use crate::words::{Table, duration, earned, listed, percent, table};
@@ -14,33 +18,72 @@ use crate::{Error, Run};
 /// A longer experiment is left to its file.
 const MAX_EXPERIMENT_BYTES: usize = 30_000;
 
-pub fn of_run(run: &Run, choices: &Choices) -> Result<Report, Error> {
+/// The sections so far. A figure is written at once and kept only while the page has room for it, so that memory
+/// does not grow with the properties.
+struct Sections<'a> {
+    kept: Vec<Section>,
+    files: Option<FigureFiles<'a>>,
+}
+
+impl Sections<'_> {
+    fn push(&mut self, section: Section) -> Result<(), Error> {
+        if let Some(files) = &mut self.files {
+            let mut figures = section.1.iter().flat_map(|gallery| &gallery.figures);
+            figures.try_for_each(|figure| files.write(figure))?;
+        }
+        self.kept.push(section);
+        fit(self.kept.iter_mut().flat_map(|(_, galleries)| galleries));
+        for gallery in self.kept.iter_mut().flat_map(|(_, galleries)| galleries) {
+            let left_out = gallery.figures[gallery.shown..].iter_mut();
+            left_out.for_each(|figure| figure.svg = String::new());
+        }
+        Ok(())
+    }
+}
+
+/// The page alone.
+pub fn of_run(run: &Run, choices: &Choices) -> Result<String, Error> {
+    draw(run, choices, None)
+}
+
+/// Writes the page and its figures into `folder`.
+pub fn write_run(run: &Run, choices: &Choices, folder: &Path) -> Result<(), Error> {
+    let page = draw(run, choices, Some(FigureFiles::new(folder)))?;
+    files::write(&folder.join(REPORT), page)
+}
+
+fn draw(run: &Run, choices: &Choices, files: Option<FigureFiles>) -> Result<String, Error> {
     let result = &run.result;
     let tree = match &run.experiment.model {
         Model::Temporal(model) => model.tree.as_ref(),
         _ => run.tree.as_ref(),
     };
-    let mut sections: Vec<Section> = Vec::new();
+    let kept = Vec::new();
+    let mut sections = Sections { kept, files };
     if let Some(tree) = tree {
         let caption = "Each question compares a feature, rounded to float32, with a threshold.";
         let mut galleries = vec![Gallery::of_tree(caption, tree)];
         if let Model::System(model) = &run.experiment.model {
             galleries.push(regions::gallery(model, tree));
         }
-        sections.push(("The tree".to_owned(), galleries));
+        sections.push(("The tree".to_owned(), galleries))?;
     }
     match &run.experiment.model {
-        Model::System(model) => sections.extend(scene::sections(run, model, choices)?),
+        Model::System(model) => {
+            scene::sections(run, model, choices)?.try_for_each(|section| sections.push(section?))?
+        }
         Model::Markov(_) if !choices.axes.is_empty() => {
             return Err(Error::invalid(
                 "a PRISM model's maps are made when it is checked: set a property's `map`",
             ));
         }
-        Model::Markov(_) => sections.extend(value_map::section(&result.properties)),
+        Model::Markov(_) => (value_map::section(&result.properties).into_iter())
+            .try_for_each(|section| sections.push(section))?,
         _ if !choices.axes.is_empty() => {
             return Err(Error::invalid("this kind of model has no axes to choose"));
         }
-        Model::Planar(model) => sections.extend(planar::sections(model, &result.properties)),
+        Model::Planar(model) => planar::sections(model, &result.properties)
+            .try_for_each(|section| sections.push(section))?,
         Model::Temporal(_) => {}
     }
     if let Some(chart) = curves::learning(result) {
@@ -51,15 +94,15 @@ pub fn of_run(run: &Run, choices: &Choices) -> Result<Report, Error> {
             }
         };
         let figure = Figure::new("learning", "The learning curve", chart.svg());
-        sections.push(("Training".to_owned(), vec![Gallery::new(caption, [figure])]));
+        sections.push(("Training".to_owned(), vec![Gallery::new(caption, [figure])]))?;
     }
-    fit(sections.iter_mut().flat_map(|(_, galleries)| galleries));
 
     let experiment = run.experiment.to_toml();
     let body = html! {
+        @for caution in result.cautions() { p { strong { (page::prose(&caution)) } } }
         @for property in &result.properties { (page::verdict(property)) }
         ul { @for fact in result.summary() { li { (page::prose(&fact)) } } }
-        @for (heading, galleries) in &sections { h2 { (heading) } (page::galleries(galleries)) }
+        @for (heading, galleries) in &sections.kept { h2 { (heading) } (page::galleries(galleries)) }
         @if !result.checkpoints.is_empty() {
             details { summary { "Checkpoints" } (page::table(&checkpoints(result))) }
         }
@@ -68,14 +111,10 @@ pub fn of_run(run: &Run, choices: &Choices) -> Result<Report, Error> {
         }
     };
     let mut lead = tally(&result.properties);
-    if !result.summary().is_empty() {
+    if result.train.is_some() || result.distill.is_some() || result.eval.is_some() {
         lead = format!("Seed {}. {lead}", result.seed);
     }
-    let html = page::page(&result.experiment, &lead, body);
-    Ok(Report::new(
-        html,
-        sections.into_iter().flat_map(|(_, galleries)| galleries),
-    ))
+    Ok(page::page(&result.experiment, &lead, body))
 }
 
 fn tally(properties: &[PropertyResult]) -> String {

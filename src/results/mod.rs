@@ -1,6 +1,7 @@
 //! What a run brings, as plain data. The terminal's text, `result.json` and the report are three views of it.
 
 mod counterexample;
+mod digest;
 mod finding;
 mod property;
 
@@ -9,14 +10,21 @@ use serde::{Deserialize, Serialize};
 use soundwood_agents::CurvePoint;
 
 pub use counterexample::{Counterexample, FailingRun, Lasso, LikelyPath, Route, Stop, Waypoint};
+pub use digest::{Currency, Digest};
 pub use finding::{
     EdgeRange, Finding, Interval, MarkovFinding, PlanarFinding, TemporalFinding, ValueMap,
 };
-pub use property::{PropertyResult, Standing, Statistics};
+pub use property::{Limits, PropertyResult, Standing, Statistics};
 
-use crate::FORMAT;
 use crate::experiment::Experiment;
-use crate::words::{counted, duration, earned, percent};
+use crate::words::{counted, duration, earned, listed, percent};
+use crate::{FORMAT, VERSION};
+
+const OUTDATED: &str = "The model or the policy was changed after it was learnt: the figures of training and \
+    distillation are of the earlier files.";
+
+pub(crate) const AS_SAVED: &str = "The verdicts are as saved by another release, and may be of other files than \
+    these. `soundwood verify` on a run's folder proves them again.";
 
 /// Values by name, in the model's order.
 pub type Values = IndexMap<String, f64>;
@@ -26,8 +34,20 @@ pub type Values = IndexMap<String, f64>;
 #[serde(default)]
 pub struct RunResult {
     pub format: u32,
+    /// The release that wrote it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
     pub experiment: String,
     pub seed: u64,
+    /// What the figures of `train`, `distill` and `eval` are about. Each verdict has its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Digest>,
+    /// Whether the model or the policy was changed after `train` and `distill` were measured.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub outdated: bool,
+    /// Whether some verdict is [as it was saved](Currency::AsSaved).
+    #[serde(skip_deserializing, skip_serializing_if = "std::ops::Not::not")]
+    pub as_saved: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub train: Option<TrainResult>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -37,6 +57,9 @@ pub struct RunResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub eval: Option<EvalResult>,
     pub properties: Vec<PropertyResult>,
+    /// The properties that have no verdict yet, once verifying has begun.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pending: Vec<String>,
     /// Why a sweep's cell did not get further.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -46,6 +69,7 @@ impl RunResult {
     pub fn new(experiment: &Experiment) -> Self {
         Self {
             format: FORMAT,
+            version: Some(VERSION.to_owned()),
             experiment: experiment.name.clone(),
             seed: experiment.seed,
             ..Self::default()
@@ -62,6 +86,18 @@ impl RunResult {
         ];
         let lines = stages.iter().flatten().flat_map(|text| text.lines());
         lines.map(String::from).collect()
+    }
+
+    /// What a reader must know not to take it for more than it is.
+    pub fn cautions(&self) -> Vec<String> {
+        let pending = listed(self.pending.iter().map(|name| format!("`{name}`")));
+        let cautions = [
+            self.outdated.then(|| OUTDATED.to_owned()),
+            self.as_saved.then(|| AS_SAVED.to_owned()),
+            (!pending.is_empty())
+                .then(|| format!("Not yet verified: {pending}. `soundwood run --resume` goes on.")),
+        ];
+        cautions.into_iter().flatten().collect()
     }
 }
 
@@ -115,6 +151,9 @@ pub struct PlainTree {
 pub struct Checkpoint {
     pub format: u32,
     pub step: u64,
+    /// Of the model and the teacher that was distilled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Digest>,
     pub distill: DistillResult,
     pub properties: Vec<PropertyResult>,
 }

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 use soundwood_envs::Time;
-use soundwood_verifier::{Reason, Sampled};
+use soundwood_verifier::{Budget, Reason, Sampled};
 
-use super::{Counterexample, FailingRun, Finding, MarkovFinding};
+use super::{Counterexample, Digest, FailingRun, Finding, MarkovFinding};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PropertyResult {
@@ -25,6 +25,29 @@ pub struct PropertyResult {
     pub statistics: Option<Statistics>,
     /// What was shown. What to try, which every unknown verdict has, follows on a line of its own.
     pub sentence: String,
+    /// The limits under which it stayed unknown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limits: Option<Limits>,
+    /// What it is about. The pipeline gives one to every verdict that it hands out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Digest>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Limits {
+    pub timeout: Option<f64>,
+    pub memory_mb: usize,
+    pub work: Option<u64>,
+}
+
+impl From<&Budget> for Limits {
+    fn from(budget: &Budget) -> Self {
+        Self {
+            timeout: budget.time.map(|time| time.as_secs_f64()),
+            memory_mb: budget.memory >> 20,
+            work: budget.work,
+        }
+    }
 }
 
 /// What is known of a system's property that is not proved.

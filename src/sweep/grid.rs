@@ -151,6 +151,12 @@ impl Grid {
         self.axes.iter().map(value).collect()
     }
 
+    /// The same, as `--set` takes them.
+    pub fn sets(&self, cell: usize) -> impl Iterator<Item = String> {
+        let settings = self.settings(cell).into_iter();
+        settings.map(|(key, value)| format!("{key}={value}"))
+    }
+
     /// The name of a cell's folder, such as `07-seed-0-depth-8`.
     pub fn name(&self, cell: usize) -> String {
         let mut name = format!("{cell:0width$}", width = self.cells().to_string().len());

@@ -18,9 +18,9 @@ pub use grid::{Axis, DEPTH, Grid, SEED, Shard};
 pub use slurm::Slurm;
 pub use table::{Cell, SweepResult};
 
-use crate::experiment::Stage;
+use crate::experiment::{Stage, names_a_file};
 use crate::files::{self, EXPERIMENT, FIGURES, Lock, REPORT, RESULT, TEACHER, TREE};
-use crate::{Control, Error, Experiment, FORMAT, Out, Source, report};
+use crate::{Control, Error, Experiment, FORMAT, Out, Run, Source, VERSION, report};
 
 const CELLS: &str = "cells";
 const TEACHERS: &str = "teachers";
@@ -39,6 +39,22 @@ struct Manifest {
     /// The experiment with every setting resolved, which is what two sweeps must agree on.
     resolved: String,
     source: Source,
+}
+
+impl Manifest {
+    /// The source, with the copies in `folder` of the tree or the teacher that it was given.
+    fn source_in(&self, folder: &Path) -> Source {
+        let copy = |name| Some(folder.join(name)).filter(|path| path.exists());
+        let mut source = Source {
+            policy: copy(TREE),
+            teacher: copy(TEACHER),
+            ..self.source.clone()
+        };
+        if source.policy.is_some() || source.teacher.is_some() {
+            source.sets.retain(|set| !names_a_file(set));
+        }
+        source
+    }
 }
 
 /// A sweep whose folder is ready.
@@ -96,14 +112,8 @@ impl Sweep {
     /// The sweep that `folder` holds.
     pub fn resume(folder: &Path, control: &Control) -> Result<Self, Error> {
         let manifest: Manifest = files::read_json(&files::inside(folder, MANIFEST)?)?;
-        let copy = |name| Some(folder.join(name)).filter(|path| path.exists());
-        let source = Source {
-            policy: copy(TREE),
-            teacher: copy(TEACHER),
-            ..manifest.source
-        };
         Self::open(
-            &Experiment::read(source)?,
+            &Experiment::read(manifest.source_in(folder))?,
             manifest.grid,
             Out::At(folder),
             control,
@@ -116,7 +126,7 @@ impl Sweep {
         let refuse = |cause: &str| Err(files::taken(folder, cause));
         let ours = Manifest {
             format: FORMAT,
-            release: env!("CARGO_PKG_VERSION").to_owned(),
+            release: VERSION.to_owned(),
             name: experiment.name.clone(),
             depth: experiment.settings.distill.depth,
             grid: self.grid.clone(),
@@ -151,12 +161,7 @@ impl Sweep {
     }
 
     fn experiment(&self, cell: usize) -> Result<Experiment, Error> {
-        let sets = self
-            .grid
-            .settings(cell)
-            .into_iter()
-            .map(|(key, value)| format!("{key}={value}"));
-        let mut experiment = Experiment::read(self.source.with(sets))?;
+        let mut experiment = Experiment::read(self.source.with(self.grid.sets(cell)))?;
         let checkpoints = &mut experiment.settings.checkpoints;
         // Checkpoints matter to a cell only where they choose its teacher.
         checkpoints.save_every = None;
@@ -175,8 +180,9 @@ impl Sweep {
             let folder = self.cell_folder(cell);
             if !folder.join(RESULT).exists() {
                 cells.push(cell);
-            } else if files::read_text(&folder.join(EXPERIMENT))?
-                != self.experiment(cell)?.to_toml()
+            } else if Run::load(&folder)?
+                .resumed_by(&self.experiment(cell)?)
+                .is_none()
             {
                 return Err(files::taken(
                     &folder,

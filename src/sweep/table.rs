@@ -8,14 +8,15 @@ use soundwood_trees::Tree;
 
 use super::{CELLS, DEPTH, Manifest, SEED};
 use crate::files::{self, RESULT};
-use crate::results::{PlainTree, PropertyResult, RunResult, Standing};
+use crate::results::{AS_SAVED, PlainTree, PropertyResult, RunResult, Standing};
 use crate::words::{counted, percent, short};
-use crate::{Error, FORMAT};
+use crate::{Error, Experiment, FORMAT, Run};
 
 /// `sweep.json`.
 #[derive(Clone, Debug, Serialize)]
 pub struct SweepResult {
     pub format: u32,
+    pub version: &'static str,
     pub experiment: String,
     /// The cells that have finished, in the grid's order.
     pub cells: Vec<Cell>,
@@ -23,6 +24,9 @@ pub struct SweepResult {
     pub missing: Vec<String>,
     /// The name of the cell with the fewest leaves among those whose properties are all proved.
     pub smallest_proved: Option<String>,
+    /// Whether some cell's verdicts are as another release saved them.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub as_saved: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -60,6 +64,7 @@ impl Cell {
             .shift_remove(DEPTH)
             .and_then(|depth| depth.parse::<f64>().ok());
         let (train, distill) = (run.train.as_ref(), run.distill.as_ref());
+        let distill = distill.filter(|_| !run.outdated);
         Self {
             name: manifest.grid.name(cell),
             seed: run.seed,
@@ -90,13 +95,34 @@ impl Cell {
 impl SweepResult {
     pub(super) fn gather(folder: &Path, manifest: &Manifest) -> Result<Self, Error> {
         let (mut cells, mut missing) = (Vec::new(), Vec::new());
+        let (source, mut as_saved) = (manifest.source_in(folder), false);
+        let given = source
+            .policy
+            .as_deref()
+            .map(files::read_any_tree)
+            .transpose()?;
         for cell in 0..manifest.grid.cells() {
             let name = manifest.grid.name(cell);
-            let path = folder.join(CELLS).join(&name).join(RESULT);
-            match path.exists() {
-                true => cells.push(Cell::new(manifest, cell, files::read_json(&path)?)),
-                false => missing.push(name),
+            let place = folder.join(CELLS).join(&name);
+            if !place.join(RESULT).exists() {
+                missing.push(name);
+                continue;
             }
+            let run = Run::load(&place)?;
+            // A table that the sweep read by its path may be gone, and then the cell's own copy is all there is.
+            if let Ok((own, _)) =
+                Experiment::read_without_files(source.with(manifest.grid.sets(cell)))
+            {
+                let digests =
+                    own.digests(given.as_ref().or(run.tree.as_ref()), run.teacher.as_ref());
+                if digests.worst(&run.result.properties).is_stale() {
+                    return Err(Error::within(&place)(
+                        "this cell's verdicts are not about the sweep's experiment and tree: remove its folder, and resume the sweep",
+                    ));
+                }
+            }
+            as_saved |= run.result.as_saved;
+            cells.push(Cell::new(manifest, cell, run.result));
         }
         let proved = cells
             .iter()
@@ -104,10 +130,12 @@ impl SweepResult {
         let smallest = proved.min_by_key(|cell| (cell.leaves, cell.tree_depth, cell.depth));
         Ok(Self {
             format: FORMAT,
+            version: crate::VERSION,
             experiment: manifest.name.clone(),
             smallest_proved: smallest.map(|cell| cell.name.clone()),
             cells,
             missing,
+            as_saved,
         })
     }
 
@@ -131,7 +159,10 @@ impl SweepResult {
             .iter()
             .filter(|cell| cell.standing() == Some(Standing::Proved));
         let cells = counted(self.cells.len() as u64, "finished cell");
-        let count = format!("Proved in {} of {cells}.", proved.count());
+        let mut count = format!("Proved in {} of {cells}.", proved.count());
+        if self.as_saved {
+            count = format!("{count} {AS_SAVED}");
+        }
         match self.smallest() {
             Some(Cell {
                 name,

@@ -103,8 +103,10 @@ impl Sweep {
         control.check()?;
         let (experiment, folder) = (self.experiment(cell)?, self.cell_folder(cell));
         let (teacher, mut result) = self.teacher(cell, &experiment, control)?;
-        if let Some(given) = &experiment.teacher {
-            files::write(&folder.join(TEACHER), given.to_safetensors())?;
+        let is_needed = experiment.teacher.is_some() || experiment.settings.verify.is_of_teacher();
+        let own_teacher = teacher.as_ref().filter(|_| is_needed);
+        if let Some(teacher) = own_teacher {
+            files::write(&folder.join(TEACHER), teacher.to_safetensors())?;
         }
         if result.error.is_none() {
             result.error = failure_of(|| {
@@ -122,6 +124,7 @@ impl Sweep {
                         stages::distill_and_repair(&experiment, teacher, work, control, save)?;
                     (tree, result.distill) = (Some(distilled), Some(record));
                 }
+                result.digest = Some(experiment.digest(tree.as_ref(), own_teacher));
                 result.properties =
                     stages::verify_quickly(&experiment, tree.as_ref(), teacher.as_ref(), control)?;
                 Ok(())

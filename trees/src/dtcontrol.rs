@@ -11,7 +11,7 @@ use crate::{MAX_DEPTH, Node, Tree, TreeError};
 
 #[derive(Deserialize)]
 struct Branch {
-    actual_label: Option<Vec<String>>,
+    actual_label: Option<Vec<Value>>,
     children: Vec<Branch>,
     split: Option<Split>,
     /// Whether the parent's predicate is "true" or "false" here.
@@ -43,7 +43,7 @@ pub(crate) fn read(text: &str) -> Result<Tree, TreeError> {
     let mut builder = Builder::default();
     builder.add(&root).map_err(TreeError::Invalid)?;
     let (features, feature_at) = builder.features.listed(Numbered::FEATURE);
-    let (actions, action_at) = builder.actions.listed(Numbered::ACTION);
+    let (actions, action_at) = builder.actions.listed(Numbered::LABEL);
     for node in &mut builder.nodes {
         match node {
             Node::Leaf(action) => *action = Action::at(action_at[action.index()]),
@@ -114,7 +114,8 @@ impl Builder {
             Some(split) => {
                 let (name, threshold) = predicate(split)?;
                 let child = |label: &str| {
-                    let found = branch.children.iter().find(|c| c.edge_label == label);
+                    let found = (branch.children.iter())
+                        .find(|child| text(&child.edge_label).eq_ignore_ascii_case(label));
                     (found.filter(|_| branch.children.len() == 2))
                         .ok_or("a split needs a \"true\" and a \"false\" child, and no other")
                 };
@@ -130,20 +131,36 @@ impl Builder {
     }
 }
 
+/// A string without its quotes, or any other value as it is written.
+fn text(value: &Value) -> String {
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), String::from)
+}
+
 fn action(leaf: &Branch) -> Result<String, String> {
-    match leaf.actual_label.as_deref().unwrap_or_default() {
-        [label] => Ok(match label.trim().parse::<f64>() {
-            // Adding 0 turns -0 into 0.
-            Ok(number) if number.fract() == 0.0 => Numbered::ACTION.name(number + 0.0),
-            _ => label.clone(),
-        }),
-        labels => Err(format!(
-            "a leaf allows the actions {labels:?}, and a policy takes one: have dtControl determinise, as with its preset `maxfreq`"
+    let name = |label: &String| match label.trim().parse::<f64>() {
+        // Adding 0 turns -0 into 0.
+        Ok(number) if number.is_finite() => Numbered::LABEL.name(number + 0.0),
+        _ => label.clone(),
+    };
+    let labels: Vec<String> = leaf.actual_label.iter().flatten().map(text).collect();
+    match labels.first().map(name) {
+        None => Err("a leaf has no action".to_owned()),
+        Some(first) if labels.iter().all(|label| name(label) == first) => Ok(first),
+        Some(_) => Err(format!(
+            "a leaf allows the actions {labels:?}, and a policy takes one: have dtControl determinise fully, with its preset `minnorm`"
         )),
     }
 }
 
 fn predicate(Split { lhs, op, rhs }: &Split) -> Result<(String, f64), String> {
+    if ["multi", "==", "in"].contains(&op.as_str()) {
+        return Err(format!(
+            "the split on `{}` is categorical (`{op}`), and so not axis-aligned: only `variable <= number` is read. Have dtControl take the variable as numeric",
+            text(&lhs["var"])
+        ));
+    }
     let name = match &lhs["var"] {
         Value::String(name) => Some(name.clone()),
         index => index.as_u64().map(|index| Numbered::FEATURE.name(index)),

@@ -12,6 +12,6 @@ mod tree;
 
 pub use export::Language;
 pub use lanes::LaneTree;
-pub use names::{Numbered, positions};
+pub use names::{Conventions, Match, Numbered, Rule, positions};
 pub use threshold::{largest_f32_at_most, short_threshold};
 pub use tree::{MAX_DEPTH, MAX_NODES, Node, Tree, TreeError};

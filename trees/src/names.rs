@@ -1,11 +1,15 @@
-//! Matching a tree's features and actions to an environment's, by name.
+//! Matching a tree's features and actions to an environment's. A number that can be read in two ways is refused, and
+//! every match that is not by name is handed back, to be shown.
 
 use std::collections::HashMap;
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
 use soundwood_envs::{Action, Spec};
 
 use crate::{Node, Tree, TreeError};
+
+/// More pairs than this are counted and not spelt out.
+const SHOWN_PAIRS: usize = 16;
 
 /// The names of features or actions that have only a number: `x_0`, `action_2`.
 #[derive(Clone, Copy, Debug)]
@@ -14,6 +18,8 @@ pub struct Numbered(&'static str);
 impl Numbered {
     pub const FEATURE: Self = Self("x_");
     pub const ACTION: Self = Self("action_");
+    /// Another tool's label, which may be an action's name, the value that it sets, or its index.
+    pub const LABEL: Self = Self("label_");
 
     pub fn name(self, number: impl Display) -> String {
         format!("{}{number}", self.0)
@@ -28,14 +34,202 @@ impl Numbered {
         let position = |name: &String| Some(u16::try_from(self.number(name)?).ok()?.into());
         names.iter().map(position).collect()
     }
+}
 
-    /// Where numbered `names` stand in `known`. Numbers among the known names would make that a guess.
-    fn places(self, names: &[String], known: &[String]) -> Option<Vec<usize>> {
-        let has_number = |name: &String| self.number(name).is_some() || name.parse::<f64>().is_ok();
-        let places = self.positions(names)?;
-        let fits = places.iter().all(|&at| at < known.len());
-        (fits && !known.iter().any(has_number)).then_some(places)
+/// What a number could stand for in an environment, besides a place in its [`Spec`].
+#[derive(Clone, Debug, Default)]
+pub struct Conventions {
+    /// The features and the actions in the order of the model's file, where the spec has another.
+    pub declared: Option<[Vec<String>; 2]>,
+    /// Each name that the actions set to constants, with every action's value.
+    pub values: Vec<(String, Vec<f64>)>,
+}
+
+/// A way to read a tree's names.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Rule {
+    Name,
+    /// The value that an action gives this name.
+    Value(String),
+    Position,
+    /// The position in the model's file.
+    Declaration,
+}
+
+/// The tree's names that some node uses, each with the environment's name that a rule gives it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Match {
+    pub kind: &'static str,
+    pub rule: Rule,
+    pub pairs: Vec<(String, String)>,
+}
+
+impl Display for Match {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match &self.rule {
+            Rule::Name => write!(out, "by name"),
+            Rule::Value(name) => write!(out, "by the value of `{name}`"),
+            Rule::Position => write!(out, "by position"),
+            Rule::Declaration => write!(out, "by the order of declaration"),
+        }?;
+        for (own, known) in self.pairs.iter().take(SHOWN_PAIRS) {
+            write!(out, ", `{own}` is `{known}`")?;
+        }
+        match self.pairs.len().saturating_sub(SHOWN_PAIRS) {
+            0 => Ok(()),
+            more => write!(out, ", and so on for {more} more"),
+        }
     }
+}
+
+/// A rule, and the place in the environment's list that it gives each used name.
+type Reading = (Rule, Vec<usize>);
+
+/// One kind of name, in a tree and in an environment.
+struct Matcher<'a> {
+    kind: &'static str,
+    numbered: Numbered,
+    names: &'a [String],
+    /// The indices of the names that some node uses.
+    used: Vec<usize>,
+    known: &'a [String],
+    declared: Option<&'a [String]>,
+    values: &'a [(String, Vec<f64>)],
+}
+
+impl Matcher<'_> {
+    /// The reading by `rule`, if `place` finds every used name.
+    fn reading(&self, rule: Rule, place: impl Fn(&str) -> Option<usize>) -> Option<Reading> {
+        let places = self.used.iter().map(|&at| place(&self.names[at]));
+        Some((rule, places.collect::<Option<_>>()?))
+    }
+
+    /// The readings of `numbered` names as places: in the environment's list, and in the model's file.
+    fn by_position(&self, numbered: Numbered) -> Vec<Reading> {
+        let number = |name: &str| usize::try_from(numbered.number(name)?).ok();
+        let ours = |name: &str| number(name).filter(|&at| at < self.known.len());
+        let declared = |name: &str| {
+            let name = self.declared?.get(number(name)?)?;
+            self.known.iter().position(|known| known == name)
+        };
+        let readings = [
+            self.reading(Rule::Position, ours),
+            self.reading(Rule::Declaration, declared),
+        ];
+        readings.into_iter().flatten().collect()
+    }
+
+    /// The readings of labels as `numbers`, one for each action. Actions that share a number give two.
+    fn by_number(&self, rule: Rule, numbers: &[f64]) -> Vec<Reading> {
+        // Tools that keep their data in `float32` print its digits.
+        let places = |name: &str| {
+            let label = label(name).unwrap_or(f64::NAN) as f32;
+            (0..numbers.len()).filter(move |&at| numbers[at] as f32 == label)
+        };
+        let first = self.reading(rule.clone(), |name| places(name).next());
+        let last = self.reading(rule, |name| places(name).next_back());
+        first.into_iter().chain(last).collect()
+    }
+
+    /// A label is a name, or else the one value that each action sets, or else an index.
+    fn of_labels(&self) -> Vec<Reading> {
+        let number = |name: &String| name.trim().parse().unwrap_or(f64::NAN);
+        let names: Vec<f64> = self.known.iter().map(number).collect();
+        let mut readings = self.by_number(Rule::Name, &names);
+        let is_named = !readings.is_empty();
+        for (name, values) in self.values {
+            readings.extend(self.by_number(Rule::Value(name.clone()), values));
+        }
+        let is_settled = is_named || (self.values.len() == 1 && !readings.is_empty());
+        if !is_settled && names.iter().all(|number| number.is_nan()) {
+            readings.extend(self.by_position(Numbered::LABEL));
+        }
+        readings
+    }
+
+    /// Every reading that gives all the used names a meaning. The error is a name that has none.
+    fn readings(&self) -> Result<Vec<Reading>, &String> {
+        let (names, numbers) = (self.names, self.numbered.positions(self.names));
+        let stranger = match positions(names, self.known) {
+            Ok(places) => {
+                let by_name = (Rule::Name, self.used.iter().map(|&at| places[at]).collect());
+                // `x_0, x_1, ...` is what tools write that know no names.
+                let is_counted = numbers.is_some_and(|all| all.into_iter().eq(0..names.len()));
+                let mut rivals = self.by_position(self.numbered);
+                if !is_counted || rivals.iter().any(|(_, places)| *places == by_name.1) {
+                    rivals.clear();
+                }
+                return Ok([by_name].into_iter().chain(rivals).collect());
+            }
+            Err(name) => name,
+        };
+        let is_number =
+            |name: &String| self.numbered.number(name).is_some() || name.parse::<f64>().is_ok();
+        let readings = match numbers {
+            _ if names.iter().all(|name| label(name).is_some()) => self.of_labels(),
+            Some(numbers)
+                if numbers.iter().all(|&at| at < self.known.len())
+                    && !self.known.iter().any(is_number) =>
+            {
+                let alike = |name: &str| {
+                    let joined = name.replace('_', "");
+                    (self.known.iter()).position(|known| known.eq_ignore_ascii_case(&joined))
+                };
+                let mut readings = self.by_position(self.numbered);
+                readings.extend(self.reading(Rule::Name, alike));
+                readings
+            }
+            _ => Vec::new(),
+        };
+        match readings.is_empty() {
+            true => Err(stranger),
+            false => Ok(readings),
+        }
+    }
+
+    /// The place of each name that is used, and the match unless it is by the very names.
+    fn places(&self, spec: &Spec) -> Result<(Vec<usize>, Option<Match>), TreeError> {
+        let (kind, environment, known) = (self.kind, spec.name.clone(), self.known.to_vec());
+        let readings = self.readings().map_err(|name| match label(name) {
+            Some(_) => TreeError::UnknownLabel {
+                labels: (self.used.iter())
+                    .filter_map(|&at| label(&self.names[at]))
+                    .collect(),
+                environment,
+                known,
+            },
+            None => TreeError::UnknownName {
+                kind,
+                name: name.clone(),
+                environment,
+                known,
+            },
+        })?;
+        let shown = |(rule, places): &Reading| {
+            let pair = |(&own, &at): (&usize, &usize)| {
+                let name = &self.names[own];
+                let name = label(name).map_or(name.clone(), |label| label.to_string());
+                (name, self.known[at].clone())
+            };
+            Match {
+                kind,
+                rule: rule.clone(),
+                pairs: self.used.iter().zip(places).map(pair).collect(),
+            }
+        };
+        let taken = &readings[0];
+        if let Some(rival) = readings.iter().find(|(_, places)| *places != taken.1) {
+            return Err(TreeError::Ambiguous([taken, rival].map(shown).into()));
+        }
+        let mut places = vec![0; self.names.len()];
+        (self.used.iter().zip(&taken.1)).for_each(|(&own, &at)| places[own] = at);
+        let is_plain = self.used.is_empty() || positions(self.names, self.known).is_ok();
+        Ok((places, (!is_plain).then(|| shown(taken))))
+    }
+}
+
+fn label(name: &str) -> Option<f64> {
+    name.strip_prefix(Numbered::LABEL.0)?.parse().ok()
 }
 
 impl Tree {
@@ -44,24 +238,35 @@ impl Tree {
     /// The tree may list fewer names than the environment, but none that the environment lacks. [`Numbered`] names
     /// are matched by position.
     pub fn for_spec(&self, spec: &Spec) -> Result<Tree, TreeError> {
-        let matched = |kind, numbered: Numbered, names: &[String], known: &[String]| {
-            let by_place = |name| numbered.places(names, known).ok_or(name);
-            positions(names, known)
-                .or_else(by_place)
-                .map_err(|name| TreeError::UnknownName {
-                    kind,
-                    name: name.clone(),
-                    environment: spec.name.clone(),
-                    known: known.to_vec(),
-                })
+        Ok(self.matched(spec, &Conventions::default())?.0)
+    }
+
+    /// [`Self::for_spec`] under an environment's `conventions`, with the matches that are not by name.
+    pub fn matched(
+        &self,
+        spec: &Spec,
+        conventions: &Conventions,
+    ) -> Result<(Tree, Vec<Match>), TreeError> {
+        let mut is_used = [self.features(), self.actions()].map(|names| vec![false; names.len()]);
+        self.splits().for_each(|(at, _)| is_used[0][at] = true);
+        for node in self.nodes() {
+            if let Node::Leaf(action) = node {
+                is_used[1][action.index()] = true;
+            }
+        }
+        let matcher = |side: usize| Matcher {
+            kind: ["feature", "action"][side],
+            numbered: [Numbered::FEATURE, Numbered::ACTION][side],
+            names: [self.features(), self.actions()][side],
+            used: (0..is_used[side].len())
+                .filter(|&at| is_used[side][at])
+                .collect(),
+            known: [&spec.features, &spec.actions][side],
+            declared: conventions.declared.as_ref().map(|both| &both[side][..]),
+            values: [&[][..], &conventions.values][side],
         };
-        let features = matched(
-            "feature",
-            Numbered::FEATURE,
-            self.features(),
-            &spec.features,
-        )?;
-        let actions = matched("action", Numbered::ACTION, self.actions(), &spec.actions)?;
+        let (features, of_features) = matcher(0).places(spec)?;
+        let (actions, of_actions) = matcher(1).places(spec)?;
         let mut nodes = self.nodes().to_vec();
         for node in &mut nodes {
             match node {
@@ -69,7 +274,8 @@ impl Tree {
                 Node::Split { feature, .. } => *feature = features[*feature],
             }
         }
-        Tree::new(spec.features.clone(), spec.actions.clone(), &nodes)
+        let tree = Tree::new(spec.features.clone(), spec.actions.clone(), &nodes)?;
+        Ok((tree, of_features.into_iter().chain(of_actions).collect()))
     }
 }
 

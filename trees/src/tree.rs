@@ -5,6 +5,8 @@ use std::hint::select_unpredictable;
 
 use soundwood_envs::{Action, Policy};
 
+use crate::Match;
+
 /// The most splits on one path. Code may recurse this deep on an ordinary thread's stack.
 pub const MAX_DEPTH: usize = 1000;
 
@@ -49,6 +51,20 @@ pub enum TreeError {
         environment: String,
         known: Vec<String>,
     },
+    #[error(
+        "among the tree's labels {labels:?} is one that is not one of {environment}'s actions ({}), be they read as names, as the values that actions set, or as indices: write the actions' names in their place",
+        known.join(", ")
+    )]
+    UnknownLabel {
+        labels: Vec<f64>,
+        environment: String,
+        known: Vec<String>,
+    },
+    #[error(
+        "the tree's {kind}s can be read in two ways: {first}; and {second}. Name the {kind}s in the tree's file, as the model does and in its order",
+        kind = .0[0].kind, first = .0[0], second = .0[1]
+    )]
+    Ambiguous(Box<[Match; 2]>),
 }
 
 /// A decision tree over named features and actions.

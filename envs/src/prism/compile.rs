@@ -216,7 +216,7 @@ fn deadlock(groups: &[Group]) -> Expr {
 
 fn compile(name: &str, file: &File, lines: &Lines) -> Parsed<Program> {
     let instances = instances(file)?;
-    let (mut declared, mut labels) = (Declared::new(), BTreeSet::new());
+    let (mut declared, mut labels) = (Declared::new(), Vec::new());
     for (owner, instance) in instances.iter().enumerate() {
         declared.extend(
             instance
@@ -231,11 +231,17 @@ fn compile(name: &str, file: &File, lines: &Lines) -> Parsed<Program> {
                 .filter_map(|command| Some(instance.rename(command.label.as_ref()?))),
         );
     }
+    let mut seen = BTreeSet::new();
+    labels.retain(|label| seen.insert(*label));
+    let as_written = [
+        declared.iter().map(|&(name, ..)| name.to_owned()).collect(),
+        labels.iter().map(|&label| label.to_owned()).collect(),
+    ];
     declared.sort_by_key(|(name, ..)| *name);
+    labels.sort_unstable();
     if declared.is_empty() {
         return Err(SourceError::new(&(0..0), "the model has no variables"));
     }
-    let labels = Vec::from_iter(labels);
     let names = names(file, &declared)?;
     let size = Size::default();
     let mut scopes: Vec<Scope> = instances
@@ -273,6 +279,7 @@ fn compile(name: &str, file: &File, lines: &Lines) -> Parsed<Program> {
         rewards: rewards(file, &mut scopes[0], &labels, lines)?,
         labels: labels.into_iter().map(String::from).collect(),
         variables,
+        declared: as_written,
         names,
         init,
         starts: OnceLock::new(),

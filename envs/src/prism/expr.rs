@@ -3,7 +3,8 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use dashu_int::ops::BitTest;
+use dashu_int::UBig;
+use dashu_int::ops::{BitTest, NthRoot};
 use dashu_ratio::RBig;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -210,7 +211,10 @@ fn on_reals(op: Op, a: RBig, b: RBig) -> Result<RBig, Undefined> {
         Op::Multiply => a * b,
         Op::Divide if b.is_zero() => return Err(Undefined::Division),
         Op::Divide => a / b,
-        Op::Power if !b.is_int() => return Err(Undefined::Irrational),
+        Op::Power if !b.is_int() => {
+            let base = root(&a, b.denominator()).ok_or(Undefined::Irrational)?;
+            on_reals(Op::Power, base, b.numerator().clone().into())?
+        }
         Op::Power => {
             let exponent = i64::try_from(b.floor()).map_err(|_| Undefined::Overflow)?;
             if exponent.unsigned_abs().saturating_mul(bits(&a)) > MAX_BITS {
@@ -225,16 +229,41 @@ fn on_reals(op: Op, a: RBig, b: RBig) -> Result<RBig, Undefined> {
         }
         Op::Min => a.min(b),
         Op::Max => a.max(b),
-        Op::Log => match logarithm(a, &b)? {
-            (whole, true) => whole.into(),
-            _ => return Err(Undefined::Irrational),
-        },
+        Op::Log => rational_logarithm(a, b)?,
         Op::Modulo => unreachable!("`mod` takes integers"),
     })
 }
 
-/// The floor of a logarithm, and whether that is all of it.
-fn logarithm(mut value: RBig, base: &RBig) -> Result<(i64, bool), Undefined> {
+/// The root of this degree, if it is rational and not negative.
+fn root(value: &RBig, degree: &UBig) -> Option<RBig> {
+    if value.is_zero() || value.is_one() {
+        return Some(value.clone());
+    }
+    let degree = usize::try_from(degree)
+        .ok()
+        .filter(|&n| n as u64 <= bits(value))?;
+    let exact = |whole: &UBig| {
+        Some(NthRoot::nth_root(whole, degree)).filter(|root| root.pow(degree) == *whole)
+    };
+    let above = exact(&value.numerator().clone().try_into().ok()?)?;
+    Some(RBig::from_parts(above.into(), exact(value.denominator())?))
+}
+
+/// A logarithm by its continued fraction. If that ends, both numbers are powers of one, and each remainder is shorter.
+fn rational_logarithm(value: RBig, base: RBig) -> Result<RBig, Undefined> {
+    if base > RBig::ZERO && base < RBig::ONE {
+        return Ok(-rational_logarithm(value, RBig::ONE / base)?);
+    }
+    let (whole, rest) = logarithm(value, &base)?;
+    match rest.is_one() {
+        true => Ok(whole.into()),
+        false if rest.numerator() >= base.numerator() => Err(Undefined::Irrational),
+        false => Ok(RBig::from(whole) + RBig::ONE / rational_logarithm(base, rest)?),
+    }
+}
+
+/// The floor of a logarithm, and the value over that power of the base.
+fn logarithm(mut value: RBig, base: &RBig) -> Result<(i64, RBig), Undefined> {
     const MAX_LOGARITHM: i64 = 2000;
     if value <= RBig::ZERO || *base <= RBig::ONE {
         return Err(Undefined::Irrational);
@@ -244,7 +273,7 @@ fn logarithm(mut value: RBig, base: &RBig) -> Result<(i64, bool), Undefined> {
         (value, whole) = match (value < RBig::ONE, value >= *base) {
             (true, _) => (bounded(value * base)?, whole - 1),
             (_, true) => (bounded(value / base)?, whole + 1),
-            _ => return Ok((whole, value.is_one())),
+            _ => return Ok((whole, value)),
         };
     }
     Err(Undefined::Overflow)

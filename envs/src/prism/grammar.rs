@@ -128,16 +128,21 @@ impl<'a> Parser<'a> {
             )));
         }
         self.nesting += 1;
-        let mut left = self.atom()?;
+        let (mut left, mut latest) = (self.atom()?, "");
         while let Token::Symbol(symbol) = self.tokens.token
             && let Some((level, operator)) = infix(symbol).filter(|(level, _)| *level >= least)
         {
+            if let ("^" | "=>", true) = (symbol, symbol == std::mem::replace(&mut latest, symbol)) {
+                return Err(self.error(format!(
+                    "`a {symbol} b {symbol} c` can be read in two ways, on which PRISM's manual, PRISM and Storm differ: write `(a {symbol} b) {symbol} c` or `a {symbol} (b {symbol} c)`"
+                )));
+            }
             self.tokens.advance();
             if symbol == "?" {
                 left = self.choice(left, level)?;
                 continue;
             }
-            let right = self.climb(level + u8::from(symbol != "=>"))?;
+            let right = self.climb(level + 1)?;
             let form = match operator {
                 Some(operator) => Form::Binary(operator, left, right),
                 None => Form::Call(symbol.to_owned(), vec![left, right]),

@@ -4,7 +4,7 @@ use super::expr::Kind;
 use super::grammar::{Parsed, Parser};
 use crate::expr::syntax::Syntax;
 use crate::expr::token::Token;
-use crate::{Span, Text};
+use crate::{SourceError, Span, Text};
 
 #[derive(Default)]
 pub struct File {
@@ -87,6 +87,7 @@ fn check_length(text: &str) -> Parsed<()> {
 pub fn file(text: &str) -> Parsed<File> {
     check_length(text)?;
     let (parser, mut file) = (&mut Parser::new(text), File::default());
+    let mut kind = None;
     while parser.tokens.token != Token::End {
         let word = match parser.tokens.token {
             Token::Name(word) => word.to_lowercase(),
@@ -98,10 +99,15 @@ pub fn file(text: &str) -> Parsed<File> {
             other if OTHER_TYPES.contains(&other) => parser.error(format!("the model type `{other}` is not supported: only `mdp` and `dtmc` are")),
             _ => parser.unexpected("`mdp`, `dtmc`, `const`, `formula`, `label`, `global`, `module`, `rewards` or `init`"),
         };
-        parser.tokens.advance();
+        let span = parser.tokens.advance();
         match word.as_str() {
-            "mdp" | "nondeterministic" => file.is_chain = false,
-            "dtmc" | "probabilistic" => file.is_chain = true,
+            "mdp" | "nondeterministic" | "dtmc" | "probabilistic" => {
+                file.is_chain = matches!(word.as_str(), "dtmc" | "probabilistic");
+                if *kind.get_or_insert(file.is_chain) != file.is_chain {
+                    let message = "the model is declared both an `mdp` and a `dtmc`: keep one";
+                    return Err(SourceError::new(&span, message));
+                }
+            }
             "const" => {
                 let kinds = [
                     ("int", Kind::Int),

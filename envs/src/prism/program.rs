@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 
 use super::expr::{Expr, Kind};
 use super::scope::Names;
+use super::step::Distribution;
 use crate::{Action, EnvError};
 
 /// The search for the states of an `init` block tries no more values than this.
@@ -34,8 +35,8 @@ pub(super) struct Command {
     pub line: usize,
     pub guard: Expr,
     pub probabilities: Vec<Expr>,
-    /// The probabilities, rounded to nearest, if they are constant and a distribution.
-    pub rounded: Option<Vec<f64>>,
+    /// The probabilities, if they are constant and a distribution.
+    pub rounded: Option<Distribution>,
     /// For each branch, the variables that it sets.
     pub updates: Vec<Vec<(usize, Expr)>>,
 }
@@ -80,6 +81,8 @@ pub struct Program {
     pub variables: Vec<Variable>,
     /// The commands' labels, in the order of their names.
     pub labels: Vec<String>,
+    /// The variables' names and the labels, in the order in which the file brings them.
+    pub declared: [Vec<String>; 2],
     pub rewards: Vec<Rewards>,
     /// One for each label, and last one whose only "module" holds every unlabelled command.
     pub(super) groups: Vec<Group>,

@@ -46,6 +46,14 @@ pub enum Measure {
 }
 
 impl Measure {
+    /// The index of the program's rewards that it counts.
+    pub fn rewards(&self) -> Option<usize> {
+        match self {
+            Self::RewardUntil { rewards, .. } | Self::RewardWithin { rewards, .. } => *rewards,
+            _ => None,
+        }
+    }
+
     pub fn is_probability(&self) -> bool {
         matches!(self, Self::Next(_) | Self::Until { .. })
     }
@@ -211,13 +219,17 @@ impl Reader<'_> {
         }
         let threshold = self.threshold(operator == "P")?;
         self.parser.expect("[")?;
+        let brackets = self.open_brackets()?;
         let measure = if operator == "P" {
             self.path()?
         } else {
             self.expectation(rewards)?
         };
-        if self.parser.sees("|") || self.parser.sees("{") {
-            return Err(self.refuse("a filter or a conditional probability"));
+        for _ in 0..brackets {
+            self.parser.expect(")")?;
+        }
+        if self.parser.sees("{") {
+            return Err(self.refuse("a filter"));
         }
         self.parser.expect("]")?;
         self.parser.take(";");
@@ -227,6 +239,34 @@ impl Reader<'_> {
             extreme,
             threshold,
         })
+    }
+
+    /// Passes the brackets around a whole path, and counts them. Refuses `a || b`, before its parts are misread.
+    fn open_brackets(&mut self) -> Parsed<usize> {
+        let mut ahead = self.parser.tokens.clone();
+        let (mut depth, mut around, mut before) = (0, None, Token::End);
+        while !matches!(ahead.token, Token::End | Token::Symbol("]")) {
+            match ahead.token {
+                Token::Symbol("|") if before == Token::Symbol("|") => {
+                    let message =
+                        "a conditional probability (`||`) is not supported; \"or\" is written `|`";
+                    return Err(SourceError::new(&ahead.span, message));
+                }
+                Token::Symbol("(") => depth += 1,
+                Token::Symbol(")") => depth -= 1,
+                Token::Name(word @ ("F" | "G" | "X" | "U" | "C"))
+                    if before != Token::Symbol("\"") && !self.program.names.contains_key(word) =>
+                {
+                    around.get_or_insert(depth);
+                }
+                _ => {}
+            }
+            before = ahead.token;
+            ahead.advance();
+        }
+        Ok((0..around.unwrap_or(0))
+            .filter(|_| self.parser.take("("))
+            .count())
     }
 
     fn rewards(&mut self) -> Parsed<usize> {

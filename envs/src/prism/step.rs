@@ -15,27 +15,42 @@ pub const LEAST_PROBABILITY: f64 = 1e-150;
 /// The successors and the choices of one label in one state are listed up to this many.
 const MAX_OUTCOMES: usize = 1 << 24;
 
-/// The probabilities in `state`, each rounded to nearest. They must sum to exactly 1.
-pub(super) fn distribution(probabilities: &[Expr], state: &[i32]) -> Result<Vec<f64>, String> {
-    let (mut sum, mut rounded) = (RBig::ZERO, Vec::with_capacity(probabilities.len()));
-    for probability in probabilities {
-        let exact = probability.real(state).map_err(|cause| cause.to_string())?;
-        let nearest = exact.to_f64().value();
-        if !exact.is_zero() && nearest < LEAST_PROBABILITY {
-            return Err(format!(
-                "the probability {nearest:?} is negative or below {LEAST_PROBABILITY:e}"
-            ));
-        }
-        sum += exact;
-        rounded.push(nearest);
-    }
-    match sum.is_one() {
-        true => Ok(rounded),
-        false => Err(format!(
-            "the probabilities sum to {} and not exactly to 1 (write a third as `1/3`)",
+/// PRISM's own default for how far a command's probabilities may sum from 1.
+const TOLERANCE: f64 = 1e-5;
+
+#[derive(Debug)]
+pub(super) struct Distribution {
+    /// Each probability over their exact sum, rounded to nearest.
+    rounded: Vec<f64>,
+    /// How far that sum is from 1.
+    gap: f64,
+}
+
+pub(super) fn distribution(probabilities: &[Expr], state: &[i32]) -> Result<Distribution, String> {
+    let exact = probabilities.iter().map(|written| written.real(state));
+    let exact: Vec<RBig> = (exact.collect::<Result<_, _>>()).map_err(|cause| cause.to_string())?;
+    let sum = exact.iter().fold(RBig::ZERO, |sum, part| sum + part);
+    let gap = match sum.is_one() {
+        true => 0.0,
+        false => ((&sum - RBig::ONE).to_f64().value().abs()).max(f64::MIN_POSITIVE),
+    };
+    if gap > TOLERANCE {
+        return Err(format!(
+            "the probabilities sum to {}, which is more than {TOLERANCE:e} from 1 (write a third as `1/3`)",
             sum.to_f64().value()
-        )),
+        ));
     }
+    let round = |part: RBig| {
+        let part = if gap > 0.0 { part / &sum } else { part };
+        match part.to_f64().value() {
+            nearest if !part.is_zero() && nearest < LEAST_PROBABILITY => Err(format!(
+                "the probability {nearest:?} is negative or below {LEAST_PROBABILITY:e}"
+            )),
+            nearest => Ok(nearest),
+        }
+    };
+    let rounded = exact.into_iter().map(round).collect::<Result<_, _>>()?;
+    Ok(Distribution { rounded, gap })
 }
 
 /// Stands in one state at a time.
@@ -56,6 +71,7 @@ pub struct Stepper {
     enabled: Vec<(usize, usize)>,
     choices: usize,
     roundings: usize,
+    gap: f64,
 }
 
 impl Stepper {
@@ -76,6 +92,7 @@ impl Stepper {
             enabled: Vec::new(),
             choices: 0,
             roundings: 0,
+            gap: 0.0,
         }
     }
 
@@ -91,6 +108,11 @@ impl Stepper {
     /// No probability so far is further from the truth than this many roundings to nearest.
     pub fn roundings(&self) -> usize {
         self.roundings
+    }
+
+    /// The furthest from 1 that a command's probabilities have summed so far. They were scaled to 1.
+    pub fn gap(&self) -> f64 {
+        self.gap
     }
 
     /// Whether a condition of a property, or of an episode's end, holds here.
@@ -155,7 +177,10 @@ impl Stepper {
             let command = &program.groups[label.index()].modules[module][at];
             let fault = |cause: &dyn std::fmt::Display| program.fault(command.line, cause, state);
             let computed;
-            let probabilities = match &command.rounded {
+            let Distribution {
+                rounded: probabilities,
+                gap,
+            } = match &command.rounded {
                 Some(rounded) => rounded,
                 None => {
                     computed = distribution(&command.probabilities, state)
@@ -163,6 +188,7 @@ impl Stepper {
                     &computed
                 }
             };
+            self.gap = self.gap.max(*gap);
             let first = self.probabilities.len();
             for (updates, &probability) in command
                 .updates

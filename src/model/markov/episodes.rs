@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use soundwood_envs::prism::{Measure, PrismEnv};
-use soundwood_envs::{Action, Env, EnvError, Policy, ResetOptions};
+use soundwood_envs::{Action, Env, Policy, ResetOptions};
 
 use super::MarkovModel;
-use crate::Error;
 use crate::model::Episodes;
 use crate::results::EvalResult;
+use crate::{Control, Error};
 
 /// The most rows of a trajectory, all of which are held in memory.
 const MAX_STEPS: u64 = 1_000_000;
@@ -27,7 +27,7 @@ impl MarkovModel {
     ) -> Result<EvalResult, Error> {
         let batch = |env: &mut PrismEnv, seeds: Range<u64>| {
             seeds
-                .map(|seed| Ok(self.episode(env, policy, seed)?))
+                .map(|seed| self.episode(env, policy, seed, episodes.control))
                 .collect()
         };
         episodes.sample(|| self.world.env(), batch)
@@ -38,7 +38,8 @@ impl MarkovModel {
         env: &mut PrismEnv,
         policy: Option<&dyn Policy>,
         seed: u64,
-    ) -> Result<(f64, bool), EnvError> {
+        control: &Control,
+    ) -> Result<(f64, bool), Error> {
         env.reset(Some(seed), &ResetOptions::new())?;
         let queries = self.properties.iter().map(|property| &property.query);
         let mut open: Vec<_> = queries
@@ -46,6 +47,7 @@ impl MarkovModel {
             .collect();
         let (mut earned, mut failed, mut is_over) = (0.0, false, false);
         for step in 0.. {
+            control.check()?;
             let holds = |condition| env.stepper().satisfies(condition);
             for (measure, wanted) in std::mem::take(&mut open) {
                 let outcome = match measure {

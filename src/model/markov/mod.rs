@@ -75,6 +75,19 @@ impl MarkovModel {
         }
     }
 
+    /// Which rewards a property counts, where there are several and it names none.
+    fn rewards_of(&self, property: &MarkovProperty) -> Option<String> {
+        let (all, at) = (
+            &self.world.program.rewards,
+            property.query.measure.rewards()?,
+        );
+        let name = all[at]
+            .name
+            .as_ref()
+            .map_or(String::new(), |name| format!(", `{name}`"));
+        (all.len() > 1 && !property.query.text.contains('{')).then(|| format!("the first{name}"))
+    }
+
     fn named(&self, path: Path) -> LikelyPath {
         let program = &self.world.program;
         let stop = |(at, state): (usize, Vec<i32>)| Stop {
@@ -189,7 +202,13 @@ impl Checker<'_> {
             }
         };
         let policy = self.policy.map(|(_, word)| word);
-        let sentence = sentence::sentence(property, policy, &verdict, &finding);
+        let sentence = sentence::sentence(
+            property,
+            policy,
+            &verdict,
+            &finding,
+            model.rewards_of(property),
+        );
         let is_open =
             policy.is_none() && !model.stands_alone && !model.world.spec().actions.is_empty();
         let case = Case::Markov { property, is_open };

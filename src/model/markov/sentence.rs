@@ -25,6 +25,7 @@ pub(super) fn sentence(
     policy: Option<&str>,
     verdict: &Named,
     finding: &MarkovFinding,
+    rewards: Option<String>,
 ) -> String {
     let subject = match (policy, &property.seen[..]) {
         (None, _) => "In the model itself".to_owned(),
@@ -72,7 +73,14 @@ pub(super) fn sentence(
             let states = counted(size.fallback_states as u64, "state");
             parts.push(format!("In {states} the policy picks a disabled action, and the first enabled one by name is taken"));
         }
+        if size.probability_gap > 0.0 {
+            parts.push(format!(
+                "Some command's probabilities sum to as much as {} from 1, and are scaled to 1",
+                short(size.probability_gap, 1)
+            ));
+        }
     }
+    parts.extend(rewards.map(|name| format!("Of the model's rewards, this counts {name}")));
     parts.join(". ") + "."
 }
 

@@ -2,7 +2,6 @@
 
 use rayon::prelude::*;
 use soundwood_envs::unknown_name;
-use soundwood_verifier::Picture;
 
 use super::{Axis, Scene};
 use crate::model::SystemModel;
@@ -13,29 +12,23 @@ use crate::{Error, Run};
 /// Every pair of this many variables is drawn. Others are drawn when [`Choices::axes`] asks.
 const MAX_VARIABLES: usize = 8;
 
-/// A section for each property of a system.
-pub fn sections(run: &Run, model: &SystemModel, choices: &Choices) -> Result<Vec<Section>, Error> {
-    let (result, tree, mut sections) = (&run.result, run.tree.as_ref(), Vec::new());
-    let chosen = choices
-        .axes
-        .iter()
-        .map(|[x, y]| Ok([axis(model, x)?, axis(model, y)?]));
+/// A section for each verdict on a system, drawn when it is asked for.
+pub fn sections(
+    run: &Run,
+    model: &SystemModel,
+    choices: &Choices,
+) -> Result<impl Iterator<Item = Result<Section, Error>>, Error> {
+    let chosen = (choices.axes.iter()).map(|[x, y]| Ok([axis(model, x)?, axis(model, y)?]));
     let chosen = chosen.collect::<Result<Vec<_>, Error>>()?;
-    let blank = Picture::default();
-    for (at, (property, verdict)) in model.properties.iter().zip(&result.properties).enumerate() {
-        let scene = Scene::new(
-            model,
-            property,
-            tree,
-            verdict,
-            run.pictures.get(at).unwrap_or(&blank),
-        );
-        sections.push((
-            format!("Property: {}", property.name),
-            views(&scene, verdict, &chosen),
-        ));
-    }
-    Ok(sections)
+    let verdicts = run.result.properties.iter().enumerate();
+    Ok(verdicts.filter_map(move |(at, verdict)| {
+        let property = model.properties.iter().find(|p| p.name == verdict.name)?;
+        Some(run.picture(at).map(|picture| {
+            let scene = Scene::new(model, property, run.tree.as_ref(), verdict, &picture);
+            let heading = format!("Property: {}", property.name);
+            (heading, views(&scene, verdict, &chosen))
+        }))
+    }))
 }
 
 fn axis(model: &SystemModel, name: &str) -> Result<Axis, Error> {

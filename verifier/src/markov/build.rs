@@ -38,6 +38,7 @@ struct Piece {
     deadlocks: usize,
     fallbacks: usize,
     roundings: usize,
+    gap: f64,
     /// Of asking the policy.
     work: u64,
 }
@@ -109,6 +110,7 @@ impl Space {
                 }
                 size.deadlock_states += piece.deadlocks;
                 size.fallback_states += piece.fallbacks;
+                size.probability_gap = size.probability_gap.max(piece.gap);
                 roundings = roundings.max(piece.roundings);
                 meter.spend(piece.work)?;
             }
@@ -202,6 +204,7 @@ impl Builder<'_> {
             piece.choices.last_mut().expect("a state has a choice").2 = true;
         }
         piece.roundings += stepper.roundings();
+        piece.gap = stepper.gap();
         piece.targets = piece
             .codes
             .chunks_exact(program.words())

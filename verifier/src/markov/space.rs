@@ -16,7 +16,7 @@ const STATES: usize = 1 << 14;
 /// The rewards of about this many choices are found in a unit of work.
 const REWARDS_PER_WORK: u64 = 8;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Size {
     pub states: usize,
     pub choices: usize,
@@ -26,6 +26,9 @@ pub struct Size {
     pub deadlock_states: usize,
     /// States in which the policy picked a disabled action, and the first enabled one was taken.
     pub fallback_states: usize,
+    /// The furthest from 1 that a command's probabilities summed. They were scaled to 1.
+    #[serde(default)]
+    pub probability_gap: f64,
 }
 
 pub struct Space {

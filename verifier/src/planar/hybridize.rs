@@ -77,7 +77,7 @@ pub fn hybridize(system: &System, frame: [Range; 2], cells: [usize; 2]) -> Resul
         .collect();
 
     let mut text = format!(
-        "# {} by {} cells whose cones hold a flow in {x_name} and {y_name}. A run that leaves them is not followed.\n\
+        "# {} by {} {HEADING} in {x_name} and {y_name}. A run that leaves them is not followed.\n\
          # The point i_j is the i-th from the left and the j-th from below; the region i_j has it as its lower left corner.\n",
         cells[0], cells[1]
     );
@@ -184,4 +184,14 @@ fn cone(velocities: &[Vec<Interval>]) -> Option<[Direction; 2]> {
     let is_ahead = |corner: [f64; 2]| cross([a[1], -a[0]], corner).lo > 0.0;
     (cross(a, b).lo > 0.0 || (a == b && corners().all(is_ahead)))
         .then(|| [a, b].map(|side| side.map(|x| x as i32)))
+}
+
+/// In the first line of what is written here.
+const HEADING: &str = "cells whose cones hold a flow";
+
+/// Whether a `.graph` file says that its cones hold an ODE.
+pub fn is_hybridized(text: &str) -> bool {
+    text.lines()
+        .next()
+        .is_some_and(|line| line.contains(HEADING))
 }

@@ -21,7 +21,7 @@ mod search;
 mod tests;
 mod witness;
 
-pub use hybridize::{MAX_CELLS, hybridize};
+pub use hybridize::{MAX_CELLS, hybridize, is_hybridized};
 pub use plane::{Edge, Plane, Point, Region, Stretch};
 
 use crate::{Bounds, Meter, Reason};

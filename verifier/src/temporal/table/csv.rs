@@ -11,6 +11,9 @@ use super::{MAX_VARIABLES, Table, intern, is_actions, too_many};
 /// The header may follow this many lines, such as a title or Excel's `sep=;`.
 const MAX_PREAMBLE: usize = 20;
 
+/// Characters with no width, which text picks up when it is pasted.
+const INVISIBLE: [char; 4] = ['\u{ad}', '\u{200b}', '\u{2060}', '\u{feff}'];
+
 impl Table {
     /// A column for each variable, and one named `actions` that lists a row's actions.
     pub fn from_csv(text: &str) -> Result<Self, String> {
@@ -18,7 +21,7 @@ impl Table {
         let mut text = text.replace("\r\n", "\n").replace('\r', "\n");
         // An accent may be saved as part of its letter, or after it.
         if !text.is_ascii() {
-            text = text.nfc().collect();
+            text = text.nfc().filter(|c| !INVISIBLE.contains(c)).collect();
         }
         let (start, delimiter, header) = header(&text)
             .ok_or("the first line must name the variables, and one column `actions`")?;
@@ -61,7 +64,7 @@ impl Table {
                 return Err(on_line(line as usize, cause));
             }
         }
-        table.check_case()?;
+        table.check_actions()?;
         Ok(table)
     }
 
@@ -83,21 +86,49 @@ impl Table {
         self.end_row(choice)
     }
 
-    /// Spreadsheets capitalise a cell unasked, which would split one action in two. Single letters are left alone.
-    fn check_case(&self) -> Result<(), String> {
+    /// Refuses a name that may be several actions, or another spelling of one.
+    fn check_actions(&self) -> Result<(), String> {
         let mut seen = FxHashMap::default();
-        let words = self.actions.iter().enumerate();
-        for (action, name) in words.filter(|(_, name)| name.chars().count() > 1) {
-            if let Some(earlier) = seen.insert(name.to_lowercase(), name) {
-                let rows = self.rows.iter();
-                let row = rows.take_while(|&&choice| !self.choices[choice].contains(&action));
-                return Err(format!(
-                    "{}: the action `{name}` differs from `{earlier}` only in letter case: spell them alike, or rename one",
-                    self.place(row.count())
-                ));
-            }
+        for (action, name) in self.actions.iter().enumerate() {
+            // Spreadsheets capitalise a cell unasked. Single letters are left alone.
+            let earlier = seen.insert(name.to_lowercase(), name);
+            let cause = match earlier.filter(|_| name.chars().count() > 1) {
+                Some(earlier) => format!(
+                    "the action `{name}` differs from `{earlier}` only in letter case: spell them alike, or rename one"
+                ),
+                None if self.may_be_a_list(name) => format!(
+                    "`{name}` can be read in two ways, as one action's name or as part of a list of actions: write a row's actions between spaces, with no brackets, quotes or signs, and leave the cell empty for none"
+                ),
+                None => continue,
+            };
+            let rows = self.rows.iter();
+            let row = rows.take_while(|&&choice| !self.choices[choice].contains(&action));
+            return Err(format!("{}: {cause}", self.place(row.count())));
         }
         Ok(())
+    }
+
+    /// Whether `name` is like `a+b`, `['a'` or `or`; or is other actions' names with signs around them, like `a-b`.
+    fn may_be_a_list(&self, name: &str) -> bool {
+        let words = |joiners: &str| -> Vec<&str> {
+            let is_gap = |c: char| !(c.is_alphanumeric() || c == '_' || joiners.contains(c));
+            name.split(is_gap).filter(|word| !word.is_empty()).collect()
+        };
+        let count = |signs: &str| name.matches(|c| signs.contains(c)).count();
+        let has_letter = |word: &&&str| word.contains(char::is_alphabetic);
+        let parts = words("");
+        let is_made_of_others = match parts[..] {
+            [] => false,
+            // `x+` and `x-` may stand beside `x`.
+            [part] if part == name || count("+-") > 0 => false,
+            _ => parts.iter().all(|part| self.actions.contains(*part)),
+        };
+        name.starts_with(['[', '(', '{'])
+            || count("([{") != count(")]}")
+            || count("'‘’“”`") > 0
+            || ["or", "not"].contains(&name.to_lowercase().as_str())
+            || words("-.=()[]").iter().filter(has_letter).count() > 1
+            || is_made_of_others
     }
 }
 
