@@ -9,8 +9,8 @@ use serde::Deserialize;
 use soundwood::model::Start;
 use soundwood::sweep::{Axis, DEPTH, Grid, SEED, Shard, Sweep};
 use soundwood::{Control, Experiment, Out, Source, files};
+use soundwood_planar::hybridize;
 use soundwood_trees::Language;
-use soundwood_verifier::planar::hybridize;
 
 #[derive(Deserialize)]
 struct Job {

@@ -9,11 +9,11 @@ use rand_pcg::Pcg64;
 use soundwood::experiment::STARTER;
 use soundwood::sweep::{Axis, Grid};
 use soundwood::{Control, Experiment, Out, Source};
-use soundwood_envs::prism::Program;
 use soundwood_envs::{Decimal, SourceError, Text};
+use soundwood_ltl::{Machine, Table};
+use soundwood_markov::prism::Program;
+use soundwood_planar::Plane;
 use soundwood_trees::{Language, Tree};
-use soundwood_verifier::planar::Plane;
-use soundwood_verifier::temporal::{Machine, Table};
 
 use crate::support::{WALK, WALK_TREE};
 

@@ -1,8 +1,8 @@
 //! The limits of docs/limits.md: large inputs below them are read, and short texts that stand for more are refused.
 
 use soundwood::{Experiment, Source};
-use soundwood_envs::prism::Program;
-use soundwood_verifier::temporal::{Machine, Table};
+use soundwood_ltl::{Machine, Table};
+use soundwood_markov::prism::Program;
 
 use crate::support::{Lab, list};
 

@@ -1,6 +1,6 @@
 //! Reachability in `.graph` models, and `hybridize`, through the binary.
 
-use soundwood_verifier::planar::Plane;
+use soundwood_planar::Plane;
 
 use crate::manual::Page;
 use crate::support::{Lab, csv_rows, list, root};

@@ -8,7 +8,6 @@ pub mod expr;
 mod gym;
 mod monitor;
 mod number;
-pub mod prism;
 mod property;
 mod simulator;
 mod source;

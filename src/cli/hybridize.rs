@@ -1,7 +1,7 @@
 //! `hybridize`: an ODE in two variables as a `.graph` file.
 
 use soundwood_envs::{Range, unknown_name};
-use soundwood_verifier::planar::hybridize;
+use soundwood_planar::hybridize;
 
 use super::Shell;
 use super::arguments::Hybridize;

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use soundwood_envs::prism::{Episodes, PrismWorld, Program};
 use soundwood_envs::{Decimal, SourceError, Text};
-use soundwood_verifier::markov::{PRECISION, Remap, View};
+use soundwood_markov::prism::{Episodes, PrismWorld, Program};
+use soundwood_markov::{PRECISION, Remap, View};
 
 use super::model_file::ModelFile;
 use super::tables::{MAX_STEPS, named, named_properties};

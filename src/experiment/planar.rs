@@ -1,7 +1,7 @@
 //! Reads the tables that describe a `.graph` model and its properties.
 
 use soundwood_envs::{Decimal, Range};
-use soundwood_verifier::planar::{Plane, Stretch, is_hybridized};
+use soundwood_planar::{Plane, Stretch, is_hybridized};
 
 use super::model_file::ModelFile;
 use super::tables::named_properties;

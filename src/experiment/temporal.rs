@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use soundwood_envs::{SourceError, Text};
+use soundwood_ltl::{Machine, Table as PolicyTable};
 use soundwood_trees::Tree;
-use soundwood_verifier::temporal::{Machine, Table as PolicyTable};
 
 use super::Source;
 use super::document::Document;

@@ -1,7 +1,7 @@
 //! Why a verdict is unknown, and what to try next. Only steps that apply to the property at hand are named.
 
-use soundwood_envs::prism::Measure;
 use soundwood_envs::{Horizon, Property, Time};
+use soundwood_markov::prism::Measure;
 use soundwood_verifier::{Budget, Reason};
 
 use super::MarkovProperty;

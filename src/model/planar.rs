@@ -1,7 +1,7 @@
 //! A plane of regions with its reachability claims, and its verdicts under the user's names.
 
 use soundwood_envs::{Spec, Time};
-use soundwood_verifier::planar::{Plane, Stop, Stretch};
+use soundwood_planar::{Plane, Stop, Stretch};
 use soundwood_verifier::{Bounds, Options, Verdict};
 
 use super::advice::Case;

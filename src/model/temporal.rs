@@ -1,8 +1,8 @@
 //! A finite policy with its LTL claims, and its verdicts under the user's names.
 
 use soundwood_envs::{Spec, Time};
+use soundwood_ltl::{self as temporal, Claim, Machine, Proof, Trace};
 use soundwood_trees::Tree;
-use soundwood_verifier::temporal::{self, Claim, Machine, Proof, Trace};
 use soundwood_verifier::{Halt, Options, Verdict};
 
 use super::advice::Case;

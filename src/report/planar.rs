@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use plotters::style::Color;
-use soundwood_verifier::planar::{Plane, Region, Stretch};
+use soundwood_planar::{Plane, Region, Stretch};
 
 use super::chart::{AMBER, BLUE, Chart, GREEN, GREY, INK, Point, RED, Shape, padded};
 use super::{Figure, Gallery, Section, Width};

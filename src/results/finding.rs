@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use soundwood_verifier::markov::Size;
+use soundwood_markov::Size;
 use soundwood_verifier::{Bounds, Method};
 
 /// In JSON these keys stand beside the verdict, and tell the kinds apart.

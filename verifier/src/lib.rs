@@ -10,45 +10,37 @@
 //! | `boxes` | invariants of maps that leave no room for rounding |
 //! | `exact` | claims about constant rates, on rational polyhedra |
 //! | `refute` | that a claim is false, by one confirmed run |
-//!
-//! [`markov`], [`temporal`] and [`planar`] are about other kinds of model. They spend the same [`Budget`], end in the
-//! same [`Verdict`], and stop with the same [`Halt`].
 
 // Numeric loops read best with their indices, and pieces are boxed because they move between lists so often.
 #![allow(clippy::needless_range_loop, clippy::vec_box)]
 
-mod arithmetic;
+pub mod arithmetic;
 mod boxes;
-mod budget;
 mod cells;
 mod constant;
 mod exact;
 mod hulls;
-pub mod markov;
 mod matrix;
 mod measure;
 mod outcome;
 mod picture;
 mod pieces;
-pub mod planar;
 mod problem;
-mod program;
+pub mod program;
 mod refute;
 mod schedule;
 mod step;
-pub mod temporal;
 
 use soundwood_envs::{Property, System};
 use soundwood_trees::Tree;
 
-pub use budget::{Budget, Meter};
 pub use cells::grid_axes;
 pub use constant::constant;
 pub use measure::{Sampled, proved_share, sample};
 pub use outcome::{
-    Bounds, Clause, Counterexample, Halt, Method, Outcome, Picture, Proof, Reached, Reason,
-    Unknown, Verdict,
+    Clause, Counterexample, Method, Outcome, Picture, Proof, Reached, Unknown, Verdict,
 };
+pub use soundwood_verdict::{Bounds, Budget, Halt, Meter, Reason};
 
 use problem::{Conditions, Problem};
 

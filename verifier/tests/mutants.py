@@ -14,6 +14,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+CHECKERS = ["markov", "ltl", "planar"]
 
 # For each file of `verifier/src`: what is wrong, the code in which «…» is replaced, and by what.
 BREAKS = {
@@ -140,13 +141,13 @@ BREAKS = {
             "result.or(Ok(((Clause::Always, latest, 0.0), Vec::new())))",
         ),
     ],
-    "markov/solve.rs": [
+    "../../checkers/markov/src/solve.rs": [
         ("a probability's guess is trusted", "«above(image, error) <= value»", "true"),
     ],
-    "planar/cycle.rs": [
+    "../../checkers/planar/src/cycle.rs": [
         ("a spiral is not followed", "«self.skip(edge, span, side, steps).is_some()»", "true"),
     ],
-    "temporal/search.rs": [
+    "../../checkers/ltl/src/search.rs": [
         (
             "only one step from the first states counts",
             "self.trimmed(«self.reachable()?», back)",
@@ -173,7 +174,8 @@ def pattern(code: str) -> str:
 def broken_sources() -> tuple[list[str], dict[str, str]]:
     """The breaks' names, and each file with its breaks switched in."""
     names: list[str] = []
-    sources = {"lib.rs": QUIET + (ROOT / "verifier/src/lib.rs").read_text() + SWITCH}
+    roots = ["lib.rs", *(f"../../checkers/{name}/src/lib.rs" for name in CHECKERS)]
+    sources = {root: QUIET + (ROOT / "verifier/src" / root).read_text() + SWITCH for root in roots}
     for file, breaks in BREAKS.items():
         text = (ROOT / "verifier/src" / file).read_text()
         for name, code, wrong in breaks:
@@ -195,6 +197,7 @@ def build(sources: dict[str, str], copy: Path) -> list[str]:
     for file, text in sources.items():
         (copy / "verifier/src" / file).write_text(text)
     command = ["cargo", "test", "-p", "soundwood-verifier", "--no-run"]
+    command += [f"--package=soundwood-{name}" for name in CHECKERS]
     command += ["--message-format=json-render-diagnostics", f"--target-dir={ROOT}/target/mutants"]
     printed = subprocess.check_output(command, cwd=copy, text=True)
     return [path for line in printed.splitlines() if (path := json.loads(line).get("executable"))]

@@ -6,7 +6,7 @@ use soundwood_agents::{
     train,
 };
 use soundwood_envs::World;
-use soundwood_envs::prism::{Episodes, PrismWorld, Program};
+use soundwood_markov::prism::{Episodes, PrismWorld, Program};
 
 use crate::line::line;
 

@@ -3,9 +3,9 @@
 mod derived;
 mod lower;
 mod parse;
-pub(crate) mod syntax;
-pub(crate) mod token;
+pub mod syntax;
+pub mod token;
 
 pub(crate) use lower::Scope;
-pub use parse::parse;
-pub(crate) use parse::{KEYWORDS, MAX_NESTING, MAX_OPERATIONS};
+pub(crate) use parse::{KEYWORDS, MAX_OPERATIONS};
+pub use parse::{MAX_NESTING, parse};

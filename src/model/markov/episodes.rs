@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use soundwood_envs::prism::{Measure, PrismEnv};
 use soundwood_envs::{Action, Env, Policy, ResetOptions};
+use soundwood_markov::prism::{Measure, PrismEnv};
 
 use super::MarkovModel;
 use crate::model::Episodes;

@@ -5,9 +5,9 @@ mod sentence;
 
 use std::collections::BTreeMap;
 
-use soundwood_envs::prism::{PrismWorld, Query};
 use soundwood_envs::{Policy, Time, World};
-use soundwood_verifier::markov::{Answer, Controller, Path, Space, View};
+use soundwood_markov::prism::{PrismWorld, Query};
+use soundwood_markov::{Answer, Controller, Path, Space, View};
 use soundwood_verifier::{Halt, Meter, Options, Verdict};
 
 use super::advice::Case;
