@@ -44,7 +44,14 @@ fn joined(items: impl IntoIterator<Item = String>, word: &str) -> String {
 
 /// A share, rounded down, so that only the whole is 100%.
 pub fn percent(share: f64) -> String {
-    format!("{}%", (share * 1000.0).floor() / 10.0)
+    let (value, tiny) = (share * 100.0, share > 0.0 && share < 0.001);
+    // A small share keeps two digits.
+    let scale = 10_f64.powf(if tiny {
+        1.0 - value.log10().floor()
+    } else {
+        1.0
+    });
+    format!("{}%", short((value * scale).floor() / scale, 4))
 }
 
 pub fn duration(seconds: f64) -> String {

@@ -6,6 +6,7 @@ mod conformance;
 mod experiments;
 mod export;
 mod faults;
+mod faults_of_systems;
 mod formats;
 mod fuzz;
 mod gymnasium;

@@ -98,7 +98,7 @@ fn a_natural_slip_is_told_its_mend() {
         ("x + u", "np.sin(x)", "no prefix"),
         ("x + u", "log(x)", "write `ln(x)`"),
         ("abs(x) <= 1.05", "x in [0, 1]", "a <= x <= b"),
-        ("[-1, 1]", "['-pi', 'pi']", "plain decimal"),
+        ("[-1, 1]", "['-Pi', 'pi']", "did you mean `pi`"),
         ("[-1, 1]", "[.5, 1]", "digit on each side"),
         ("\"bounded\"", "“bounded”", "straight quotes"),
         ("within = 20", "within =\u{a0}20", "no-break space"),

@@ -115,8 +115,8 @@ impl FromStr for Decimal {
 
     fn from_str(text: &str) -> Result<Self, DecimalError> {
         // The minus sign, as pasted from a paper.
-        if text.contains('−') {
-            return text.replace('−', "-").parse();
+        if text.contains(['−', '–']) {
+            return text.replace(['−', '–'], "-").parse();
         }
         let nearest: f64 = text.parse().map_err(|_| DecimalError::Syntax)?;
         if !nearest.is_finite() {

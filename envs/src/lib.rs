@@ -12,6 +12,7 @@ mod property;
 mod simulator;
 mod source;
 mod starts;
+mod substeps;
 mod system;
 mod tape;
 
@@ -25,5 +26,6 @@ pub use property::{Condition, Horizon, Property, Time};
 pub use simulator::{Probe, Simulated, Simulator};
 pub use source::{Lines, Located, SourceError, Span, Text, on_line, plain_words, unknown_name};
 pub use starts::Starts;
-pub use system::{Reset, System};
+pub use substeps::MAX_SUBSTEPS;
+pub use system::{Reset, Substeps, System};
 pub use tape::{Id, Input, Kernel, Layout, Op, Symbol, Tape};

@@ -74,8 +74,10 @@ pub struct Simulator<N> {
     native: Option<Native>,
     /// How many steps make a period, and the length of one.
     substeps: (usize, f64),
-    /// Gives the next state, the reward, and whether the episode ends.
+    /// Gives the state after one of them. The native step puts the reward and the episode's end after it.
     step: Probe<N>,
+    /// Gives the reward, and whether the episode ends.
+    outcome: Probe<N>,
     /// `None` where the features are the state.
     observe: Option<Probe<N>>,
 }
@@ -84,27 +86,22 @@ impl<N: Simulated> Simulator<N> {
     /// A simulator whose inputs are all 0.
     pub fn new(system: &System) -> Self {
         let layout = system.layout();
-        let outputs = [&system.next[..], &[system.reward, system.terminate]].concat();
+        let (count, length, next) = match &system.substeps {
+            Some(steps) => (steps.count, system.tape.constant(steps.length), &steps.next),
+            None => (1, None, &system.next),
+        };
+        let mut step = Probe::new(system, next);
+        step.outputs.extend([N::of(0.0); 2]);
         let state = (0..layout.states).map(|i| Op::Input(Input::State(i)));
         let sees_state = system.observe.iter().map(|&id| system.tape[id]).eq(state);
         Self {
             layout,
             inputs: vec![N::of(0.0); layout.inputs()],
             native: system.native.clone(),
-            substeps: (1, 0.0),
-            step: Probe::new(system, &outputs),
+            substeps: (count, length.unwrap_or(0.0)),
+            step,
+            outcome: Probe::new(system, &[system.reward, system.terminate]),
             observe: (!sees_state).then(|| Probe::new(system, &system.observe)),
-        }
-    }
-
-    /// The simulator of a [refined](System::refined) system.
-    pub fn substepped(system: &System, substeps: usize) -> Self {
-        let length = system
-            .period
-            .map_or(0.0, |period| period.nearest() / substeps as f64);
-        Self {
-            substeps: (substeps, length),
-            ..Self::new(system)
         }
     }
 
@@ -112,25 +109,30 @@ impl<N: Simulated> Simulator<N> {
         self.substeps.0
     }
 
-    /// Takes the step with this index within a period.
+    /// Takes the step with this index within a period, under the action with index `action`.
     #[inline]
     pub fn substep(&mut self, action: N, index: usize) {
-        let period = *self.input(Input::Period);
-        self.step(action);
-        let next = (index + 1) % self.substeps.0;
-        *self.input(Input::Elapsed) = N::of(next as f64 * self.substeps.1);
-        if next > 0 {
-            *self.input(Input::Period) = period;
+        *self.input(Input::Action) = action;
+        match &self.native {
+            Some(native) => N::step(native, &self.inputs, &mut self.step.outputs),
+            None => _ = self.step.read(&self.inputs),
+        }
+        let states = self.layout.states;
+        self.inputs[..states].copy_from_slice(&self.step.outputs[..states]);
+        let (count, length) = self.substeps;
+        if count > 1 {
+            *self.input(Input::Elapsed) = N::of(((index + 1) % count) as f64 * length);
+        }
+        if index + 1 == count {
+            let period = self.input(Input::Period);
+            *period = *period + N::of(1.0);
         }
     }
 
     /// Goes on one whole period.
     #[inline]
     pub fn advance(&mut self, action: N) {
-        match self.substeps.0 {
-            1 => _ = self.step(action),
-            substeps => (0..substeps).for_each(|index| self.substep(action, index)),
-        }
+        (0..self.substeps.0).for_each(|index| self.substep(action, index));
     }
 
     pub fn state(&self) -> &[N] {
@@ -158,19 +160,15 @@ impl<N: Simulated> Simulator<N> {
     /// Goes on one period under the action with index `action`. Returns the reward, and 1 where the episode ends.
     #[inline]
     pub fn step(&mut self, action: N) -> (N, N) {
-        *self.input(Input::Action) = action;
-        match &self.native {
-            Some(native) => N::step(native, &self.inputs, &mut self.step.outputs),
-            None => _ = self.step.read(&self.inputs),
-        }
-        let (next, ends) = self.step.outputs.split_at(self.layout.states);
-        self.inputs[..next.len()].copy_from_slice(next);
-        let period = &mut self.inputs[self.layout.position(Input::Period)];
-        *period = *period + N::of(1.0);
+        self.advance(action);
+        let ends = match self.native {
+            Some(_) => &self.step.outputs[self.layout.states..],
+            None => self.outcome.read(&self.inputs),
+        };
         (ends[0], ends[1])
     }
 
-    /// How many operations a step and an observation take.
+    /// How many operations one of a period's steps and an observation take.
     pub fn cost(&self) -> usize {
         self.step.cost() + self.observe.as_ref().map_or(0, Probe::cost)
     }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::builtin::Native;
-use crate::{
-    Decimal, Id, Input, Layout, Number, Range, Simulator, Spec, Symbol, Tape, runge_kutta,
-};
+use crate::describe::Notes;
+use crate::expr::MAX_OPERATIONS;
+use crate::{Decimal, Id, Input, Layout, Number, Range, Spec, Symbol, Tape, Time, runge_kutta};
 
 /// Built-ins and users' systems are both this, and the verifier reads nothing else.
 #[derive(Clone, Debug)]
@@ -18,6 +18,8 @@ pub struct System {
     pub unknowns: Vec<(String, Range)>,
     /// Inputs that take any value in their range, afresh each period.
     pub disturbances: Vec<(String, Range)>,
+    /// Whether they keep that value through the period in continuous time too, as they do in the simulator.
+    pub hold_disturbances: bool,
     pub tape: Tape,
     /// What each name means in an expression about this system; `t` and `k` are not listed.
     pub names: BTreeMap<String, Id>,
@@ -25,19 +27,35 @@ pub struct System {
     pub period: Option<Decimal>,
     /// The rate of each state variable, if the system is an ODE.
     pub flow: Option<Vec<Id>>,
-    /// The simulator's step: each state variable's next value.
+    /// The simulator's step over a whole period: each state variable's next value. Where there are `substeps`, it is
+    /// empty until [`Self::unroll`].
     pub next: Vec<Id>,
+    /// `None` where the simulator takes a period in one step.
+    pub substeps: Option<Substeps>,
+    /// How many Runge-Kutta steps a period takes where the ODE itself is simulated, in continuous time.
+    pub flow_substeps: usize,
     /// The features, before noise and the cast to `f32`. They read neither the action nor a disturbance.
     pub observe: Vec<Id>,
     /// The largest sensor error of each feature.
     pub noise: Vec<Decimal>,
-    /// The reward of a step. Like `next`, it reads the state before the step.
+    /// The reward of a step. It reads the state after the step, and that step's action and disturbances.
     pub reward: Id,
-    /// Whether a step ends the episode. Like `next`, it reads the state before the step.
+    /// Whether a step ends the episode. It reads what `reward` does.
     pub terminate: Id,
     pub reset: Reset,
     /// A compiled copy of `next`, `reward` and `terminate`. Whoever changes those clears it.
     pub native: Option<Native>,
+    pub notes: Notes,
+}
+
+/// The equal Runge-Kutta steps that make up a period.
+#[derive(Clone, Debug)]
+pub struct Substeps {
+    pub count: usize,
+    /// The time that one takes.
+    pub(crate) length: Id,
+    /// The state after one.
+    pub(crate) next: Vec<Id>,
 }
 
 /// Where episodes start.
@@ -76,49 +94,66 @@ impl Reset {
 }
 
 impl System {
-    /// A copy whose step is a part of a period, and how many parts there are, so that a period follows the ODE with a
-    /// relative error of about `tolerance`. It is measured in the first period from `start`, which has the state and the
-    /// unknown constants. A step that is already good enough stays.
-    pub fn refined(&self, start: &[f64], tolerance: f64) -> (Self, usize) {
-        const MAX_SUBSTEPS: usize = 256;
-        let first_period = |(system, substeps): &(Self, usize)| {
-            let mut simulator = Simulator::<f64>::substepped(system, *substeps);
-            simulator.inputs[..start.len()].copy_from_slice(start);
-            simulator.advance(0.0);
-            simulator.state().to_vec()
-        };
-        let mut coarse = (self.clone(), 1);
+    /// Makes the simulator take `count` Runge-Kutta steps a period. A map stays as it is.
+    pub fn set_substeps(&mut self, count: usize) {
         let Some((flow, period)) = self.flow.as_ref().zip(self.period) else {
-            return coarse;
+            return;
         };
-        // A built-in's own step may be of a low order, so even its first rival takes the whole period.
-        for substeps in
-            (u32::from(self.native.is_none())..=MAX_SUBSTEPS.ilog2()).map(|halvings| 1 << halvings)
-        {
-            let mut system = Self {
-                native: None,
-                ..self.clone()
-            };
-            let length = Decimal::shortest(period.nearest() / substeps as f64).unwrap_or(period);
-            system.next = system.tape.runge_kutta(flow, length);
-            (system.reward, system.terminate) = (system.next[0], system.next[0]);
-            let fine = (system, substeps);
-            let (rough, exact) = (first_period(&coarse), first_period(&fine));
-            let size = exact.iter().fold(0.0, |size: f64, x| size.max(x.abs()));
-            let allowed = size * if substeps == 1 { 1e-12 } else { tolerance };
-            match (
-                rough
-                    .iter()
-                    .zip(exact)
-                    .all(|(a, b)| (a - b).abs() <= allowed),
-                substeps,
-            ) {
-                (true, 1) => {}
-                (true, _) => break,
-                (false, _) => coarse = fine,
-            }
+        let length = self.tape.record(|| match count {
+            1 => Symbol::literal(period),
+            _ => Symbol::literal(period) / Symbol::of(count as f64),
+        });
+        let (length, next) = (length.0, self.tape.runge_kutta(flow, length.0));
+        if next != self.next {
+            self.native = None;
         }
-        coarse
+        let substeps = |next| Substeps {
+            count,
+            length,
+            next,
+        };
+        (self.next, self.substeps) = match count {
+            1 => (next, None),
+            _ => (Vec::new(), Some(substeps(next))),
+        };
+    }
+
+    /// How many steps the simulator takes in a period.
+    pub fn substep_count(&self) -> usize {
+        self.substeps.as_ref().map_or(1, |substeps| substeps.count)
+    }
+
+    /// Writes out `next`, for a proof in stepped time, with the simulator's own operations in their order.
+    /// Returns whether the tape has room for that.
+    pub fn unroll(&mut self) -> bool {
+        let Some(substeps) = self.substeps.as_ref().filter(|_| self.next.is_empty()) else {
+            return true;
+        };
+        let size = self.tape.needed(&substeps.next).len();
+        if self.tape.len() + size * substeps.count > MAX_OPERATIONS {
+            return false;
+        }
+        self.next.clone_from(&substeps.next);
+        for index in 1..substeps.count {
+            let elapsed = (self.tape).record(|| Symbol::of(index as f64) * Symbol(substeps.length));
+            self.next = self.tape.substitute(&substeps.next, |input| match input {
+                Input::State(i) => Some(self.next[i]),
+                Input::Elapsed => Some(elapsed.0),
+                _ => None,
+            });
+        }
+        true
+    }
+
+    /// A copy whose simulator follows the runs of this kind of time. In continuous time, the number of its steps in a
+    /// period is a multiple of `parts`.
+    pub fn in_time(&self, time: Time, parts: usize) -> Self {
+        let mut system = self.clone();
+        if time == Time::Continuous {
+            let count = self.flow_substeps.max(self.substep_count());
+            system.set_substeps(count.next_multiple_of(parts));
+        }
+        system
     }
 
     /// For each state variable, whether `outputs` read it.
@@ -135,7 +170,7 @@ impl System {
         let (mut before, mut read) = (Vec::new(), self.variables_read(&roots));
         while read != before {
             roots.extend(
-                self.next
+                (self.flow.as_ref().unwrap_or(&self.next))
                     .iter()
                     .zip(&read)
                     .filter_map(|(&next, &read)| read.then_some(next)),
@@ -155,14 +190,14 @@ impl System {
 }
 
 impl Tape {
-    /// The state after one Runge-Kutta step of `period` along `flow`.
-    pub fn runge_kutta(&mut self, flow: &[Id], period: Decimal) -> Vec<Id> {
+    /// The state after one Runge-Kutta step of `length` along `flow`.
+    pub(crate) fn runge_kutta(&mut self, flow: &[Id], length: Id) -> Vec<Id> {
         let next = self.record(|| {
             let state: Vec<Symbol> = (0..flow.len())
                 .map(Input::State)
                 .map(Symbol::input)
                 .collect();
-            runge_kutta(&state, Symbol::literal(period), |elapsed, state| {
+            runge_kutta(&state, Symbol(length), |elapsed, state| {
                 let elapsed = (Symbol::input(Input::Elapsed) + elapsed).0;
                 Symbol::substitute(flow, |input| match input {
                     Input::State(i) => Some(state[i].0),
@@ -172,15 +207,5 @@ impl Tape {
             })
         });
         next.into_iter().map(|symbol| symbol.0).collect()
-    }
-
-    /// What `outputs` will be at the next control instant, where the state is `next`.
-    pub fn after_step(&mut self, outputs: &[Id], next: &[Id]) -> Vec<Id> {
-        let period = self.record(|| Symbol::input(Input::Period) + Symbol::of(1.0));
-        self.substitute(outputs, |input| match input {
-            Input::State(i) => Some(next[i]),
-            Input::Period => Some(period.0),
-            _ => None,
-        })
     }
 }

@@ -32,14 +32,20 @@ pub fn plain_key(path: &str) -> impl Iterator<Item = String> {
 /// What to write in place of the text at which TOML fails, where that is a slip that people often make.
 fn mend(rest: &str) -> &'static str {
     let line = rest.lines().next().unwrap_or_default();
+    let mut word = line
+        .chars()
+        .take_while(|&c| c.is_alphanumeric() || c == '_');
     match rest.chars().next() {
         _ if line.contains(['“', '”', '‘', '’']) => "; use straight quotes",
         _ if line.contains(|c: char| c.is_whitespace() && !c.is_ascii()) => {
             "; this line has a no-break space: type a plain one"
         }
         _ if line.starts_with("```") => "; leave out the lines of backticks",
+        _ if word.any(|letter| !letter.is_ascii()) => {
+            "; a key with such a letter needs quotes, as in `\"θ\" = ...`"
+        }
         Some('.') => "; a decimal has a digit on each side of its point",
-        Some('−') => "; type a plain `-`",
+        Some('−' | '–') => "; type a plain `-`",
         _ => "",
     }
 }

@@ -6,10 +6,12 @@ mod document;
 mod learning;
 mod markov;
 mod model_file;
+mod numbers;
 mod planar;
 mod policy;
 mod settings;
 mod source;
+mod stepping;
 mod tables;
 mod temporal;
 mod value;
@@ -123,7 +125,7 @@ impl Experiment {
             parse(Packaged::defaults(name))?,
             parse(Packaged::find(name))?,
         );
-        let root = &document.root;
+        let mut root = std::mem::take(&mut document.root);
         let read = || {
             let properties = root.get("property").map_or(&[][..], Entry::items);
             match &mut model {
@@ -132,6 +134,10 @@ impl Experiment {
                 Model::Temporal(model) => temporal::properties(properties, model)?,
                 Model::Planar(model) => planar::properties(properties, model)?,
             }
+            if let Model::System(model) = &mut model {
+                stepping::settle(&mut root, model, stepping::changes_system(&source.sets))?;
+            }
+            let root = &root;
             let defaults = Settings::default().overlaid(&defaults)?;
             let mut settings = defaults.clone().overlaid(root)?;
             if settings.repair.repair {

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde_json::json;
 use soundwood_envs::describe::{ActionText, Equations, Named, PropertyText, SystemText};
-use soundwood_envs::{Builtin, Decimal, SourceError, Time};
+use soundwood_envs::{Builtin, Decimal, SourceError, Text, Time};
 
+use super::numbers::{Numbers, is_expression};
 use super::value::{Entry, Read, Table};
 use crate::model::SystemModel;
 
@@ -40,7 +41,9 @@ pub fn env(table: &Table) -> Read<(SystemModel, Entry)> {
 
     let known: Vec<&str> = builtin.constants().iter().map(|(name, _)| *name).collect();
     let mut constants = BTreeMap::new();
-    for (key, range) in named(table, "constants", Entry::range)? {
+    let none = Named::new();
+    let mut numbers = Numbers::among(&none, &[]);
+    for (key, range) in named(table, "constants", |entry| numbers.range(entry))? {
         let name = key.value.to_lowercase();
         if !known.contains(&name.as_str()) {
             return Err(SourceError::unknown(
@@ -65,7 +68,8 @@ pub fn env(table: &Table) -> Read<(SystemModel, Entry)> {
         "time": builtin.time(),
     }));
     let reset: Vec<_> = system.reset.hull().into_iter().map(Some).collect();
-    let own = property("task".to_owned(), task.table()?)?.build(&mut system, &reset)?;
+    let own =
+        property("task".to_owned(), task.table()?, &mut numbers)?.build(&mut system, &reset)?;
     let model = SystemModel {
         system,
         reset,
@@ -94,12 +98,53 @@ pub fn system(table: &Table) -> Read<SystemModel> {
         "terminate",
         "max_steps",
         "reward_threshold",
+        "substeps",
+        "hold_disturbances",
     ])?;
+    let names = |entry: &Entry| match entry.items() {
+        [] => Err(entry.error("expected at least one name")),
+        items => items.iter().map(Entry::name).collect::<Read<Vec<_>>>(),
+    };
+    let state = names(table.require("state")?)?;
+    let actions = table.get("actions").map_or(&[][..], Entry::items);
+    let actions: Vec<ActionText> = actions.iter().map(action).collect::<Read<_>>()?;
+    let entries = |key| named(table, key, |entry| Ok(entry.clone()));
+
+    // A constant that is one expression is a definition, which keeps it exact.
+    let (formulas, constants): (Named<Entry>, Named<Entry>) =
+        (entries("constants")?.into_iter()).partition(|(_, entry)| is_expression(entry));
+    let texts = |entries: &Named<Entry>| -> Read<Named<Text>> {
+        let text = |(name, entry): &(Text, Entry)| Ok((name.clone(), entry.text()?));
+        entries.iter().map(text).collect()
+    };
+    let define = [texts(&formulas)?, texts(&entries("define")?)?].concat();
+    let (mut known, mut varying) = (define.clone(), state.clone());
+    for (name, entry) in constants.iter().cloned().chain(entries("disturbances")?) {
+        match entry.decimal() {
+            Ok(value) => known.push((name, entry.locate(value.to_string()))),
+            Err(_) => varying.push(name),
+        }
+    }
+    let set = actions.iter().take(1).flat_map(|action| &action.parameters);
+    varying.extend(set.map(|(name, _)| name.clone()));
+    let mut numbers = Numbers::among(&known, &varying);
+    for (_, formula) in &formulas {
+        numbers.number(formula)?;
+    }
+    let range = |(name, entry)| Ok((name, numbers.range(&entry)?));
+    let constants = constants.into_iter().map(range).collect::<Read<_>>()?;
+
+    let mut of_a_flow = ["substeps", "hold_disturbances"]
+        .into_iter()
+        .filter_map(|key| table.get(key));
+    if let Some(entry) = of_a_flow.next().filter(|_| table.get("flow").is_none()) {
+        return Err(entry.error("this is only for a `flow`: a `next` map takes one step a period"));
+    }
     let (kind, equations) = match (table.get("flow"), table.get("next"), table.get("period")) {
         (Some(_), Some(next), _) => return Err(next.error("give `flow` or `next`, not both")),
         (Some(flow), None, Some(period)) => (
             Equations::Flow {
-                period: period.positive()?,
+                period: numbers.size(period, false)?,
             },
             flow,
         ),
@@ -115,37 +160,31 @@ pub fn system(table: &Table) -> Read<SystemModel> {
             return Err(SourceError::new(&table.span, message));
         }
     };
-    let names = |entry: &Entry| match entry.items() {
-        [] => Err(entry.error("expected at least one name")),
-        items => items.iter().map(Entry::name).collect::<Read<Vec<_>>>(),
-    };
-    let noise = |entry: &Entry| match entry.decimal()? {
-        error if error < Decimal::ZERO => Err(entry.error("a largest error cannot be negative")),
-        error => Ok(error),
-    };
-    let actions = table.get("actions").map_or(&[][..], Entry::items);
     let text = SystemText {
         name: "the system".to_owned(),
-        state: names(table.require("state")?)?,
-        constants: named(table, "constants", Entry::range)?,
-        disturbances: named(table, "disturbances", Entry::range)?,
-        actions: actions.iter().map(action).collect::<Read<_>>()?,
-        define: named(table, "define", Entry::text)?,
+        state,
+        constants,
+        disturbances: named(table, "disturbances", |entry| numbers.range(entry))?,
+        actions,
+        define,
         equations: equations.locate(equations.named(Entry::text)?),
         kind,
         observe: table.read("observe", names)?,
-        noise: named(table, "noise", noise)?,
-        reset: named(table, "reset", Entry::range)?,
+        noise: named(table, "noise", |entry| numbers.size(entry, true))?,
+        reset: named(table, "reset", |entry| numbers.range(entry))?,
         reward: table.read("reward", Entry::text)?,
         terminate: table.read("terminate", Entry::text)?,
         max_steps: table
             .read("max_steps", |e| e.count(1))?
             .unwrap_or(MAX_STEPS),
         reward_threshold: table
-            .read("reward_threshold", Entry::decimal)?
+            .read("reward_threshold", |entry| numbers.number(entry))?
             .map(Decimal::nearest),
     };
-    let (system, reset) = text.build()?;
+    let (mut system, reset) = text.build()?;
+    if let Some(constants) = numbers.constants {
+        constants.note(&mut system.notes);
+    }
     Ok(SystemModel {
         system,
         reset,
@@ -155,7 +194,7 @@ pub fn system(table: &Table) -> Read<SystemModel> {
     })
 }
 
-pub fn named<T>(table: &Table, key: &str, read: impl Fn(&Entry) -> Read<T>) -> Read<Named<T>> {
+pub fn named<T>(table: &Table, key: &str, read: impl FnMut(&Entry) -> Read<T>) -> Read<Named<T>> {
     Ok(table
         .read(key, |entry| entry.named(read))?
         .unwrap_or_default())
@@ -172,15 +211,23 @@ fn action(entry: &Entry) -> Read<ActionText> {
 
 /// Adds the `[[property]]` tables to `model`.
 pub fn properties(entries: &[Entry], model: &mut SystemModel) -> Read<()> {
+    let mut numbers = Numbers::of(&model.system);
+    let tables = named_properties(entries, &PROPERTY_KEYS)?.into_iter();
+    let texts = tables.map(|(name, table)| property(name, table, &mut numbers));
+    let texts: Vec<PropertyText> = texts.collect::<Read<_>>()?;
+    let constants = numbers.constants.take();
+    drop(numbers);
+    if let Some(constants) = constants {
+        constants.note(&mut model.system.notes);
+    }
     let mut ranges = 0;
-    for (name, table) in named_properties(entries, &PROPERTY_KEYS)? {
-        let text = property(name, table)?;
+    for text in texts {
         ranges += text.initial.len().max(1) * model.system.state.len();
         if ranges > MAX_RANGES {
             let message = format!(
                 "here the boxes of starts, times the state variables, pass the limit of {MAX_RANGES}"
             );
-            return Err(SourceError::new(&table.span, message));
+            return Err(SourceError::new(&text.span, message));
         }
         model
             .properties
@@ -205,7 +252,7 @@ const PROPERTY_KEYS: [&str; 8] = [
     "time",
 ];
 
-fn property(name: String, table: &Table) -> Read<PropertyText> {
+fn property(name: String, table: &Table, numbers: &mut Numbers) -> Read<PropertyText> {
     const TIMES: [(&str, Time); 2] = [("continuous", Time::Continuous), ("stepped", Time::Stepped)];
     let periods = |entry: &Entry, note: &str| {
         let wanted = format!("a whole number of control periods below 2^64{note}");
@@ -215,7 +262,7 @@ fn property(name: String, table: &Table) -> Read<PropertyText> {
         [] => Err(entry.error("expected at least one box of starts")),
         items => (items
             .iter()
-            .map(|item| Ok(item.locate(item.named(Entry::range)?))))
+            .map(|item| Ok(item.locate(item.named(|entry| numbers.range(entry))?))))
         .collect(),
     };
     Ok(PropertyText {

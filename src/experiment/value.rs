@@ -160,12 +160,18 @@ impl Entry {
 
     /// `[low, high]`, or a number as a point.
     pub fn range(&self) -> Read<Range> {
+        self.range_of(Self::decimal)
+    }
+
+    /// The same, with each end as `number` reads it.
+    pub fn range_of(&self, mut number: impl FnMut(&Self) -> Read<Decimal>) -> Read<Range> {
         let (low, high) = match self.items() {
-            [point] => (point.decimal()?, point.decimal()?),
-            [low, high] => (low.decimal()?, high.decimal()?),
+            [point] => (number(point)?, number(point)?),
+            [low, high] => (number(low)?, number(high)?),
             _ => return Err(self.expected("a number or a range `[low, high]`")),
         };
         if low > high {
+            let [low, high] = [0, 1].map(|end| self.items()[end].inline());
             return Err(self.error(format!("this range is reversed: write `[{high}, {low}]`")));
         }
         match (high.nearest() - low.nearest()).is_finite() {
@@ -175,7 +181,7 @@ impl Entry {
     }
 
     /// A table whose keys are the user's own names.
-    pub fn named<T>(&self, read: impl Fn(&Entry) -> Read<T>) -> Read<Named<T>> {
+    pub fn named<T>(&self, mut read: impl FnMut(&Entry) -> Read<T>) -> Read<Named<T>> {
         let entries = self.table()?.entries.iter();
         entries
             .map(|(key, entry)| Ok((key.clone(), read(entry)?)))

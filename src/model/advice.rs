@@ -122,7 +122,7 @@ fn of_system(reason: Reason, easier: &str) -> String {
         ),
         Reason::Undefined => "Some run may meet an undefined operation or grow past every bound. Try guarding divisions, \
             roots and logarithms, as in `sqrt(max(x, 0))`, or for a stiff system a shorter `period`.".to_owned(),
-        Reason::Unconfirmed => "A run seems to fail, but no enclosure could confirm it: the property is probably false. \
+        Reason::Unconfirmed => "A run fails in simulation, but no enclosure could confirm it: the property is false, or the failure is the simulator's own error. \
             Try tighter conditions, which make a failure clearer and earlier, and check that no run divides by zero or blows up.".to_owned(),
         Reason::TooManyVariables => "Too many variables matter to the property. Try a model with fewer, in which \
             a disturbance stands for the rest.".to_owned(),

@@ -11,6 +11,7 @@ mod system;
 mod temporal;
 mod trajectory;
 mod trial;
+mod undefined;
 
 use soundwood_agents::Teacher;
 use soundwood_envs::{Policy, Spec, World};

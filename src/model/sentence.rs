@@ -1,7 +1,7 @@
 //! A system's verdict in words: what was shown, from which starts, for how long, and in which kind of time.
 
-use soundwood_envs::{Decimal, Horizon, Property, Range, System, Time};
-use soundwood_verifier::{Clause, Sampled};
+use soundwood_envs::{Decimal, Horizon, Input, Property, Range, System, Time};
+use soundwood_verifier::{Clause, Proof, Sampled};
 
 use super::trajectory::TIME_DIGITS;
 use crate::results::FailingRun;
@@ -56,6 +56,76 @@ pub(super) fn claim(system: &System, property: &Property) -> String {
     format!("{claim}, {}, in {time} time", listed(clauses(property)))
 }
 
+/// What the claim takes to be held, what is read at every instant, and what `k` and `t` are. Each sentence follows a space.
+pub(super) fn meaning(system: &System, property: &Property) -> String {
+    let mut meaning = String::new();
+    let quoted = |name: &String| format!("`{name}`");
+    if system.flow.is_some() {
+        let disturbances = system
+            .disturbances
+            .iter()
+            .filter(|(_, range)| !range.is_point());
+        let disturbances: Vec<String> = disturbances.map(|(name, _)| quoted(name)).collect();
+        let may_vary = !system.hold_disturbances && property.time == Time::Continuous;
+        let mut held =
+            Vec::from_iter((!system.spec.actions.is_empty()).then(|| "the action".to_owned()));
+        held.extend(disturbances.iter().filter(|_| !may_vary).cloned());
+        if !held.is_empty() {
+            meaning += &format!(" Each period holds {} constant.", listed(held));
+        }
+        if may_vary && !disturbances.is_empty() {
+            meaning += &format!(" {} may vary at every instant.", listed(disturbances));
+        }
+        if !system.notes.feedbacks.is_empty() {
+            let names = listed(system.notes.feedbacks.iter().map(quoted));
+            meaning += &format!(
+                " The action's expression for {names} is read at every instant, and is not held."
+            );
+        }
+        let steps = system.substep_count();
+        if property.time == Time::Stepped
+            && (steps > 1 || steps < system.flow_substeps)
+            && system.native.is_none()
+        {
+            let steps = counted(steps as u64, "Runge-Kutta step");
+            meaning += &format!(" A period is {steps}.");
+        }
+    }
+    let mut roots = [
+        system.flow.as_ref().unwrap_or(&system.next),
+        &system.observe,
+    ]
+    .map(Vec::as_slice)
+    .concat();
+    roots.extend(property.conditions());
+    let inputs = system.tape.inputs(&roots);
+    let time = match system.flow {
+        Some(_) => ("t", "the time", Input::Elapsed),
+        None => ("t", "the time, in periods from 0", Input::Period),
+    };
+    for (name, what, input) in [("k", "the period's index, from 0", Input::Period), time] {
+        if system.reads_clock(name) && inputs.contains(&input) {
+            meaning += &format!(" `{name}` is {what}.");
+        }
+    }
+    meaning
+}
+
+/// What a proof shows beyond the claim. Each sentence follows a space.
+pub(super) fn shown(property: &Property, proof: &Proof) -> String {
+    let Some(steps) = proof.steps else {
+        return String::new();
+    };
+    let mut shown = format!(" No run needs more than {}.", counted(steps, "period"));
+    if let Some(always) = property.always.as_ref().filter(|_| steps < property.after) {
+        shown += &format!(
+            " So `{}` never binds: every run has met the goal before period {}.",
+            always.text, property.after
+        );
+    }
+    shown
+}
+
 fn clauses(property: &Property) -> Vec<String> {
     let periods = counted(property.horizon.end(), "period");
     let mut clauses = Vec::new();
@@ -64,8 +134,8 @@ fn clauses(property: &Property) -> Vec<String> {
     }
     if let Some(always) = &property.always {
         let span = match (&property.eventually, property.horizon, property.after) {
-            (Some(_), _, 0) => "until then".to_owned(),
-            (Some(_), _, after) => format!("from period {after} until then"),
+            (Some(_), _, 0) => "until then, that moment included".to_owned(),
+            (Some(_), _, after) => format!("from period {after} until then, that moment included"),
             (None, Horizon::Forever, 0) => "forever".to_owned(),
             (None, Horizon::Forever, after) => format!("from period {after} on, forever"),
             (None, Horizon::Periods(_), 0) => format!("throughout {periods}"),

@@ -2,10 +2,10 @@
 
 use std::time::Instant;
 
-use soundwood_envs::{Builtin, Property, Range, System, World};
+use soundwood_envs::{Builtin, Horizon, Property, Range, System, World};
 use soundwood_trees::Tree;
 use soundwood_verifier::{
-    self as verifier, Bounds, Budget, Options, Picture, Proof, Unknown, Verdict,
+    self as verifier, Bounds, Budget, Options, Picture, Proof, Reason, Unknown, Verdict,
 };
 
 use super::advice::{self, Case};
@@ -13,9 +13,9 @@ use super::attempt::Attempt;
 use super::sentence;
 use crate::Error;
 use crate::results::{
-    Counterexample, FailingRun, Finding, PropertyResult, Standing, Statistics, Values,
+    Counterexample, Cover, FailingRun, Finding, PropertyResult, Standing, Statistics, Values,
 };
-use crate::words::{counted, percent};
+use crate::words::percent;
 
 /// The work for each of the two measures of a property that is not proved: a tenth of a second.
 const MEASURING_WORK: u64 = 100_000;
@@ -71,17 +71,12 @@ impl SystemModel {
         let attempt = Attempt::begin(&property.name, property.time, &options.budget);
         let outcome = verifier::verify(&self.system, policy, property, options);
         let claim = sentence::claim(&self.system, property);
-        let (sentence, verdict, finding) = match outcome.verdict {
-            Verdict::Proved(proof) => {
-                let steps = proof
-                    .steps
-                    .map(|steps| format!(" No run needs more than {}.", counted(steps, "period")));
-                (
-                    format!("From {claim}.{}", steps.unwrap_or_default()),
-                    Verdict::Proved(()),
-                    self.proof(proof),
-                )
-            }
+        let (mut sentence, verdict, finding) = match outcome.verdict {
+            Verdict::Proved(proof) => (
+                format!("From {claim}.{}", sentence::shown(property, &proof)),
+                Verdict::Proved(()),
+                self.proof(property, proof),
+            ),
             Verdict::Refuted(run) => {
                 let run = self.failing_run(&run);
                 (
@@ -109,6 +104,7 @@ impl SystemModel {
                 },
             ),
         };
+        sentence += &sentence::meaning(&self.system, property);
         let case = Case::System {
             property,
             has_tree: policy.is_some(),
@@ -155,6 +151,9 @@ impl SystemModel {
             share
         });
         shown += &format!(" {}", sentence::statistics(property, &sampled));
+        if result.reason == Some(Reason::Undefined) {
+            shown += &self.undefined(property, policy);
+        }
         if result.reason.is_some() && sampled.failures > 0 {
             let failing = self.failing_trials(property, policy).next();
             next.extend(failing.as_ref().map(advice::replay));
@@ -168,7 +167,7 @@ impl SystemModel {
         result.seconds += start.elapsed().as_secs_f64();
     }
 
-    fn proof(&self, proof: Proof) -> Finding {
+    fn proof(&self, property: &Property, proof: Proof) -> Finding {
         let finite = |bounds: &Bounds| bounds.iter().all(|end| end.is_finite());
         let bounds = self.system.state.iter().zip(proof.bounds);
         let bounds =
@@ -176,6 +175,11 @@ impl SystemModel {
         Finding::Proof {
             steps: proof.steps,
             bounds: bounds.collect(),
+            bounds_cover: Some(Cover {
+                from: property.after,
+                to: Some(property.horizon.end()).filter(|_| property.horizon != Horizon::Forever),
+                until_goal: property.eventually.is_some(),
+            }),
             method: proof.method,
             pieces: proof.pieces,
         }

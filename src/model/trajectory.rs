@@ -10,7 +10,7 @@ use crate::Error;
 use crate::results::{FailingRun, Values};
 use crate::words::rounded;
 
-/// In continuous time, the instants that are recorded in a period. Each is one Runge-Kutta step from the last.
+/// In continuous time, the instants that are recorded in a period.
 const SUBSTEPS: u32 = 16;
 
 /// These hide the rounding of `period × k`, and no more.
@@ -184,13 +184,9 @@ impl SystemModel {
             if let Some(flow) = &mut flow {
                 let span = if period == last { rest } else { length };
                 for substep in 1..=substeps {
-                    integrate(
-                        flow,
-                        &mut inputs,
-                        states,
-                        elapsed,
-                        span / f64::from(substeps),
-                    );
+                    let steps = system.flow_substeps.div_ceil(substeps as usize);
+                    let step = span / f64::from(substeps) / steps as f64;
+                    (0..steps).for_each(|_| integrate(flow, &mut inputs, states, elapsed, step));
                     let is_next_period = substep == substeps && period < last;
                     if !is_next_period && !record(period, &inputs, Some(action), None) {
                         break 'run;

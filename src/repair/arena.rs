@@ -3,9 +3,7 @@
 use std::array::from_fn;
 
 use rand::RngExt;
-use soundwood_envs::{
-    Input, LANES, Lanes, Number, Probe, Property, Range, Simulator, System, Time,
-};
+use soundwood_envs::{Input, LANES, Lanes, Number, Probe, Property, Range, Simulator, System};
 use soundwood_trees::LaneTree;
 
 use super::Random;
@@ -52,11 +50,8 @@ impl Arena {
                 .collect()
         };
         let boxes: Vec<Vec<[f32; 2]>> = property.initial.iter().map(start).collect();
-        let corner: Vec<f64> = boxes[0].iter().map(|ends| ends[1].into()).collect();
-        let (mut system, substeps) = match property.time {
-            Time::Continuous => system.refined(&corner, 1e-4),
-            Time::Stepped => (system.clone(), 1),
-        };
+        let mut system = system.in_time(property.time, 1);
+        let substeps = system.substep_count();
         let one = system.tape.literal(1);
         let margins = [&property.always, &property.eventually, &property.at_end];
         let margins = margins.map(|condition| {
@@ -68,7 +63,7 @@ impl Arena {
             .noise
             .iter()
             .map(|noise| (noise.nearest() as f32, Row::default()));
-        let simulator = Simulator::substepped(&system, substeps);
+        let simulator = Simulator::new(&system);
         Self {
             step_effort: 60
                 + (substeps * simulator.cost()) as u64

@@ -198,8 +198,7 @@ fn reward_by_margin(system: &mut System, property: &Property) {
             reward = tape.push(Op::Select(broken, penalty, reward));
         }
     }
-    let ends = tape.after_step(&[reward, terminate], &system.next);
-    (system.reward, system.terminate, system.native) = (ends[0], ends[1], None);
+    (system.reward, system.terminate, system.native) = (reward, terminate, None);
 }
 
 impl World for Practice {

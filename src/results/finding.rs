@@ -16,6 +16,8 @@ pub enum Finding {
         #[serde(skip_serializing_if = "Option::is_none")]
         steps: Option<u64>,
         bounds: IndexMap<String, Bounds>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        bounds_cover: Option<Cover>,
         method: Method,
         pieces: u64,
     },
@@ -30,6 +32,17 @@ pub enum Finding {
     Planar(PlanarFinding),
     /// A system's refutation has only its counterexample.
     Nothing {},
+}
+
+/// The part of each run that a proof's `bounds` hold.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Cover {
+    /// The first period.
+    pub from: u64,
+    /// The last control instant; `None` is forever.
+    pub to: Option<u64>,
+    /// Whether a run is covered only until it meets the goal.
+    pub until_goal: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -12,7 +12,7 @@ use soundwood_agents::CurvePoint;
 pub use counterexample::{Counterexample, FailingRun, Lasso, LikelyPath, Route, Stop, Waypoint};
 pub use digest::{Currency, Digest};
 pub use finding::{
-    EdgeRange, Finding, Interval, MarkovFinding, PlanarFinding, TemporalFinding, ValueMap,
+    Cover, EdgeRange, Finding, Interval, MarkovFinding, PlanarFinding, TemporalFinding, ValueMap,
 };
 pub use property::{Limits, PropertyResult, Standing, Statistics};
 

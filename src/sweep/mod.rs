@@ -53,6 +53,10 @@ impl Manifest {
         if source.policy.is_some() || source.teacher.is_some() {
             source.sets.retain(|set| !names_a_file(set));
         }
+        // A flow that was resolved without `substeps` means what `format = 1` says of it.
+        if self.resolved.contains("\nflow = ") && !self.resolved.contains("\nsubsteps = ") {
+            source.sets.push("format=1".to_owned());
+        }
         source
     }
 }

@@ -189,7 +189,7 @@ fn build<D: Dynamics<S, C>, const S: usize, const C: usize>(
         };
         let next = D::next(state, context);
         let flow = D::flow(state, context).map(|flow| ids(&flow));
-        let outcome = D::outcome(next, context.constants);
+        let outcome = D::outcome(state, context.constants);
         (
             ids(&state),
             flow,
@@ -221,6 +221,7 @@ fn build<D: Dynamics<S, C>, const S: usize, const C: usize>(
         native: unknowns.is_empty().then(|| Native::new::<D, S, C>(values)),
         unknowns,
         disturbances: Vec::new(),
+        hold_disturbances: true,
         tape,
         names: all_names
             .into_iter()
@@ -229,6 +230,9 @@ fn build<D: Dynamics<S, C>, const S: usize, const C: usize>(
         period,
         flow,
         next,
+        substeps: None,
+        flow_substeps: 1,
+        notes: Default::default(),
         noise: vec![Decimal::ZERO; observe.len()],
         observe,
         reward: reward.0,

@@ -1,10 +1,15 @@
 //! Systems and properties as users write them, and how they become a [`System`](crate::System) and a
 //! [`Property`](crate::Property). Every fault points at its place in the user's file.
 
+mod constants;
 mod names;
+mod notes;
 mod property;
 mod system;
 
+pub use constants::{Constants, Enclose};
+pub use notes::Notes;
+pub(crate) use notes::Operation;
 pub use property::PropertyText;
 pub use system::{ActionText, Equations, SystemText};
 

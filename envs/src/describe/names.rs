@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::Notes;
 use crate::expr::syntax::Syntax;
 use crate::expr::token::name_length;
 use crate::expr::{KEYWORDS, Scope};
@@ -21,6 +22,7 @@ pub struct Names {
     pub tape: Tape,
     pub ids: BTreeMap<String, Id>,
     pub period: Option<Decimal>,
+    pub notes: Notes,
     /// What each name was first given to.
     roles: FxHashMap<String, &'static str>,
 }
@@ -31,6 +33,7 @@ impl Names {
             tape: &mut self.tape,
             names: &self.ids,
             period: self.period,
+            notes: &mut self.notes,
         }
     }
 
@@ -80,7 +83,8 @@ impl Names {
                     continue;
                 };
                 match index.get(name) {
-                    None if Scope::is_standard(name) => {}
+                    // Lowering knows these, or what to write for them.
+                    None if Scope::is_standard(name) || name == "e" => {}
                     None => {
                         let known = self.ids.keys().map(String::as_str);
                         let later = definitions.iter().map(|d| d.name.value.as_str());
@@ -105,11 +109,14 @@ impl Names {
     }
 
     fn lower(&mut self, definition: &Definition) -> Result<(), SourceError> {
-        let mut scope = self.scope();
+        let (mut scope, role) = (
+            self.scope(),
+            &format!("the value of `{}`", definition.name.value),
+        );
         let id = match &definition.bodies[..] {
-            [body] => scope.value(body)?,
+            [body] => scope.value(body, role)?,
             bodies => {
-                let number = |body| scope.value(body).map(|id| scope.number(id));
+                let number = |body| scope.value(body, role).map(|id| scope.number(id));
                 let values: Vec<Id> = bodies.iter().map(number).collect::<Result<_, _>>()?;
                 scope.tape.by_action(&values)
             }

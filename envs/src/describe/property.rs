@@ -96,8 +96,9 @@ fn condition(system: &mut System, text: &Text) -> Result<Condition, SourceError>
         tape: &mut system.tape,
         names: &system.names,
         period: system.period,
+        notes: &mut system.notes,
     };
-    let truth = scope.condition(&parse(text)?)?;
+    let truth = scope.condition(&parse(text)?, "the property")?;
     check_reads_state_only(&system.tape, truth, text, "a property")?;
     let text = text.value.split_whitespace().collect::<Vec<_>>().join(" ");
     Ok(Condition { text, truth })

@@ -59,7 +59,9 @@ impl SystemText {
         let equations = self.equations(&mut names, &state)?;
         let (flow, next) = match self.kind {
             Equations::Flow { period } => {
+                let period = names.tape.literal(period);
                 let next = names.tape.runge_kutta(&equations, period);
+                names.notes.feedbacks = self.feedbacks(&names);
                 (Some(equations), next)
             }
             Equations::Next => (None, equations),
@@ -77,10 +79,9 @@ impl SystemText {
         let or =
             |text: &Option<Text>, default| parse(text.as_ref().unwrap_or(&Text::alone(default)));
         let mut scope = names.scope();
-        let reward = scope.value(&or(&self.reward, "0")?)?;
+        let reward = scope.value(&or(&self.reward, "0")?, "the reward")?;
         let reward = scope.number(reward);
-        let terminate = scope.condition(&or(&self.terminate, "false")?)?;
-        let outcome = names.tape.after_step(&[reward, terminate], &next);
+        let terminate = scope.condition(&or(&self.terminate, "false")?, "`terminate`")?;
 
         let plain = |(name, range): &(Text, Range)| (name.value.clone(), *range);
         let system = System {
@@ -96,15 +97,18 @@ impl SystemText {
             state,
             unknowns: self.unknowns().map(plain).collect(),
             disturbances: self.disturbances.iter().map(plain).collect(),
+            hold_disturbances: true,
             tape: names.tape,
             names: names.ids,
             period: names.period,
             flow,
             next,
+            substeps: None,
+            flow_substeps: 1,
             observe,
             noise: noise.iter().map(|e| *e.unwrap_or(&Decimal::ZERO)).collect(),
-            reward: outcome[0],
-            terminate: outcome[1],
+            reward,
+            terminate,
             reset: Reset {
                 ranges: (reset
                     .iter()
@@ -113,8 +117,22 @@ impl SystemText {
                 float32: false,
             },
             native: None,
+            notes: names.notes,
         };
         Ok((system, reset))
+    }
+
+    /// The values that the actions set which a flow reads anew at every instant.
+    fn feedbacks(&self, names: &Names) -> Vec<String> {
+        let varies = |input: &Input| matches!(input, Input::State(_) | Input::Elapsed);
+        let set = self
+            .actions
+            .iter()
+            .take(1)
+            .flat_map(|action| &action.parameters);
+        let set = set.map(|(name, _)| name.value.clone());
+        set.filter(|name| names.tape.inputs(&[names.ids[name]]).iter().any(varies))
+            .collect()
     }
 
     fn unknowns(&self) -> impl Iterator<Item = &(Text, Range)> {
@@ -191,7 +209,8 @@ impl SystemText {
                 let message = format!("the state variable `{name}` has no equation");
                 SourceError::new(&self.equations.span, message)
             };
-            let value = scope.value(&parse(body.ok_or_else(missing)?)?)?;
+            let role = format!("the equation of `{name}`");
+            let value = scope.value(&parse(body.ok_or_else(missing)?)?, &role)?;
             Ok(scope.number(value))
         };
         bodies.into_iter().zip(state).map(equation).collect()
@@ -205,7 +224,7 @@ fn feature(names: &mut Names, name: &Text) -> Result<Id, SourceError> {
         return Err(SourceError::new(&name.span, message));
     }
     let mut scope = names.scope();
-    let id = scope.value(&syntax)?;
+    let id = scope.value(&syntax, "a feature")?;
     check_reads_state_only(scope.tape, id, name, "a feature")?;
     Ok(scope.number(id))
 }

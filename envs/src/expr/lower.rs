@@ -1,9 +1,11 @@
 //! Syntax tree to tape. A truth value may stand for a number (0 or 1), but a number is never a truth value.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::syntax::{Form, Node, Operator as Sign, Syntax};
 use super::{MAX_OPERATIONS, derived};
+use crate::describe::{Notes, Operation};
 use crate::source::{SourceError, Span};
 use crate::{Decimal, Function, Id, Input, Number, Op, Operator, Symbol, Tape};
 
@@ -62,20 +64,21 @@ pub struct Scope<'a> {
     pub names: &'a BTreeMap<String, Id>,
     /// The control period, which gives `t` its meaning.
     pub period: Option<Decimal>,
+    pub notes: &'a mut Notes,
 }
 
 /// A lowered node, and where it was written.
 type Operand<'a> = (Id, &'a Span);
 
 impl Scope<'_> {
-    /// The node of an expression of either kind.
-    pub fn value(&mut self, syntax: &Syntax) -> Result<Id, SourceError> {
-        self.root(syntax).map(|(id, _)| id)
+    /// The node of an expression of either kind. `role` says what it is: "the equation of `x`".
+    pub fn value(&mut self, syntax: &Syntax, role: &str) -> Result<Id, SourceError> {
+        self.root(syntax, role).map(|(id, _)| id)
     }
 
     /// The node of an expression that must be a truth value.
-    pub fn condition(&mut self, syntax: &Syntax) -> Result<Id, SourceError> {
-        let root = self.root(syntax)?;
+    pub fn condition(&mut self, syntax: &Syntax, role: &str) -> Result<Id, SourceError> {
+        let root = self.root(syntax, role)?;
         self.truth(root)
     }
 
@@ -93,10 +96,25 @@ impl Scope<'_> {
         STANDARD_NAMES.contains(&name)
     }
 
-    fn root<'s>(&mut self, syntax: &'s Syntax) -> Result<Operand<'s>, SourceError> {
+    fn root<'s>(&mut self, syntax: &'s Syntax, role: &str) -> Result<Operand<'s>, SourceError> {
         let mut lowered: Vec<Operand> = Vec::with_capacity(syntax.nodes.len());
+        let within = Arc::new((syntax.text.clone(), role.to_owned()));
         for node in &syntax.nodes {
+            let before = self.tape.len();
             lowered.push((self.node(node, &lowered)?, &node.span));
+            match &node.form {
+                Form::Name(name) if !self.notes.read.contains_key(name) => {
+                    self.notes.read.insert(name.clone(), node.span.clone());
+                }
+                Form::Binary(Sign::Divide | Sign::Power, ..) | Form::Call(..) => {
+                    self.notes.operations.push(Operation {
+                        nodes: before..self.tape.len(),
+                        span: node.span.clone(),
+                        within: within.clone(),
+                    });
+                }
+                _ => {}
+            }
             if self.tape.len() > MAX_OPERATIONS {
                 let message = format!(
                     "here the system passes the limit of {MAX_OPERATIONS} operations, in which a `flow` counts four times"
@@ -305,8 +323,9 @@ mod tests {
             tape: &mut Tape::default(),
             names: &BTreeMap::new(),
             period: None,
+            notes: &mut Notes::default(),
         };
-        let id = scope.value(&parse(&Text::alone(text))?)?;
+        let id = scope.value(&parse(&Text::alone(text))?, "a test")?;
         Ok(scope.tape.constant(id).unwrap())
     }
 

@@ -50,7 +50,10 @@ type Operators = [(Token<'static>, Operator)];
 pub fn parse(text: &Text) -> Result<Syntax, SourceError> {
     let mut parser = Parser {
         tokens: Tokens::new(&text.value, SYMBOLS),
-        syntax: Syntax::default(),
+        syntax: Syntax {
+            nodes: Vec::new(),
+            text: text.clone(),
+        },
         nesting: 0,
     };
     parser

@@ -1,12 +1,13 @@
 //! An expression's syntax tree.
 
-use crate::source::Span;
+use crate::source::{Span, Text};
 
 /// A syntax tree, laid out flat: a node's operands come before it, and the root is last. So a sum of any length is
 /// walked without recursion.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Syntax {
     pub nodes: Vec<Node>,
+    pub text: Text,
 }
 
 /// The index of a node in its [`Syntax`].

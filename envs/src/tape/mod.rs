@@ -239,8 +239,9 @@ impl Tape {
         outputs: &[Id],
         replacement: impl Fn(Input) -> Option<Id>,
     ) -> Vec<Id> {
-        let mut new = vec![Id(0); self.len()];
-        for id in self.needed(outputs) {
+        let needed = self.needed(outputs);
+        let mut new = vec![Id(0); needed.last().map_or(0, |last| last.index() + 1)];
+        for id in needed {
             new[id.index()] = match self[id] {
                 Op::Input(input) => replacement(input).unwrap_or(id),
                 op => self.push(op.map(|operand| new[operand.index()])),

@@ -11,9 +11,6 @@ use crate::arithmetic::Interval;
 use crate::problem::Problem;
 use crate::{Clause, Counterexample};
 
-/// The relative error of a simulated period.
-const TOLERANCE: f64 = 1e-5;
-
 /// A batch ends after about this much work, however long its runs should be, so that the clock is read in time.
 const MAX_WORK: u64 = 400_000;
 
@@ -72,13 +69,8 @@ pub struct Rig<N> {
 }
 
 impl<N: Simulated> Rig<N> {
-    /// A rig whose relative error in a period is about `tolerance`.
-    pub fn new(problem: &Problem, tolerance: f64) -> Self {
-        let corner: Vec<f64> = problem.limits[0].iter().map(|limits| limits.hi).collect();
-        let (mut system, substeps) = match problem.is_continuous() {
-            true => problem.system.refined(&corner, tolerance),
-            false => (problem.system.clone(), 1),
-        };
+    pub fn new(problem: &Problem) -> Self {
+        let mut system = problem.system.in_time(problem.property.time, 1);
         let (tape, conditions) = (&mut system.tape, problem.conditions);
         let one = tape.literal(1);
         let both = |truth: Option<_>| truth.map_or([one, one], |truth| [truth, tape.margin(truth)]);
@@ -86,7 +78,7 @@ impl<N: Simulated> Rig<N> {
             .map(both)
             .concat();
         Self {
-            simulator: Simulator::substepped(&system, substeps),
+            simulator: Simulator::new(&system),
             conditions: Probe::new(&system, &outputs),
         }
     }
@@ -111,8 +103,8 @@ pub struct Bench {
 impl Bench {
     pub fn new(problem: &Problem) -> Self {
         Self {
-            lanes: Rig::new(problem, TOLERANCE),
-            single: Rig::new(problem, TOLERANCE),
+            lanes: Rig::new(problem),
+            single: Rig::new(problem),
             tree: problem.tree.as_ref().map(LaneTree::new),
             weather_limits: Weather::limits(problem.system),
         }

@@ -29,10 +29,7 @@ impl Survey {
     /// Follows some runs from corners of the starts for up to `length` periods after `after`. A run ends sooner once
     /// it has failed, met its goal, or long been nowhere new.
     pub fn new(problem: &Problem, runs: usize, length: u64) -> Self {
-        let (mut rig, limits) = (
-            Rig::<f64>::new(problem, 1e-2),
-            Weather::limits(problem.system),
-        );
+        let (mut rig, limits) = (Rig::<f64>::new(problem), Weather::limits(problem.system));
         let mut random = Pcg64Mcg::seed_from_u64(0);
         let places: Vec<usize> = problem.variables[..problem.carried]
             .iter()

@@ -179,6 +179,7 @@ impl Case {
         let property = property
             .build(&mut system, &reset)
             .unwrap_or_else(|error| panic!("{error}: {self:?}"));
+        system.flow_substeps = system.accurate_substeps(None, std::slice::from_ref(&property));
         let tree = || {
             Tree::new(
                 system.spec.features.clone(),
