@@ -1,7 +1,7 @@
 //! Exported programs are compiled and run, and must decide as the tree does.
 
 use soundwood_envs::{Action, Policy, Random};
-use soundwood_trees::{MAX_DEPTH, Node, Tree, largest_f32_at_most};
+use soundwood_trees::{MAX_DEPTH, Node, Sum, Tree, largest_f32_at_most};
 
 use crate::support::Lab;
 
@@ -11,7 +11,7 @@ pub const ODD_NAMES: [&str; 3] = [
     "θ &amp; '''{}\u{202e}",
 ];
 
-/// A bushy tree, a chain down each side to the limit of depth, and a lone leaf.
+/// A bushy tree, a chain down each side to the limit of depth, a lone leaf, and oblique tests.
 pub fn trees() -> Vec<Tree> {
     let mut random = Random::new(5);
     let mut tree = |splits: usize,
@@ -59,8 +59,37 @@ pub fn trees() -> Vec<Tree> {
             1.0 - at as f64 / 1000.0
         }),
         tree(0, |at| (at, at), &varied),
+        oblique(),
     ]
 }
+
+/// For [`TIES`], the first sum is 0 only if no product is fused with it, and the second only if it is added in order.
+fn oblique() -> Tree {
+    let sums = [[-0.1, 0.1, 0.0], [1.0, 1.0, -1.0], [0.3, -1e-3, 2.5]];
+    let split = |feature, le, gt| Node::Split {
+        feature,
+        threshold: 0.0,
+        le,
+        gt,
+    };
+    let leaves = [0, 1, 2].map(|action| Node::Leaf(Action(action)));
+    let nodes = [[split(3, 1, 2), split(4, 3, 4), split(5, 5, 4)], leaves].concat();
+    let names = ODD_NAMES.map(String::from).to_vec();
+    Tree::oblique(
+        names.clone(),
+        names,
+        &sums.map(|weights| Sum::of_weights(&weights)),
+        &nodes,
+    )
+    .unwrap()
+}
+
+const TIES: [[f32; 3]; 4] = [
+    [3.0, 3.0, 9.0],
+    [-3.0, -3.0, 9.0],
+    [1.0, -1e20, -1e20],
+    [0.7, 0.7, 0.0],
+];
 
 /// Random inputs, and for every split an input that leads to it with each float next to its threshold.
 fn inputs(tree: &Tree) -> Vec<[f32; 3]> {
@@ -69,6 +98,7 @@ fn inputs(tree: &Tree) -> Vec<[f32; 3]> {
         .map(|_| [(); 3].map(|()| random.uniform(-1.2, 1.2) as f32))
         .collect();
     inputs.extend([[f32::NAN; 3], [f32::INFINITY; 3], [f32::NEG_INFINITY; 3]]);
+    inputs.extend(TIES);
     let mut pending = vec![(0, [0.0; 3])];
     while let Some((at, input)) = pending.pop() {
         if let Node::Split {
@@ -77,6 +107,7 @@ fn inputs(tree: &Tree) -> Vec<[f32; 3]> {
             le,
             gt,
         } = tree.nodes()[at]
+            && tree.sum(feature).is_none()
         {
             let with = |value| std::array::from_fn(|i| if i == feature { value } else { input[i] });
             let below = largest_f32_at_most(threshold);
@@ -133,7 +164,7 @@ int main(void) {
         );
         lab.tool(
             "cc",
-            "-std=c99 -Wall -Wextra -Werror -pedantic main.c -o program",
+            "-std=c99 -O2 -march=native -ffp-contract=fast -Wall -Wextra -Werror -pedantic main.c -o program",
         );
         lab.tool(lab.path("program"), "")
     });
@@ -157,4 +188,19 @@ fn main() {
         lab.tool("rustc", "--edition 2021 -D warnings main.rs -o program");
         lab.tool(lab.path("program"), "")
     });
+}
+
+#[test]
+fn ltl_refuses_an_oblique_test_by_name() {
+    let lab = Lab::empty();
+    lab.write("tilted.json", oblique().to_json());
+    lab.write(
+        "claim.toml",
+        "policy = 'tilted.json'\n[[property]]\nltl = 'G TRUE'\n",
+    );
+    lab.refuses(
+        "verify claim.toml",
+        &["tilted.json", "no oblique test", "-0.1 a"],
+    );
+    lab.refuses("export tilted.json --to dnf", &["no oblique test"]);
 }

@@ -122,7 +122,7 @@ fn a_run_records_its_substeps_and_one_of_format_1_has_one() {
         "refuted"
     );
 
-    for gentle in ["1 - x", "if(x > 0.7, -0.2, 0)"] {
+    for gentle in ["1 - x", "if(x > 0.7, -0.05, 0)"] {
         lab.result(&format!(
             "verify s.toml --set 'system.flow.x={gentle}' --out '{gentle}'"
         ));

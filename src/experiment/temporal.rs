@@ -113,9 +113,16 @@ pub fn adopt_policy(root: &mut Table, source: &mut Source) -> Result<(), Error> 
 
 fn model(file: &ModelFile) -> Read<TemporalModel> {
     let read_tree = |_| {
-        Tree::from_json(&file.text).map_err(|cause| {
-            SourceError::new(&file.name.span, format!("{}: {cause}", file.name.value))
-        })
+        let fault =
+            |cause| SourceError::new(&file.name.span, format!("{}: {cause}", file.name.value));
+        let tree = Tree::from_json(&file.text).map_err(|cause| fault(cause.to_string()))?;
+        match tree.sums() {
+            [] => Ok(tree),
+            _ => Err(fault(format!(
+                "LTL takes no oblique test, and this tree tests `{}`: each test must read one feature",
+                tree.label(tree.features().len())
+            ))),
+        }
     };
     let tree = (file.extension == "json")
         .then_some(())

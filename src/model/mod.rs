@@ -105,6 +105,9 @@ impl Model {
         teacher: Option<&'a Teacher>,
     ) -> Judge<'a> {
         match self {
+            Self::System(_) if tree.is_some_and(|tree| !tree.sums().is_empty()) => {
+                Box::new(|_, _| Err(Error::invalid("proofs about a system take no oblique test")))
+            }
             Self::System(model) => Box::new(move |index, options| {
                 Ok(model.verify(&model.properties[index], tree, options))
             }),

@@ -8,7 +8,7 @@ use crate::words::counted;
 
 /// A diagram is cut at the depth at which it would pass this many rows.
 const MAX_ROWS: usize = 160;
-const MAX_LABEL: usize = 60;
+const MAX_LABEL: usize = 100;
 
 const FONT: i32 = 18;
 /// The width of a character of the monospaced font.
@@ -29,7 +29,10 @@ fn rows(tree: &Tree, max_depth: usize) -> Vec<Row> {
     let mut rows = Vec::new();
     let mut pending = vec![(0..tree.nodes().len(), 0, None)];
     while let Some((nodes, depth, parent)) = pending.pop().filter(|_| rows.len() <= MAX_ROWS) {
-        let short = |name: &String| name.chars().take(MAX_LABEL).collect::<String>();
+        let short = |name: &str| match name.char_indices().nth(MAX_LABEL) {
+            Some((end, _)) => format!("{}…", &name[..end]),
+            None => name.to_owned(),
+        };
         let (label, colour) = match tree.nodes()[nodes.start] {
             Node::Leaf(action) => (
                 short(&tree.actions()[action.index()]),
@@ -48,7 +51,7 @@ fn rows(tree: &Tree, max_depth: usize) -> Vec<Row> {
                 pending.push((gt..nodes.end, depth + 1, Some((rows.len(), "no"))));
                 pending.push((le..gt, depth + 1, Some((rows.len(), "yes"))));
                 (
-                    format!("{} ≤ {threshold:?}", short(&tree.features()[feature])),
+                    format!("{} ≤ {threshold:?}", short(&tree.label(feature))),
                     GREY.mix(0.2),
                 )
             }

@@ -1,5 +1,7 @@
 //! A tree's decision regions.
 
+use std::collections::HashSet;
+
 use plotters::style::Color;
 use rayon::prelude::*;
 use soundwood_envs::{Policy, Probe};
@@ -55,10 +57,7 @@ pub fn gallery(model: &SystemModel, tree: &Tree) -> Gallery {
     let rest: Vec<f32> = (0..system.observe.len()).map(median).collect();
 
     let features = features(tree);
-    let read = features
-        .iter()
-        .filter(|(_, thresholds)| !thresholds.is_empty())
-        .count();
+    let read = tree.features_read().collect::<HashSet<_>>().len();
     let shown: Vec<_> = features.iter().take(read.clamp(2, MAX_FEATURES)).collect();
     let views: Vec<Vec<_>> = match shown.len() {
         1 => vec![shown],
@@ -86,15 +85,18 @@ pub fn gallery(model: &SystemModel, tree: &Tree) -> Gallery {
     )
 }
 
-/// The features, from the one that the tree splits on most down to those that it never reads, with their thresholds.
+/// The features, from the one that the tree splits on most down to those that it never reads, with the thresholds of their
+/// own tests.
 fn features(tree: &Tree) -> Vec<(usize, Vec<f64>)> {
     let mut features: Vec<_> = (0..tree.features().len())
         .map(|feature| (feature, Vec::new()))
         .collect();
-    for (feature, threshold) in tree.splits() {
+    for (feature, threshold) in tree.splits().filter(|split| tree.sum(split.0).is_none()) {
         features[feature].1.push(threshold);
     }
-    features.sort_by_key(|(_, thresholds)| std::cmp::Reverse(thresholds.len()));
+    let mut reads = vec![0; features.len()];
+    tree.features_read().for_each(|feature| reads[feature] += 1);
+    features.sort_by_key(|&(feature, _)| std::cmp::Reverse(reads[feature]));
     features
 }
 

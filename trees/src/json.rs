@@ -11,9 +11,10 @@ use serde_json::{error::Category, json};
 use soundwood_envs::{Action, plain_words};
 
 use crate::tree::NOT_FINITE;
-use crate::{MAX_DEPTH, MAX_NODES, Node, Tree, TreeError, dtcontrol};
+use crate::{MAX_DEPTH, MAX_NODES, Node, Sum, Tree, TreeError, dtcontrol};
 
-const FORMAT: u32 = 1;
+/// The format that brought oblique tests. A tree without any is written in format 1.
+const OBLIQUE: u32 = 2;
 
 /// Deeper nodes are indented no further, so that a file's size is linear in its nodes.
 const MAX_INDENT: usize = 40;
@@ -27,30 +28,47 @@ impl Tree {
             Err(_) if dtcontrol::is_dtcontrol(text) => return dtcontrol::read(text),
             header => header.map_err(located)?,
         };
-        let mut nodes = Vec::new();
+        let (mut nodes, mut sums) = (Vec::new(), Vec::new());
         let mut reader = serde_json::Deserializer::from_str(text);
         reader.disable_recursion_limit();
         let root = Subtree {
             header: &header,
             nodes: &mut nodes,
+            sums: &mut sums,
             depth: 0,
         };
         reader.deserialize_map(Root(root)).map_err(located)?;
-        Tree::new(header.features, header.actions, &nodes)
+        Tree::oblique(header.features, header.actions, &sums, &nodes)
     }
 
     /// The text of this tree's file.
     pub fn to_json(&self) -> String {
-        let (features, actions) = (json!(self.features()), json!(self.actions()));
+        // A file's sums are added in the order of its features.
+        let mut listed: Vec<usize> = (0..self.features().len()).collect();
+        let mut slots = self.order().to_vec();
+        slots.sort_unstable();
+        (slots.iter().zip(self.order())).for_each(|(&slot, &feature)| listed[slot] = feature);
+        let mut places = listed.clone();
+        (listed.iter().zip(0..)).for_each(|(&feature, place)| places[feature] = place);
+        let features: Vec<&String> = listed.iter().map(|&at| &self.features()[at]).collect();
+        let (features, actions) = (json!(features), json!(self.actions()));
+        let format = if self.sums().is_empty() { 1 } else { OBLIQUE };
         let mut text = format!(
-            "{{\"format\": {FORMAT},\n \"features\": {features},\n \"actions\": {actions},\n \"root\": "
+            "{{\"format\": {format},\n \"features\": {features},\n \"actions\": {actions},\n \"root\": "
         );
-        self.write_json(&mut text, 0, 2)
+        self.write_json(&mut text, &places, 0, 2)
             .expect("a string takes any text");
         text + "}\n"
     }
 
-    fn write_json(&self, out: &mut String, at: usize, indent: usize) -> fmt::Result {
+    /// `places` has each feature's index in the file.
+    fn write_json(
+        &self,
+        out: &mut String,
+        places: &[usize],
+        at: usize,
+        indent: usize,
+    ) -> fmt::Result {
         match self.nodes()[at] {
             Node::Leaf(action) => write!(out, "{{\"action\": {}}}", action.index()),
             Node::Split {
@@ -59,13 +77,18 @@ impl Tree {
                 le,
                 gt,
             } => {
-                write!(
-                    out,
-                    "{{\"feature\": {feature}, \"threshold\": {threshold:?}"
-                )?;
+                match self.sum(feature) {
+                    None => write!(out, "{{\"feature\": {}", places[feature])?,
+                    Some(Sum(terms)) => {
+                        let mut weights = vec![0.0; places.len()];
+                        (terms.iter()).for_each(|&(at, weight)| weights[places[at]] = weight);
+                        write!(out, "{{\"weights\": {weights:?}")?;
+                    }
+                }
+                write!(out, ", \"threshold\": {threshold:?}")?;
                 for (key, child) in [("le", le), ("gt", gt)] {
                     write!(out, ",\n{:indent$}\"{key}\": ", "")?;
-                    self.write_json(out, child, MAX_INDENT.min(indent + 1))?;
+                    self.write_json(out, places, child, MAX_INDENT.min(indent + 1))?;
                 }
                 write!(out, "}}")
             }
@@ -96,19 +119,27 @@ pub(crate) fn locate(text: &str, error: &serde_json::Error) -> TreeError {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a tree file's object")]
 struct Header {
-    #[serde(rename = "format", deserialize_with = "known_format")]
-    _format: (),
+    #[serde(deserialize_with = "known_format")]
+    format: u32,
+    #[serde(rename = "controls", default, deserialize_with = "no_controls")]
+    _controls: (),
     features: Vec<String>,
     actions: Vec<String>,
     #[serde(rename = "root")]
     _root: IgnoredAny,
 }
 
-fn known_format<'de, D: Deserializer<'de>>(reader: D) -> Result<(), D::Error> {
+fn no_controls<'de, D: Deserializer<'de>>(_: D) -> Result<(), D::Error> {
+    Err(Error::custom(
+        "this release reads trees of `actions`, and none of continuous `controls`",
+    ))
+}
+
+fn known_format<'de, D: Deserializer<'de>>(reader: D) -> Result<u32, D::Error> {
     match f64::deserialize(reader)? {
-        format if format == f64::from(FORMAT) => Ok(()),
+        format if format == 1.0 || format == f64::from(OBLIQUE) => Ok(format as u32),
         format => Err(Error::custom(format!(
-            "the file has format {format}, and this release reads format {FORMAT}"
+            "the file has format {format}, and this release reads formats 1 and {OBLIQUE}"
         ))),
     }
 }
@@ -140,6 +171,7 @@ impl<'de> Visitor<'de> for Root<'_> {
 enum Key {
     Action,
     Feature,
+    Weights,
     Threshold,
     Le,
     Gt,
@@ -149,6 +181,7 @@ enum Key {
 struct Subtree<'a> {
     header: &'a Header,
     nodes: &'a mut Vec<Node>,
+    sums: &'a mut Vec<Sum>,
     depth: usize,
 }
 
@@ -157,6 +190,7 @@ impl Subtree<'_> {
         Subtree {
             header: self.header,
             nodes: self.nodes,
+            sums: self.sums,
             depth,
         }
     }
@@ -198,12 +232,18 @@ impl<'de> Visitor<'de> for Subtree<'_> {
                     let index = index("feature", map.next_value()?, &header.features)?;
                     feature.replace(index).is_some()
                 }
+                Key::Weights => {
+                    self.sums.push(sum(&map.next_value::<Vec<f64>>()?, header)?);
+                    (feature.replace(header.features.len() + self.sums.len() - 1)).is_some()
+                }
                 Key::Threshold => threshold.replace(map.next_value()?).is_some(),
                 Key::Le => (le.replace(map.next_value_seed(self.at_depth(below))?)).is_some(),
                 Key::Gt => (gt.replace(map.next_value_seed(self.at_depth(below))?)).is_some(),
             };
             if repeated {
-                return Err(Error::custom("this key stands twice in one node"));
+                return Err(Error::custom(
+                    "this key stands twice in one node, or `feature` beside `weights`",
+                ));
             }
         }
         self.nodes[at] = match (action, feature, threshold, le, gt) {
@@ -216,11 +256,26 @@ impl<'de> Visitor<'de> for Subtree<'_> {
             },
             _ => {
                 return Err(Error::custom(
-                    "a node needs either `action` alone, or all of `feature`, `threshold`, `le` and `gt`",
+                    "a node needs either `action` alone, or all of `feature` or `weights`, `threshold`, `le` and `gt`",
                 ));
             }
         };
         Ok(at)
+    }
+}
+
+fn sum<E: Error>(weights: &[f64], header: &Header) -> Result<Sum, E> {
+    let (found, count) = (weights.len(), header.features.len());
+    if header.format < OBLIQUE {
+        Err(E::custom(format!(
+            "`weights` needs `\"format\": {OBLIQUE}`"
+        )))
+    } else if found != count {
+        Err(E::custom(format!(
+            "`weights` has {found} numbers, and needs one for each of the {count} features"
+        )))
+    } else {
+        Ok(Sum::of_weights(weights))
     }
 }
 

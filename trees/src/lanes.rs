@@ -5,7 +5,7 @@ use std::sync::Arc;
 use multiversion::multiversion;
 use soundwood_envs::{Action, Float, LANES, Lanes, Policy};
 
-use crate::{Node, Tree, largest_f32_at_most};
+use crate::{Node, Sum, Tree, largest_f32_at_most};
 
 /// Up to here, making every test in every lane is faster than walking the tree for each.
 const MAX_BRANCH_FREE: usize = 255;
@@ -17,6 +17,9 @@ pub struct LaneTree {
     large: Option<Arc<Tree>>,
     /// The tests, children first.
     steps: Vec<Step>,
+    /// The oblique tests, with their thresholds.
+    sums: Vec<(Sum, f64)>,
+    /// The features, and then for each oblique test 0 where it holds and 1 elsewhere.
     readings: Vec<Lanes<f32>>,
     registers: Vec<Lanes<f32>>,
     /// The register that ends up with the action.
@@ -42,6 +45,7 @@ impl LaneTree {
             Node::Leaf(action) => action.index(),
             Node::Split { .. } => actions + node,
         };
+        let (width, mut sums) = (tree.features().len(), Vec::new());
         let step = |(node, split): (usize, &Node)| match *split {
             Node::Leaf(_) => None,
             Node::Split {
@@ -49,13 +53,20 @@ impl LaneTree {
                 threshold,
                 le,
                 gt,
-            } => Some(Step {
-                feature,
-                limit: largest_f32_at_most(threshold),
-                le: register(le),
-                gt: register(gt),
-                result: register(node),
-            }),
+            } => {
+                sums.extend(tree.sum(feature).map(|sum| (sum.clone(), threshold)));
+                let (feature, limit) = match feature < width {
+                    true => (feature, largest_f32_at_most(threshold)),
+                    false => (width + sums.len() - 1, 0.0),
+                };
+                Some(Step {
+                    feature,
+                    limit,
+                    le: register(le),
+                    gt: register(gt),
+                    result: register(node),
+                })
+            }
         };
         let is_small = nodes.len() <= MAX_BRANCH_FREE;
         let steps: Vec<Step> = nodes
@@ -70,18 +81,19 @@ impl LaneTree {
         Self {
             large: (!is_small).then(|| tree.clone().into()),
             steps,
-            readings: vec![Lanes::default(); tree.features().len()],
+            readings: vec![Lanes::default(); width + sums.len()],
+            sums,
             registers: registers.collect(),
             root: register(0),
         }
     }
 
-    /// How many tests a decision takes.
+    /// How many tests a decision takes, with each term of a sum as one more.
     pub fn splits(&self) -> usize {
         if self.large.is_some() {
             MAX_BRANCH_FREE
         } else {
-            self.steps.len()
+            self.steps.len() + self.sums.iter().map(|(sum, _)| sum.0.len()).sum::<usize>()
         }
     }
 
@@ -97,6 +109,17 @@ fn act<F: Float>(tree: &mut LaneTree, features: &[Lanes<F>]) -> Lanes<F> {
     for (reading, feature) in tree.readings.iter_mut().zip(features) {
         for lane in 0..LANES {
             reading.0[lane] = feature.0[lane].widen() as f32;
+        }
+    }
+    for (at, (Sum(terms), threshold)) in tree.sums.iter().enumerate() {
+        let mut sum = [0.0; LANES];
+        for &(feature, weight) in terms {
+            for (sum, &reading) in sum.iter_mut().zip(&tree.readings[feature].0) {
+                *sum += weight * f64::from(reading);
+            }
+        }
+        for (side, sum) in tree.readings[features.len() + at].0.iter_mut().zip(sum) {
+            *side = 1.0 - f32::from(sum <= *threshold);
         }
     }
     if let Some(large) = &tree.large {
@@ -141,7 +164,7 @@ mod tests {
             let splits = (1usize << depth) - 1;
             let node = |i: usize| match i < splits {
                 true => Node::Split {
-                    feature: i % 2,
+                    feature: i % 3,
                     threshold: (i * 7 % 11) as f64 / 10.0,
                     le: 2 * i + 1,
                     gt: 2 * i + 2,
@@ -150,7 +173,13 @@ mod tests {
             };
             let nodes: Vec<Node> = (0..=2 * splits).map(node).collect();
             let names = |names: &str| names.split(' ').map(String::from).collect();
-            let tree = Tree::new(names("x y"), names("a b c"), &nodes).unwrap();
+            let tree = Tree::oblique(
+                names("x y"),
+                names("a b c"),
+                &[Sum::of_weights(&[1.5, -0.5])],
+                &nodes,
+            )
+            .unwrap();
             let features = [3, 5]
                 .map(|step| Lanes(std::array::from_fn(|lane| (lane * step % 13) as f64 / 10.0)));
             let actions = LaneTree::new(&tree).act(&features);

@@ -7,11 +7,13 @@ mod lanes;
 mod names;
 mod print;
 mod simplify;
+mod sum;
 mod threshold;
 mod tree;
 
 pub use export::Language;
 pub use lanes::LaneTree;
 pub use names::{Conventions, Match, Numbered, Rule, positions};
+pub use sum::Sum;
 pub use threshold::{largest_f32_at_most, short_threshold};
 pub use tree::{MAX_DEPTH, MAX_NODES, Node, Tree, TreeError};

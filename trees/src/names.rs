@@ -6,7 +6,7 @@ use std::fmt::{self, Display};
 
 use soundwood_envs::{Action, Spec};
 
-use crate::{Node, Tree, TreeError};
+use crate::{Node, Sum, Tree, TreeError};
 
 /// More pairs than this are counted and not spelt out.
 const SHOWN_PAIRS: usize = 16;
@@ -248,7 +248,7 @@ impl Tree {
         conventions: &Conventions,
     ) -> Result<(Tree, Vec<Match>), TreeError> {
         let mut is_used = [self.features(), self.actions()].map(|names| vec![false; names.len()]);
-        self.splits().for_each(|(at, _)| is_used[0][at] = true);
+        self.features_read().for_each(|at| is_used[0][at] = true);
         for node in self.nodes() {
             if let Node::Leaf(action) = node {
                 is_used[1][action.index()] = true;
@@ -271,10 +271,29 @@ impl Tree {
         for node in &mut nodes {
             match node {
                 Node::Leaf(action) => *action = Action::at(actions[action.index()]),
-                Node::Split { feature, .. } => *feature = features[*feature],
+                Node::Split { feature, .. } => {
+                    let sum = || *feature - features.len() + spec.features.len();
+                    *feature = features.get(*feature).copied().unwrap_or_else(sum);
+                }
             }
         }
-        let tree = Tree::new(spec.features.clone(), spec.actions.clone(), &nodes)?;
+        // Sums keep their order of addition, on which their rounding depends.
+        let moved = |sum: &Sum| {
+            Sum(sum
+                .0
+                .iter()
+                .map(|&(at, weight)| (features[at], weight))
+                .collect())
+        };
+        let sums: Vec<Sum> = self.sums().iter().map(moved).collect();
+        let order = self.order().iter().map(|&at| features[at]).collect();
+        let tree = Tree::ordered(
+            spec.features.clone(),
+            spec.actions.clone(),
+            &sums,
+            order,
+            &nodes,
+        )?;
         Ok((tree, of_features.into_iter().chain(of_actions).collect()))
     }
 }

@@ -1,4 +1,4 @@
-//! A tree as indented text. Thresholds are never rounded, so the text is the tree.
+//! A tree as indented text. Numbers are never rounded, so the text is the tree.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -13,7 +13,24 @@ impl Display for Tree {
     }
 }
 
+fn exact(number: f64) -> String {
+    match number == 0.0 || (1e-7..1e16).contains(&number.abs()) {
+        true => number.to_string(),
+        false => format!("{number:e}"),
+    }
+}
+
 impl Tree {
+    /// What a split on `feature` tests: a name, or a sum such as `-0.02 position + velocity`.
+    pub fn label(&self, feature: usize) -> String {
+        let term = |at: usize, weight| match weight {
+            1.0 => self.features()[at].clone(),
+            _ => format!("{} {}", exact(weight), self.features()[at]),
+        };
+        self.sum(feature)
+            .map_or_else(|| term(feature, 1.0), |sum| sum.written(term))
+    }
+
     /// Writes a leaf's action, or a split's two branches, the first opened by `keyword`.
     fn write_body(
         &self,
@@ -33,13 +50,13 @@ impl Tree {
                 if at > 0 {
                     writeln!(out)?;
                 }
-                let name = &self.features()[feature];
-                write!(out, "{:indent$}{keyword} {name} <= ", "")?;
-                if threshold == 0.0 || (1e-7..1e16).contains(&threshold.abs()) {
-                    write!(out, "{threshold}:")?;
-                } else {
-                    write!(out, "{threshold:e}:")?;
-                }
+                let left = self.label(feature);
+                write!(
+                    out,
+                    "{:indent$}{keyword} {left} <= {}:",
+                    "",
+                    exact(threshold)
+                )?;
                 self.write_body(out, le, indent + 4, "if")?;
                 if let Node::Leaf(_) = self.nodes()[gt] {
                     write!(out, "\n{:indent$}else:", "")?;

@@ -7,7 +7,11 @@ impl Tree {
     pub fn simplified(&self) -> Tree {
         let mut pruner = Pruner {
             nodes: self.nodes().to_vec(),
-            ranges: vec![(f32::NEG_INFINITY, f32::INFINITY); self.features().len()],
+            features: self.features().len(),
+            ranges: vec![
+                (f64::NEG_INFINITY, f64::INFINITY);
+                self.features().len() + self.sums().len()
+            ],
         };
         pruner.prune(0);
         self.with_nodes(&pruner.nodes)
@@ -23,8 +27,10 @@ enum Side {
 
 struct Pruner {
     nodes: Vec<Node>,
-    /// For each feature, the least and the greatest value that reach the current node.
-    ranges: Vec<(f32, f32)>,
+    features: usize,
+    /// For each feature and then each sum, the least and the greatest value that reach the current node. Each sum is
+    /// taken to be independent of the rest, which can only keep more of the tree.
+    ranges: Vec<(f64, f64)>,
 }
 
 impl Pruner {
@@ -59,9 +65,9 @@ impl Pruner {
         } = self.nodes[at]
         {
             let (low, high) = self.ranges[feature];
-            if f64::from(high) <= threshold {
+            if high <= threshold {
                 at = le;
-            } else if f64::from(low) > threshold {
+            } else if low > threshold {
                 at = gt;
             } else {
                 break;
@@ -100,9 +106,13 @@ impl Pruner {
     ) -> T {
         let (low, high) = self.ranges[feature];
         let cut = largest_f32_at_most(threshold);
+        let (last, first) = match feature < self.features {
+            true => (cut.into(), cut.next_up().into()),
+            false => (threshold, threshold.next_up()),
+        };
         self.ranges[feature] = match side {
-            Side::Le => (low, cut),
-            Side::Gt => (cut.next_up(), high),
+            Side::Le => (low, last),
+            Side::Gt => (first, high),
         };
         let result = work(self);
         self.ranges[feature] = (low, high);

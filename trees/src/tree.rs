@@ -1,11 +1,11 @@
 //! The tree itself, and how it decides.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::hint::select_unpredictable;
 
 use soundwood_envs::{Action, Policy};
 
-use crate::Match;
+use crate::{Match, Sum};
 
 /// The most splits on one path. Code may recurse this deep on an ordinary thread's stack.
 pub const MAX_DEPTH: usize = 1000;
@@ -17,8 +17,9 @@ pub const MAX_NODES: usize = 10_000_000;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Node {
     Leaf(Action),
-    /// Goes to `le` if `f64::from(observation[feature]) <= threshold`, and otherwise to `gt`.
+    /// Goes to `le` if the feature's [value](Tree::value) is at most `threshold`, and otherwise to `gt`.
     Split {
+        /// An index into the tree's features and then, for an oblique test, on into its [sums](Tree::sums).
         feature: usize,
         threshold: f64,
         le: usize,
@@ -70,12 +71,16 @@ pub enum TreeError {
 /// A decision tree over named features and actions.
 ///
 /// Its nodes lie in pre-order: the root is at index 0, and children follow their parent.
-/// Every index is in range and every threshold is finite.
+/// Every index is in range and every threshold and weight is finite.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tree {
     features: Vec<String>,
     actions: Vec<String>,
     nodes: Vec<Node>,
+    /// Distinct, and each in use.
+    sums: Vec<Sum>,
+    /// The features that sums read, in the order in which every sum adds them.
+    order: Vec<usize>,
 }
 
 impl Tree {
@@ -85,19 +90,89 @@ impl Tree {
         actions: Vec<String>,
         nodes: &[Node],
     ) -> Result<Self, TreeError> {
+        Self::oblique(features, actions, &[], nodes)
+    }
+
+    /// The same with oblique tests: a split's `feature` counts on into `sums`, whose terms are added in the features' order.
+    pub fn oblique(
+        features: Vec<String>,
+        actions: Vec<String>,
+        sums: &[Sum],
+        nodes: &[Node],
+    ) -> Result<Self, TreeError> {
+        let order = (0..features.len()).collect();
+        Self::ordered(features, actions, sums, order, nodes)
+    }
+
+    /// `order` lists every feature that a sum reads.
+    pub(crate) fn ordered(
+        features: Vec<String>,
+        actions: Vec<String>,
+        sums: &[Sum],
+        order: Vec<usize>,
+        nodes: &[Node],
+    ) -> Result<Self, TreeError> {
         distinct("feature", &features)?;
         distinct("action", &actions)?;
         let mut tree = Self {
             features,
             actions,
             nodes: Vec::with_capacity(nodes.len()),
+            sums: Vec::new(),
+            order,
         };
-        tree.copy(nodes, 0, 0)?;
+        tree.copy(nodes, sums, 0, 0)?;
+        tree.gather(sums)?;
         Ok(tree)
     }
 
+    /// Takes each of `sums` that a node uses, once, and numbers them anew. One feature with a weight of 1 is no sum.
+    fn gather(&mut self, sums: &[Sum]) -> Result<(), TreeError> {
+        let ranks: HashMap<usize, usize> = self.order.iter().copied().zip(0..).collect();
+        let (width, mut known) = (self.features.len(), HashMap::new());
+        for node in &mut self.nodes {
+            let Node::Split { feature, .. } = node else {
+                continue;
+            };
+            let Some(at) = feature.checked_sub(width) else {
+                continue;
+            };
+            let mut terms = sums[at].0.clone();
+            terms.sort_by_key(|term| ranks.get(&term.0));
+            if !(terms.iter()).all(|term| ranks.contains_key(&term.0) && term.1.is_normal())
+                || terms.windows(2).any(|pair| pair[0].0 == pair[1].0)
+            {
+                let cause =
+                    "a sum takes each feature once, with a finite weight from 2.3e-308 up in size";
+                return Err(TreeError::Invalid(cause.into()));
+            }
+            let key: Vec<_> = terms
+                .iter()
+                .map(|term| (term.0, term.1.to_bits()))
+                .collect();
+            *feature = match terms[..] {
+                [(only, 1.0)] => only,
+                _ => *known.entry(key).or_insert_with(|| {
+                    self.sums.push(Sum(terms));
+                    width + self.sums.len() - 1
+                }),
+            };
+        }
+        let read: HashSet<usize> = (self.sums.iter().flat_map(|sum| &sum.0))
+            .map(|term| term.0)
+            .collect();
+        self.order.retain(|feature| read.contains(feature));
+        Ok(())
+    }
+
     /// Appends the subtree at `source[at]`, checking it, and returns its new index.
-    fn copy(&mut self, source: &[Node], at: usize, depth: usize) -> Result<usize, TreeError> {
+    fn copy(
+        &mut self,
+        source: &[Node],
+        sums: &[Sum],
+        at: usize,
+        depth: usize,
+    ) -> Result<usize, TreeError> {
         let missing = |kind, index| TreeError::Invalid(format!("there is no {kind} {index}"));
         if depth > MAX_DEPTH {
             return Err(TreeError::TooDeep);
@@ -113,7 +188,7 @@ impl Tree {
                 return Err(missing("action", action.index()));
             }
             Node::Leaf(_) => {}
-            Node::Split { feature, .. } if feature >= self.features.len() => {
+            Node::Split { feature, .. } if feature >= self.features.len() + sums.len() => {
                 return Err(missing("feature", feature));
             }
             Node::Split { threshold, .. } if !threshold.is_finite() => {
@@ -125,20 +200,31 @@ impl Tree {
                 le,
                 gt,
             } => {
+                let sum = feature.checked_sub(self.features.len()).map(|at| &sums[at]);
+                if sum.is_some_and(|sum| sum.0.is_empty()) {
+                    self.nodes.pop();
+                    return self.copy(
+                        source,
+                        sums,
+                        if threshold >= 0.0 { le } else { gt },
+                        depth + 1,
+                    );
+                }
                 self.nodes[index] = Node::Split {
                     feature,
                     threshold,
-                    le: self.copy(source, le, depth + 1)?,
-                    gt: self.copy(source, gt, depth + 1)?,
+                    le: self.copy(source, sums, le, depth + 1)?,
+                    gt: self.copy(source, sums, gt, depth + 1)?,
                 };
             }
         }
         Ok(index)
     }
 
-    /// A tree with the same names and other nodes.
+    /// A tree with the same names and sums, and other nodes.
     pub fn with_nodes(&self, nodes: &[Node]) -> Result<Self, TreeError> {
-        Self::new(self.features.clone(), self.actions.clone(), nodes)
+        let (features, actions) = (self.features.clone(), self.actions.clone());
+        Self::ordered(features, actions, &self.sums, self.order.clone(), nodes)
     }
 
     pub fn features(&self) -> &[String] {
@@ -153,7 +239,44 @@ impl Tree {
         &self.nodes
     }
 
-    /// The feature and the threshold of each split.
+    /// The left sides of the oblique tests. An axis-aligned tree has none.
+    pub fn sums(&self) -> &[Sum] {
+        &self.sums
+    }
+
+    /// The sum that a split's `feature` stands for, if the test is oblique.
+    #[inline]
+    pub fn sum(&self, feature: usize) -> Option<&Sum> {
+        self.sums.get(feature.checked_sub(self.features.len())?)
+    }
+
+    /// The features that a split's `feature` reads, with their weights, in the order in which they are added.
+    pub fn terms(&self, feature: usize) -> impl Iterator<Item = (usize, f64)> {
+        let sum = self.sum(feature);
+        let terms = sum.into_iter().flat_map(|sum| sum.0.iter().copied());
+        terms.chain(sum.is_none().then_some((feature, 1.0)))
+    }
+
+    pub(crate) fn order(&self) -> &[usize] {
+        &self.order
+    }
+
+    /// What a split on `feature` compares with its threshold.
+    #[inline]
+    pub fn value(&self, feature: usize, observation: &[f32]) -> f64 {
+        match self.sum(feature) {
+            None => observation[feature].into(),
+            Some(sum) => sum.value(observation),
+        }
+    }
+
+    /// Each feature that a split reads, once for each such split.
+    pub fn features_read(&self) -> impl Iterator<Item = usize> {
+        let terms = self.splits().flat_map(|(feature, _)| self.terms(feature));
+        terms.map(|term| term.0)
+    }
+
+    /// The `feature` and the threshold of each split.
     pub fn splits(&self) -> impl Iterator<Item = (usize, f64)> {
         self.nodes.iter().filter_map(|node| match *node {
             Node::Split {
@@ -192,7 +315,7 @@ impl Policy for Tree {
                     le,
                     gt,
                 } => {
-                    let below = f64::from(observation[feature]) <= threshold;
+                    let below = self.value(feature, observation) <= threshold;
                     at = if below { le } else { gt };
                 }
             }
@@ -215,11 +338,9 @@ impl Policy for Tree {
                             le,
                             gt,
                         } => {
-                            let seen = observations[(group * TOGETHER + row) * width + feature];
-                            (*at, moved) = (
-                                select_unpredictable(f64::from(seen) <= threshold, le, gt),
-                                true,
-                            );
+                            let seen = self
+                                .value(feature, &observations[(group * TOGETHER + row) * width..]);
+                            (*at, moved) = (select_unpredictable(seen <= threshold, le, gt), true);
                         }
                     }
                 }
@@ -228,7 +349,8 @@ impl Policy for Tree {
     }
 }
 
-pub(crate) const NOT_FINITE: &str = "a threshold must be a finite number, not NaN or infinity";
+pub(crate) const NOT_FINITE: &str =
+    "a threshold or a weight must be a finite number, not NaN or infinity";
 
 fn distinct(kind: &str, names: &[String]) -> Result<(), TreeError> {
     let mut seen = HashSet::new();

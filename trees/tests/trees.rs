@@ -1,12 +1,18 @@
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 use soundwood_envs::{Action, Policy, Spec};
-use soundwood_trees::{MAX_DEPTH, Node, Tree, TreeError, largest_f32_at_most, short_threshold};
+use soundwood_trees::{
+    MAX_DEPTH, Node, Sum, Tree, TreeError, largest_f32_at_most, short_threshold,
+};
 
 const FILE: &str = r#"{"format": 1, "features": ["position", "velocity"], "actions": ["left", "none", "right"],
  "root": {"feature": 1, "threshold": -0.0004,
   "le": {"action": 0},
   "gt": {"feature": 0, "threshold": 0.1, "le": {"action": 2}, "gt": {"action": 1}}}}"#;
+
+const OBLIQUE: &str = r#"{"format": 2, "features": ["a", "b", "c", "d"], "actions": ["no", "yes"],
+ "root": {"weights": [1, 1, -1, 0], "threshold": 0.5, "le": {"action": 0},
+  "gt": {"weights": [0, -2, 0.5, 0], "threshold": 1e-9, "le": {"action": 1}, "gt": {"action": 0}}}}"#;
 
 fn names(list: &str) -> Vec<String> {
     list.split(' ').map(String::from).collect()
@@ -85,7 +91,28 @@ fn a_bad_file_is_refused_with_its_place_and_cause() {
         (FILE.replace("\"le\"", "\"lt\""), 3, "`lt`"),
         (FILE.replace("\"le\"", "\"gt\""), 4, "twice"),
         (FILE.replace("\"threshold\": 0.1,", ""), 4, "all of"),
-        (FILE.replace("t\": 1", "t\": 2"), 1, "format 2"),
+        (FILE.replace("t\": 1", "t\": 3"), 1, "format 3"),
+        (
+            FILE.replace("feature\": 0", "weights\": [1, 2]"),
+            4,
+            "\"format\": 2",
+        ),
+        (
+            OBLIQUE.replace("0.5, 0]", "0.5]"),
+            3,
+            "each of the 4 features",
+        ),
+        (OBLIQUE.replace("0.5, 0]", "0.5, NaN]"), 3, "finite"),
+        (
+            OBLIQUE.replace("0.5, 0]", "0.5, 0], \"feature\": 0"),
+            3,
+            "beside `weights`",
+        ),
+        (
+            OBLIQUE.replace("actions", "controls"),
+            1,
+            "continuous `controls`",
+        ),
     ] {
         let message = Tree::from_json(&text).unwrap_err().to_string();
         assert!(message.starts_with(&format!("line {line},")), "{message}");
@@ -159,4 +186,63 @@ fn short_thresholds_separate_their_neighbours() {
         let threshold = short_threshold(below, below.next_up());
         assert_eq!(largest_f32_at_most(threshold), below);
     }
+}
+
+#[test]
+fn an_oblique_test_keeps_its_order_of_addition_in_any_environment_and_file() {
+    let tree = Tree::from_json(OBLIQUE).unwrap();
+    assert_eq!(
+        tree.to_string(),
+        "if a + b - c <= 0.5: no\nelif -2 b + 0.5 c <= 1e-9: yes\nelse: no"
+    );
+    // In this order the 1 is absorbed, and the sum is 0. From the other end it is 1. `d` is not read.
+    assert_eq!(tree.act(&[1.0, 1e20, 1e20, f32::NAN]), Action(0));
+    assert_eq!(tree.act(&[1.0, 1.0, 1.0, f32::NAN]), Action(1));
+
+    let spec = Spec {
+        name: "mirror".into(),
+        features: names("c e d b a"),
+        low: vec![],
+        high: vec![],
+        actions: names("no yes"),
+        max_steps: 1,
+        reward_threshold: None,
+    };
+    let mirrored = tree.for_spec(&spec).unwrap();
+    assert_eq!(mirrored.act(&[1e20, 0.0, 0.0, 1e20, 1.0]), Action(0));
+    assert_eq!(mirrored.act(&[1.0, 0.0, 0.0, 1.0, 1.0]), Action(1));
+    let saved = Tree::from_json(&mirrored.to_json()).unwrap();
+    assert_eq!(saved.for_spec(&spec).unwrap(), mirrored);
+}
+
+#[test]
+fn a_tree_is_written_in_the_oldest_format_that_can_say_it() {
+    let plain = OBLIQUE
+        .replace("[1, 1, -1, 0]", "[0, 0, 0, 1]")
+        .replace("[0, -2, 0.5, 0]", "[0, 0, 0, 0]");
+    let plain = Tree::from_json(&plain).unwrap();
+    assert_eq!(plain.to_string(), "if d <= 0.5: no\nelse: yes");
+    assert!(plain.to_json().starts_with("{\"format\": 1"));
+}
+
+#[test]
+fn simplifying_oblique_tests_changes_no_decision() {
+    let rng = &mut Pcg64::seed_from_u64(3);
+    let sums = [[1.0, 1.0], [0.5, -1.0], [1.0, 1.0]].map(|weights| Sum::of_weights(&weights));
+    let step = |rng: &mut Pcg64| f64::from(rng.random_range(-4..=4)) / 2.0;
+    let mut nodes = complete(7, rng, step).nodes().to_vec();
+    for node in &mut nodes {
+        if let Node::Split { feature, .. } = node {
+            *feature = rng.random_range(0..5);
+        }
+    }
+    let tree = Tree::oblique(names("x y"), names("a b"), &sums, &nodes).unwrap();
+    let simple = tree.simplified();
+    assert!(tree.sums().len() == 2 && simple.leaves() < tree.leaves() / 2);
+    let rows: Vec<f32> = (0..4000)
+        .map(|_| (step(rng) + step(rng) / 2.0) as f32)
+        .collect();
+    let mut actions = vec![Action(0); rows.len() / 2];
+    simple.act_all(&rows, &mut actions);
+    assert!(rows.chunks(2).map(|row| tree.act(row)).eq(actions));
 }

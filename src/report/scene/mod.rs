@@ -123,10 +123,8 @@ impl<'a> Scene<'a> {
 
     /// The features that the tree reads.
     fn sensed(&self) -> Vec<Id> {
-        let splits = self.tree.iter().flat_map(|tree| tree.splits());
-        splits
-            .map(|(feature, _)| self.system().observe[feature])
-            .collect()
+        let read = self.tree.iter().flat_map(|tree| tree.features_read());
+        read.map(|feature| self.system().observe[feature]).collect()
     }
 
     pub fn name(&self, axis: Axis) -> &'a str {

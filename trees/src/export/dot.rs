@@ -20,7 +20,7 @@ pub fn graph(tree: &Tree) -> String {
             } => format!(
                 "    n{at} [label=\"{} <= {threshold:?}\"];\n    \
                  n{at} -> n{le} [label=yes];\n    n{at} -> n{gt} [label=no];\n",
-                escaped(&tree.features()[feature])
+                escaped(&tree.label(feature))
             ),
         };
     }

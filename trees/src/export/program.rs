@@ -8,8 +8,9 @@ const PLAIN_NESTING: usize = 32;
 
 /// How a language writes the function's body.
 struct Dialect {
-    /// Whether a feature is at most a threshold.
-    test: fn(usize, f64) -> String,
+    /// A feature as a double, and its rounded product with a weight.
+    feature: fn(usize) -> String,
+    product: fn(&str, f64) -> String,
     /// The line that opens a block, and the line that opens it on the negated test.
     open: fn(&str) -> String,
     open_unless: fn(&str) -> String,
@@ -21,7 +22,8 @@ struct Dialect {
 
 pub fn c(tree: &Tree) -> String {
     let dialect = Dialect {
-        test: |feature, threshold| format!("(double)observation[{feature}] <= {threshold:?}"),
+        feature: |feature| format!("(double)observation[{feature}]"),
+        product: |feature, weight| format!("product({weight:?}, {feature})"),
         open: |test| format!("if ({test}) {{"),
         open_unless: |test| format!("if (!({test})) {{"),
         close: Some("}"),
@@ -35,13 +37,21 @@ pub fn c(tree: &Tree) -> String {
         };
         format!("\"{}\"", name.bytes().map(byte).collect::<String>())
     };
+    let product = match tree.sums() {
+        [] => "",
+        _ => {
+            "// `volatile` keeps the compiler from fusing the product with a sum, which would round otherwise.\n\
+              static double product(double weight, double feature) {\n    \
+              volatile double rounded = weight * feature;\n    return rounded;\n}\n\n"
+        }
+    };
     let ended = |names| list(names, quote, Some("0"));
     format!(
         "// A decision tree, exported by soundwood.\n\n\
          // The names of an observation's entries and of the actions. Each list ends with a null pointer.\n\
          const char *const FEATURES[] = {{{}}};\n\
          const char *const ACTIONS[] = {{{}}};\n\n\
-         // Returns an index into ACTIONS.\n\
+         {product}// Returns an index into ACTIONS.\n\
          int act(const float *observation) {{\n{}{}}}\n",
         ended(tree.features()),
         ended(tree.actions()),
@@ -56,7 +66,8 @@ pub fn c(tree: &Tree) -> String {
 
 pub fn rust(tree: &Tree) -> String {
     let dialect = Dialect {
-        test: |feature, threshold| format!("f64::from(observation[{feature}]) <= {threshold:?}"),
+        feature: |feature| format!("f64::from(observation[{feature}])"),
+        product: |feature, weight| format!("{weight:?} * {feature}"),
         open: |test| format!("if {test} {{"),
         open_unless: |test| format!("if !({test}) {{"),
         close: Some("}"),
@@ -85,7 +96,8 @@ pub fn rust(tree: &Tree) -> String {
 
 pub fn python(tree: &Tree) -> String {
     let dialect = Dialect {
-        test: |feature, threshold| format!("x[{feature}] <= {threshold:?}"),
+        feature: |feature| format!("x[{feature}]"),
+        product: |feature, weight| format!("{weight:?} * {feature}"),
         open: |test| format!("if {test}:"),
         open_unless: |test| format!("if not {test}:"),
         close: None,
@@ -147,8 +159,10 @@ impl Writer<'_> {
                     le,
                     gt,
                 } => {
-                    let test = (dialect.test)(feature, threshold);
-                    let name = &tree.features()[feature];
+                    let term = |at, weight| (dialect.product)(&(dialect.feature)(at), weight);
+                    let left = (tree.sum(feature))
+                        .map_or_else(|| (dialect.feature)(feature), |sum| sum.written(term));
+                    let (test, name) = (format!("{left} <= {threshold:?}"), &tree.label(feature));
                     if nesting < PLAIN_NESTING || gt - le <= end - gt {
                         self.line(nesting, &(dialect.open)(&test), name);
                         self.subtree(le, gt, nesting + 1);

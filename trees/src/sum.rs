@@ -1,0 +1,35 @@
+//! The left side of an oblique test.
+
+/// A weighted sum of features. It is taken in `f64` over the `f32` features, from the first term to the last, with each
+/// product rounded before it is added.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sum(pub Vec<(usize, f64)>);
+
+impl Sum {
+    /// With a weight for each feature, in their order. A feature whose weight is 0 is not read.
+    pub fn of_weights(weights: &[f64]) -> Self {
+        let terms = weights.iter().copied().enumerate();
+        Self(terms.filter(|term| term.1 != 0.0).collect())
+    }
+
+    #[inline]
+    pub fn value(&self, observation: &[f32]) -> f64 {
+        let add =
+            |sum, &(feature, weight): &(usize, f64)| sum + weight * f64::from(observation[feature]);
+        self.0.iter().fold(0.0, add)
+    }
+
+    /// As a formula. `term` writes a product, given its feature and the weight's magnitude.
+    pub fn written(&self, term: impl Fn(usize, f64) -> String) -> String {
+        let signed = |(at, &(feature, weight)): (usize, &(usize, f64))| {
+            let sign = match (at, weight < 0.0) {
+                (0, false) => "",
+                (0, true) => "-",
+                (_, false) => " + ",
+                (_, true) => " - ",
+            };
+            format!("{sign}{}", term(feature, weight.abs()))
+        };
+        self.0.iter().enumerate().map(signed).collect()
+    }
+}
