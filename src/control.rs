@@ -9,6 +9,7 @@ use soundwood_envs::{Action, Env, EnvError, ResetOptions, Spec, Step, World};
 use soundwood_trees::Tree;
 
 use crate::Error;
+use crate::error::Fault;
 use crate::results::{Checkpoint, DistillResult, PropertyResult, TrainResult};
 
 #[derive(Clone, Copy, Debug)]
@@ -132,6 +133,6 @@ pub fn on_threads<T: Send>(
         .num_threads(threads)
         .stack_size(STACK_BYTES)
         .build();
-    pool.map_err(|error| Error::Invalid(format!("cannot start {threads} threads: {error}")))?
+    pool.map_err(|error| Error::from(Fault::NoThreads(threads, error)))?
         .install(work)
 }

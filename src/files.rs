@@ -9,10 +9,11 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use soundwood_agents::Teacher;
-use soundwood_envs::{Spec, plain_words};
+use soundwood_envs::Spec;
 use soundwood_trees::Tree;
 use tempfile::{PathPersistError, TempPath};
 
+use crate::error::{Fault, Occupant};
 use crate::experiment::saved_policy;
 use crate::{Control, Error, FORMAT};
 
@@ -47,16 +48,13 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>, Error> {
         (file.take(MAX_BYTES + 1).read_to_end(&mut bytes)).map_err(Error::at(path))?;
     }
     match declared.max(bytes.len() as u64) > MAX_BYTES {
-        true => Err(Error::within(path)(
-            "the file is larger than the limit of 1 GiB",
-        )),
+        true => Err(Error::within(path)(Fault::TooLarge)),
         false => Ok(bytes),
     }
 }
 
 pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
-    String::from_utf8(read_bytes(path)?)
-        .map_err(|_| Error::within(path)("this is not UTF-8 text; save it as UTF-8"))
+    String::from_utf8(read_bytes(path)?).map_err(|_| Error::within(path)(Fault::NotUtf8))
 }
 
 /// The path of `name` in a folder that the user gave, or what that folder is if it has no such file.
@@ -90,9 +88,7 @@ pub(crate) fn is_sb3(path: &Path) -> bool {
 /// Refuses a file of weights that was taken out of Stable-Baselines3's zip.
 pub fn check_whole(path: &Path) -> Result<(), Error> {
     match ends_in(path, "pth") || ends_in(path, "pt") {
-        true => Err(Error::within(path)(
-            "PyTorch's weights alone do not say what network they are of: give the whole zip that Stable-Baselines3's `model.save` wrote, as `--teacher`",
-        )),
+        true => Err(Error::within(path)(Fault::BareWeights)),
         false => Ok(()),
     }
 }
@@ -108,17 +104,13 @@ pub fn read_any_tree(path: &Path) -> Result<Tree, Error> {
             Some((name, text)) if ends_in(name.as_ref(), "json") => {
                 Tree::from_json(&text).map_err(Error::within(path))
             }
-            Some(_) => Err(Error::within(path)(
-                "this run's policy is a table or an SMV model, and no tree: `export --to dnf` prints it",
-            )),
+            Some(_) => Err(Error::within(path)(Fault::FinitePolicyForTree)),
             None => read_any_tree(&inside(path, TREE)?),
         };
     }
     check_whole(path)?;
     if is_teacher(path) {
-        return Err(Error::within(path)(
-            "this is a teacher, not a tree: `soundwood run` makes one of it and verifies that, given this file as `--teacher`",
-        ));
+        return Err(Error::within(path)(Fault::TeacherForTree));
     }
     Tree::from_json(&read_text(path)?).map_err(Error::within(path))
 }
@@ -145,12 +137,10 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
     }
     let text = read_text(path)?;
     let text = text.trim_start_matches('\u{feff}');
-    let fault = |error| Error::within(path)(plain_words(error));
+    let fault = |error| Error::within::<serde_json::Error>(path)(error);
     let Versioned { format } = serde_json::from_str(text).map_err(fault)?;
     if format > FORMAT {
-        return Err(Error::within(path)(
-            "this format is newer than this release: upgrade soundwood",
-        ));
+        return Err(Error::within(path)(Fault::NewerFormat));
     }
     serde_json::from_str(text).map_err(fault)
 }
@@ -220,7 +210,7 @@ impl Lock {
 
     /// Makes the folder and locks it, or refuses it.
     pub(crate) fn sole(folder: &Path) -> Result<Self, Error> {
-        Self::take(folder)?.ok_or_else(|| taken(folder, "another command is writing here"))
+        Self::take(folder)?.ok_or_else(|| taken(folder, Occupant::Command))
     }
 
     /// Makes the folder, and waits for its lock.
@@ -249,23 +239,20 @@ pub(crate) fn check_free(
     names: impl IntoIterator<Item = impl AsRef<str>>,
 ) -> Result<(), Error> {
     if folder.join(MANIFEST).exists() {
-        return Err(taken(folder, "a sweep is here"));
+        return Err(taken(folder, Occupant::Sweep));
     }
     match names
         .into_iter()
         .find(|name| folder.join(name.as_ref()).exists())
     {
-        Some(name) => Err(taken(
-            folder,
-            &format!("the {} here would be overwritten", name.as_ref()),
-        )),
+        Some(name) => Err(taken(folder, Occupant::File(name.as_ref().to_owned()))),
         None => Ok(()),
     }
 }
 
 /// Why `folder` cannot be written into.
-pub(crate) fn taken(folder: &Path, cause: &str) -> Error {
-    Error::within(folder)(format!("{cause}; choose another `--out`"))
+pub(crate) fn taken(folder: &Path, cause: Occupant) -> Error {
+    Error::within(folder)(Fault::Taken(cause))
 }
 
 /// Users' text as part of a file's name.

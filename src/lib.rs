@@ -5,7 +5,7 @@
 
 pub mod cli;
 mod control;
-mod error;
+pub mod error;
 pub mod experiment;
 pub mod files;
 pub mod model;

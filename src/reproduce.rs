@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use soundwood_trees::Tree;
 
+use crate::error::Fault;
 use crate::files::{self, FIGURES, REPORT, RESULT};
 use crate::pipeline::stages;
 use crate::report::paper::{self, Plot};
@@ -157,7 +158,7 @@ impl Reproduce<'_> {
             (origin, _) => {
                 let spec = experiment.model.spec();
                 let tree = Tree::from_json(published.tree).and_then(|tree| tree.for_spec(spec));
-                (tree.map_err(Error::invalid)?, origin)
+                (tree.map_err(Fault::from)?, origin)
             }
         };
         experiment.policy = Some(tree);

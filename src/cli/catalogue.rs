@@ -7,6 +7,7 @@ use serde_json::json;
 use soundwood_envs::Builtin;
 
 use super::{Shell, quoted};
+use crate::error::Fault;
 use crate::experiment::{PACKAGED, STARTER};
 use crate::{Error, FORMAT, files};
 
@@ -66,7 +67,7 @@ impl Shell<'_> {
         match file.or(self.common.out.as_deref()) {
             None => self.terminal.write(STARTER),
             Some(file) if file.exists() || !files::write_once(file, STARTER)? => {
-                return Err(Error::within(file)("this exists, and is never overwritten"));
+                return Err(Error::within(file)(Fault::Exists));
             }
             Some(file) => self
                 .terminal

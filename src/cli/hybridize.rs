@@ -1,10 +1,11 @@
 //! `hybridize`: an ODE in two variables as a `.graph` file.
 
-use soundwood_envs::{Range, unknown_name};
+use soundwood_envs::{EnvError, Range};
 use soundwood_planar::hybridize;
 
 use super::Shell;
 use super::arguments::Hybridize;
+use crate::error::{Fault, Occupant, Place, Unknown};
 use crate::model::Model;
 use crate::{Error, Experiment, FORMAT, files};
 
@@ -14,31 +15,27 @@ impl Shell<'_> {
         let system = match &experiment.model {
             Model::System(model) if model.system.flow.is_some() && model.reset.len() == 2 => model,
             _ => {
-                return Err(Error::invalid(
-                    "only a `[system]` with a `flow` in two state variables can be hybridized",
-                ));
+                return Err(Fault::NotPlanar.into());
             }
         };
         let (state, mut ranges) = (&system.system.state, system.reset.clone());
         for (name, range) in &arguments.frame {
             let at = state.iter().position(|known| known == name);
             ranges[at.ok_or_else(|| {
-                Error::Invalid(format!("--box: {}", unknown_name("variable", name, state)))
+                Error::placed(
+                    Place::Option("--box"),
+                    Unknown::new("variable", name, state),
+                )
             })?] = Some(*range);
         }
         let range = |at: usize| {
-            let missing = || {
-                Error::Invalid(format!(
-                    "give `{0}` a range, as in `--box {0}=-1..1`",
-                    state[at]
-                ))
-            };
+            let missing = || Error::from(Fault::NoRange(state[at].clone()));
             ranges[at]
                 .filter(|range: &Range| !range.is_point())
                 .ok_or_else(missing)
         };
-        let graph = hybridize(&system.system, [range(0)?, range(1)?], arguments.cells)
-            .map_err(Error::Invalid)?;
+        let graph =
+            hybridize(&system.system, [range(0)?, range(1)?], arguments.cells).map_err(EnvError)?;
 
         let (terminal, cells) = (self.terminal, arguments.cells);
         let Some(out) = &self.common.out else {
@@ -57,7 +54,7 @@ impl Shell<'_> {
             false => out.join(files::slug(&experiment.name) + ".graph"),
         };
         if !files::write_once(&path, graph)? {
-            return Err(files::taken(&path, "this file would be overwritten"));
+            return Err(files::taken(&path, Occupant::File("file".to_owned())));
         }
         terminal.json(
             &serde_json::json!({"format": FORMAT, "cells": cells, "file": path.to_string_lossy()}),

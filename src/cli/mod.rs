@@ -16,9 +16,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use clap::{CommandFactory, Parser};
+use soundwood_envs::EnvError;
 use soundwood_trees::Language;
 use soundwood_verifier::{Budget, Halt, Reason};
 
+use crate::error::Fault;
 use crate::experiment::{VerifySettings, read_machine};
 use crate::files::{self, Lock, REPORT, quoted};
 use crate::reproduce::Reproduce;
@@ -72,11 +74,7 @@ pub fn main(words: impl IntoIterator<Item = OsString>, script: Option<&Path>) ->
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         on_threads(threads, || shell.carry_out(command))
     }))
-    .unwrap_or_else(|_| {
-        Err(Error::invalid(
-            "this is a bug in soundwood: please report it, with the lines above",
-        ))
-    });
+    .unwrap_or_else(|_| Err(Fault::Bug.into()));
     let parting = interrupt.end();
     let (message, status) = match terminal.finish().and(outcome) {
         Ok(status) => return status,
@@ -177,9 +175,7 @@ impl Shell<'_> {
                 let is_run = folder.join(files::RESULT).exists();
                 let lock = is_run.then(|| Lock::take(&folder)).transpose()?;
                 if let Some(None) = lock {
-                    return Err(Error::within(&folder)(
-                        "a command is writing here, and draws the report when it ends",
-                    ));
+                    return Err(Error::within(&folder)(Fault::StillRunning));
                 }
                 let run = Run::load(&folder)?;
                 report::write_run(&run, &report::Choices { axes }, &folder)?;
@@ -251,9 +247,9 @@ impl Shell<'_> {
                     ..settings.full()
                 });
                 return dnf.map(|dnf| dnf.to_string()).map_err(|halt| match halt {
-                    Halt::Fault(cause) => Error::within(path)(cause),
+                    Halt::Fault(cause) => Error::within(path)(EnvError(cause)),
                     Halt::Limit(Reason::Interrupted) => Error::Interrupted,
-                    Halt::Limit(_) => Error::within(path)("no two-level form was found within the limits of time (`--timeout`) and memory"),
+                    Halt::Limit(_) => Error::within(path)(Fault::NoTwoLevelForm),
                 });
             }
         };

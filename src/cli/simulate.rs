@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use soundwood_envs::{Decimal, Time, unknown_name};
+use soundwood_envs::{Decimal, Time};
 
 use super::Shell;
 use super::arguments::{Simulate, TimeKind};
 use super::rows::Printer;
+use crate::error::{Fault, Place, Unknown};
 use crate::files::{self, RESULT};
 use crate::model::{Instant, Model, Start};
 use crate::results::{PropertyResult, RunResult, Standing, Values};
@@ -53,9 +54,7 @@ impl Shell<'_> {
                 );
             }
             Model::Temporal(_) | Model::Planar(_) if is_list => {
-                return Err(Error::invalid(
-                    "this kind of model has no simulator: `--from` a result prints its counterexample",
-                ));
+                return Err(Fault::NoSimulator.into());
             }
             _ => {
                 let rows = saved()?.counterexample.and_then(|run| run.rows());
@@ -81,8 +80,15 @@ fn values(list: &str) -> Result<Values, Error> {
         .map(str::trim)
         .filter(|item| !item.is_empty())
     {
-        let fault =
-            |cause: &dyn std::fmt::Display| Error::Invalid(format!("--from: `{item}`: {cause}"));
+        let fault = |cause: &dyn std::fmt::Display| {
+            Error::placed(
+                Place::Option("--from"),
+                Fault::BadStart {
+                    item: item.to_owned(),
+                    cause: cause.to_string(),
+                },
+            )
+        };
         let (name, value) = item
             .split_once('=')
             .ok_or_else(|| fault(&"expected `name=number`; a decimal is written with a point"))?;
@@ -101,7 +107,7 @@ fn values(list: &str) -> Result<Values, Error> {
 }
 
 fn another_model() -> Error {
-    Error::invalid("--from: that result has no counterexample for this kind of model")
+    Error::placed(Place::Option("--from"), Fault::OtherCounterexample)
 }
 
 /// A refuted property of a saved result: the one called `name`, or else the first.
@@ -121,8 +127,8 @@ fn refuted(path: &Path, name: Option<&str>) -> Result<PropertyResult, Error> {
         .find(|property| name.is_none_or(|name| name == property.name));
     found.cloned().ok_or_else(|| {
         Error::within(file)(match name {
-            Some(name) => unknown_name("refuted property", name, refuted.map(|p| &p.name)),
-            None => "no property here is refuted, so there is no counterexample".to_owned(),
+            Some(name) => Unknown::new("refuted property", name, refuted.map(|p| &p.name)).into(),
+            None => Fault::NothingRefuted,
         })
     })
 }

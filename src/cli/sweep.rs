@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::{Shell, arguments, quoted};
 
+use crate::error::Fault;
 use crate::sweep::{Grid, Shard, Slurm, Sweep, SweepResult, merge};
 use crate::words::counted;
 use crate::{Error, Out, Source};
@@ -18,15 +19,11 @@ impl Shell<'_> {
         } = *self;
         let sweep = match (&arguments.what.resume, &arguments.what.experiment) {
             (Some(_), _) if common.sets().next().is_some() => {
-                return Err(Error::invalid(
-                    "a sweep's cells share their settings and budgets, so `--resume` cannot change them; `soundwood verify CELL --out CELL` gives a cell the full time",
-                ));
+                return Err(Fault::SweepChanged.into());
             }
             (Some(folder), _) => Sweep::resume(folder, control)?,
             (None, _) if arguments.shard.is_some() && common.out.is_none() => {
-                return Err(Error::invalid(
-                    "`--shard` needs `--out`, the folder that all shards share",
-                ));
+                return Err(Fault::ShardWithoutFolder.into());
             }
             (None, place) => {
                 let source = common.source(&place.clone().unwrap_or_default())?;
@@ -91,9 +88,7 @@ impl Shell<'_> {
                 self.show_sweep(&result, folder)?;
                 match result.missing.is_empty() {
                     true => Ok(()),
-                    false => Err(Error::invalid(
-                        "some tasks ended early; the same command submits what is left",
-                    )),
+                    false => Err(Fault::TasksLeft.into()),
                 }
             }
         }

@@ -10,6 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use soundwood_trees::Tree;
 
+use crate::error::Fault;
 use crate::results::PropertyResult;
 use crate::words::{counted, duration};
 use crate::{Error, Event, files};
@@ -111,7 +112,12 @@ impl Terminal {
     /// Clears the progress bar, and reports output that was lost.
     pub fn finish(&self) -> Result<(), Error> {
         self.bar().finish_and_clear();
-        let lost = |error| Error::Invalid(format!("cannot write to standard output: {error}"));
+        let lost = |error: &io::Error| {
+            Error::from(Fault::OutputLost(io::Error::new(
+                error.kind(),
+                error.to_string(),
+            )))
+        };
         let failure = (self.failure.get()).filter(|error| error.kind() != ErrorKind::BrokenPipe);
         failure.map(lost).map_or(Ok(()), Err)
     }

@@ -3,13 +3,13 @@
 //! A document may be put together from several sources: a file, the defaults beneath it, and `--set` options above it.
 //! Their places are counted as if the sources stood one after another.
 
-use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use soundwood_envs::{SourceError, Span, Text};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::value::{Entry, Table, Value};
 use crate::Error;
+use crate::error::{Fault, Place};
 
 /// Each takes a few hundred bytes while the document is read. A model's text inside it is one.
 const MAX_TOKENS: usize = 4_000_000;
@@ -77,9 +77,10 @@ impl Document {
         let source = self.add(name, text.trim_start_matches('\u{feff}'));
         let mut tokens = toml_parser::Source::new(&source.text).lex();
         if tokens.nth(MAX_TOKENS).is_some() {
-            return Err(Error::Invalid(format!(
-                "{name}: the file has more than the limit of {MAX_TOKENS} words, signs and gaps"
-            )));
+            return Err(Error::placed(
+                Place::File(name.into()),
+                Fault::TooManyTokens(MAX_TOKENS),
+            ));
         }
         DeTable::parse(&source.text)
             .map_err(|error| {
@@ -131,14 +132,15 @@ impl Document {
     pub fn explain(&self, error: &SourceError) -> Error {
         let source = self.sources.iter().rfind(|s| s.start <= error.span.start);
         let Some(source) = source else {
-            return Error::Invalid(error.message.clone());
+            return Fault::from(error.clone()).into();
         };
         let local = |at: usize| source.text.floor_char_boundary(at - source.start);
-        let snippet = Snippet::source(&source.text).path(&source.name).annotation(
-            AnnotationKind::Primary.span(local(error.span.start)..local(error.span.end)),
-        );
-        let title = Level::ERROR.no_name().primary_title(&error.message);
-        Error::Invalid(Renderer::plain().render(&[title.element(snippet)]))
+        let place = Place::Text {
+            name: source.name.clone(),
+            text: source.text.clone(),
+            span: local(error.span.start)..local(error.span.end),
+        };
+        Error::placed(place, error.clone())
     }
 
     fn add(&mut self, name: &str, text: &str) -> Source {

@@ -9,6 +9,7 @@ use soundwood_trees::{Conventions, Match, Numbered, Rule, Tree, TreeError};
 use super::value::{Entry, Read, Table};
 use super::{Experiment, Source};
 use crate::Error;
+use crate::error::Fault;
 use crate::files::{is_sb3, read_any_tree, read_teacher};
 use crate::model::Model;
 
@@ -69,9 +70,7 @@ impl Experiment {
     /// The tree in a file or a run's folder. Its matches become the experiment's.
     pub(crate) fn read_tree(&mut self, path: &Path) -> Result<Tree, Error> {
         if self.model.spec().actions.is_empty() {
-            return Err(Error::within(path)(
-                "the system has no `actions`, so it takes no policy",
-            ));
+            return Err(Error::within(path)(Fault::PolicyWithoutActions));
         }
         let tree;
         (tree, self.matches) = (self.fit(&read_any_tree(path)?)).map_err(Error::within(path))?;
@@ -101,10 +100,10 @@ impl Experiment {
             };
             let taken = in_order(Rule::Position, ours);
             if *ours != declared {
-                return Err(Error::within(path)(format!(
-                    "the network's {kind}s can be read in two ways: {taken}; and {}. If it was trained in soundwood's own environment, give the loaded model to Python's `verify`",
-                    in_order(Rule::Declaration, &declared)
-                )));
+                return Err(Error::within(path)(Fault::AmbiguousNetwork([
+                    taken,
+                    in_order(Rule::Declaration, &declared),
+                ])));
             }
             self.matches.push(taken);
         }

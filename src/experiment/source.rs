@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use soundwood_envs::unknown_name;
 
 use super::catalogue::{PACKAGED, Packaged};
 use super::model_file::extension;
 use super::plain_key;
 use super::tables::same_name;
 use crate::Error;
+use crate::error::{Fault, Unknown};
 use crate::files::{EXPERIMENT, TEACHER, TREE, check_whole, inside, is_teacher, read_text};
 
 /// All that [`Experiment::read`](super::Experiment::read) needs.
@@ -58,10 +58,8 @@ impl Source {
             return Self::saved(place);
         }
         if !place.exists() && place.extension().is_none() {
-            let hint = unknown_name("experiment", &typed, PACKAGED.iter().map(|p| p.name));
-            return Err(Error::Invalid(format!(
-                "no such file, and {hint}\nFor another environment, write its equations: `soundwood new` gives a file to start from."
-            )));
+            let hint = Unknown::new("experiment", &typed, PACKAGED.iter().map(|p| p.name));
+            return Err(Error::from(Fault::NoSuchExperiment(hint)));
         }
         check_whole(place)?;
         let mend = match extension(place).as_str() {
@@ -78,9 +76,7 @@ impl Source {
             _ => None,
         };
         if let Some(mend) = mend {
-            return Err(Error::within(place)(format!(
-                "an experiment comes first, as a TOML file or a name from `soundwood list`; {mend}"
-            )));
+            return Err(Error::within(place)(Fault::NoExperiment { mend }));
         }
         Self::file(place, place)
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use soundwood_envs::{SourceError, Text};
+use soundwood_envs::{EnvError, SourceError, Text};
 use soundwood_ltl::{Machine, Table as PolicyTable};
 use soundwood_trees::Tree;
 
@@ -13,6 +13,7 @@ use super::model_file::{ModelFile, extension};
 use super::tables::named_properties;
 use super::value::{Entry, Read, Table};
 use crate::Error;
+use crate::error::{Fault, Place};
 use crate::files::{TREE, inside, read_text};
 use crate::model::TemporalModel;
 
@@ -35,7 +36,7 @@ fn load(path: &Path) -> Result<(String, String), Error> {
     };
     let smv = table
         .and_then(|table| table.to_smv())
-        .map_err(Error::within(path))?;
+        .map_err(|cause| Error::within(path)(EnvError(cause)))?;
     Ok((name + ".smv", smv))
 }
 
@@ -57,7 +58,7 @@ pub fn read_machine(path: &Path) -> Result<Machine, Error> {
         name: Text::alone(&name),
         text,
     };
-    Ok(model(&file).map_err(Error::invalid)?.machine)
+    Ok(model(&file).map_err(Fault::from)?.machine)
 }
 
 /// Where an experiment is about a finite policy, makes that policy its `[env]`, with its text.
@@ -83,9 +84,7 @@ pub fn adopt_policy(root: &mut Table, source: &mut Source) -> Result<(), Error> 
         (Some(policy), Some(file))
             if !is_chosen && is_one_of(&file, &["smv", "json", "csv", "tsv"]) =>
         {
-            return Err(Error::within(&policy)(
-                "`[env] file` is a policy already: give one or the other",
-            ));
+            return Err(Error::within(&policy)(Fault::TwoPolicies));
         }
         (Some(policy), _) if is_ltl || is_one_of(&policy, &["smv", "csv", "tsv"]) => policy,
         (None, Some(file))
@@ -95,8 +94,10 @@ pub fn adopt_policy(root: &mut Table, source: &mut Source) -> Result<(), Error> 
             file
         }
         (None, None) if is_ltl => {
-            let message = "an `ltl` property is about a finite policy: give a table, an `.smv` file or a tree as `policy`";
-            return Err(Error::Invalid(format!("{}: {message}", source.origin)));
+            return Err(Error::placed(
+                Place::File(source.origin.clone().into()),
+                Fault::NoFinitePolicy,
+            ));
         }
         _ => return Ok(()),
     };

@@ -1,19 +1,17 @@
 //! Why a verdict is unknown, and what to try next. Only steps that apply to the property at hand are named.
 
-use soundwood_envs::{Horizon, Property, Time};
+use soundwood_envs::{Horizon, Property};
 use soundwood_markov::prism::Measure;
 use soundwood_verifier::{Budget, Reason};
 
 use super::MarkovProperty;
 use super::trial::Trial;
-use crate::results::Finding;
-use crate::words::{either, rounded, short};
+use crate::results::{Advice, Easier, Finding};
+use crate::words::rounded;
 
 /// The next limit to try is this many times the one that was met.
 const MORE_TIME: f64 = 10.0;
 const MORE_MEMORY: usize = 4;
-
-pub(super) const REPAIR: &str = "`--set distill.repair=true` lets the properties guide distillation, towards a tree that can be proved.";
 
 /// What the advice depends on.
 #[derive(Clone, Copy)]
@@ -40,7 +38,7 @@ impl Case<'_> {
     }
 
     /// The changes that leave the proof less to do.
-    fn easier(self, finding: &Finding) -> Vec<String> {
+    fn easier(self, finding: &Finding) -> Vec<Easier> {
         let steps = match self {
             Self::System { property, has_tree } => {
                 let is_wide = property
@@ -50,11 +48,11 @@ impl Case<'_> {
                     .any(|range| !range.is_point());
                 let is_forever = property.horizon == Horizon::Forever;
                 vec![
-                    (is_forever, "a horizon (`within`)"),
-                    (!is_forever, "a shorter `within`"),
-                    (is_wide, "a narrower `initial`"),
-                    (has_tree, "a smaller tree"),
-                    (true, "conditions with more margin"),
+                    (is_forever, Easier::Horizon),
+                    (!is_forever, Easier::ShorterHorizon),
+                    (is_wide, Easier::NarrowerStarts),
+                    (has_tree, Easier::SmallerTree),
+                    (true, Easier::MoreMargin),
                 ]
             }
             Self::Markov { property, is_open } => {
@@ -64,96 +62,64 @@ impl Case<'_> {
                 );
                 let is_built = matches!(finding, Finding::Markov(found) if found.size.is_some());
                 vec![
-                    (
-                        is_open,
-                        "a `--policy`, under which only the states that it reaches are built",
-                    ),
+                    (is_open, Easier::Policy),
                     (
                         !property.view.permissive.is_empty(),
-                        "narrower `permissive` ranges",
+                        Easier::NarrowerPermissive,
                     ),
-                    (is_built && is_bounded, "fewer steps in the property"),
-                    (true, "smaller ranges for the model's variables"),
+                    (is_built && is_bounded, Easier::FewerSteps),
+                    (true, Easier::SmallerRanges),
                 ]
             }
             Self::Temporal { has_tree } => vec![
-                (has_tree, "a smaller tree"),
-                (
-                    !has_tree,
-                    "declaring variables that depend on each other side by side",
-                ),
-                (!has_tree, "narrower integer ranges"),
-                (true, "formulas with fewer temporal operators"),
+                (has_tree, Easier::SmallerTree),
+                (!has_tree, Easier::VariableOrder),
+                (!has_tree, Easier::SmallerRanges),
+                (true, Easier::FewerOperators),
             ],
-            Self::Planar => vec![(true, "a graph with fewer regions")],
+            Self::Planar => vec![(true, Easier::FewerRegions)],
         };
         let apply = steps.into_iter().filter(|(applies, _)| *applies);
-        apply.map(|(_, step)| step.to_owned()).collect()
+        apply.map(|(_, step)| step).collect()
     }
 }
 
-pub(super) fn advice(reason: Reason, case: Case, finding: &Finding, budget: &Budget) -> String {
-    let easier = either(case.easier(finding));
+pub(super) fn advice(reason: Reason, case: Case, finding: &Finding, budget: &Budget) -> Advice {
+    let easier = case.easier(finding);
     match (reason, case) {
-        (Reason::TimeLimit, _) => {
-            let more = short(MORE_TIME * budget.time.unwrap_or_default().as_secs_f64().max(0.1), 3);
-            format!("Time ran out. Try `--timeout {more}`, or else {easier}.")
-        }
-        (Reason::MemoryLimit, _) => {
-            let more = MORE_MEMORY * (budget.memory >> 20).max(1);
-            format!("The memory limit was met. Try `--set verify.memory_mb={more}`, or else {easier}.")
-        }
-        (Reason::WorkLimit, _) => "This was a quick look, and its work ran out. Try `soundwood verify`, which gives the full time, or for \
-            checkpoints and sweeps a larger `verify.quick_work`.".to_owned(),
-        (Reason::Interrupted, _) => "The proof was interrupted. Try it again.".to_owned(),
-        (_, Case::System { .. }) => of_system(reason, &easier),
+        (Reason::TimeLimit, _) => Advice::MoreTime {
+            timeout: MORE_TIME * budget.time.unwrap_or_default().as_secs_f64().max(0.1),
+            or: easier,
+        },
+        (Reason::MemoryLimit, _) => Advice::MoreMemory {
+            memory_mb: MORE_MEMORY * (budget.memory >> 20).max(1),
+            or: easier,
+        },
+        (Reason::WorkLimit, _) => Advice::MoreWork,
+        (Reason::Interrupted, _) => Advice::Again,
+        (Reason::TooClose, Case::System { .. }) => Advice::MoreRoom { by: easier },
+        (Reason::Undefined, Case::System { .. }) => Advice::GuardOperations,
+        (Reason::Unconfirmed, Case::System { .. }) => Advice::ClearerFailure,
+        (Reason::TooManyVariables, Case::System { .. }) => Advice::FewerVariables,
+        (_, Case::System { .. }) => Advice::Simplify { by: easier },
         (_, Case::Markov { .. }) => of_rounding(case.is_query(), finding),
-        (Reason::TooClose, Case::Planar) => "After very many turns of a cycle, two positions agree in every digit that was kept. \
-            Try moving an end of `from` or `to` a little.".to_owned(),
-        (_, Case::Temporal { .. } | Case::Planar) => "A counterexample was found and not confirmed, which is a bug in soundwood. \
-            Please report it, with the model, and take the property as false.".to_owned(),
-    }
-}
-
-fn of_system(reason: Reason, easier: &str) -> String {
-    match reason {
-        Reason::TooClose => format!(
-            "Some runs come closer to the property's boundary, or to a threshold, than the enclosures can tell. Try {easier}."
-        ),
-        Reason::Undefined => "Some run may meet an undefined operation or grow past every bound. Try guarding divisions, \
-            roots and logarithms, as in `sqrt(max(x, 0))`, or for a stiff system a shorter `period`.".to_owned(),
-        Reason::Unconfirmed => "A run fails in simulation, but no enclosure could confirm it: the property is false, or the failure is the simulator's own error. \
-            Try tighter conditions, which make a failure clearer and earlier, and check that no run divides by zero or blows up.".to_owned(),
-        Reason::TooManyVariables => "Too many variables matter to the property. Try a model with fewer, in which \
-            a disturbance stands for the rest.".to_owned(),
-        _ => format!("No set was found that is safe and that holds every run. Try {easier}."),
+        (Reason::TooClose, Case::Planar) => Advice::MoveEnds,
+        (_, Case::Temporal { .. } | Case::Planar) => Advice::ReportBug,
     }
 }
 
 /// How to see a run that fails in the simulator.
-pub(super) fn replay(
-    Trial {
-        start, instants, ..
-    }: &Trial,
-) -> String {
-    let values = start
-        .values
-        .iter()
-        .map(|(name, value)| format!("{name}={value:?}"));
-    let time = match start.time {
-        Time::Continuous => " --time continuous",
-        Time::Stepped => "",
-    };
-    format!(
-        "To see a run that fails in the simulator, give `soundwood simulate` the options `--from {} --seed {} --steps {}{time}`.",
-        values.collect::<Vec<_>>().join(","),
-        start.seed,
-        instants.last().map_or(0, |last| last.period) + 1
-    )
+pub(super) fn replay(trial: &Trial) -> Advice {
+    Advice::Replay {
+        from: trial.start.values.clone(),
+        seed: trial.start.seed,
+        steps: trial.instants.last().map_or(0, |last| last.period) + 1,
+        time: trial.start.time,
+    }
 }
 
 /// Rounding kept the bounds on a probability or a reward too far apart.
-fn of_rounding(is_query: bool, finding: &Finding) -> String {
+fn of_rounding(is_query: bool, finding: &Finding) -> Advice {
     let Finding::Markov(finding) = finding else {
         unreachable!("a PRISM model has its own finding")
     };
@@ -162,12 +128,10 @@ fn of_rounding(is_query: bool, finding: &Finding) -> String {
         .flatten();
     let widths = ends.map(|ends| (ends.0[1] - ends.0[0]) / ends.0[0]);
     match widths.fold(0.0, f64::max) {
-        _ if !is_query => "The threshold lies within the narrowest bounds that rounding allows. \
-            Try one outside them, or `=?` for the value.".to_owned(),
-        width @ ..0.1 => format!(
-            "Rounding allows no narrower bounds. Try `precision = {:e}` for this property.",
-            rounded(2.0 * width, 1)
-        ),
-        _ => "Runs are so long that rounding allows no useful bounds. Try a bound on the steps, as in `F<=1000` or `C<=1000`.".to_owned(),
+        _ if !is_query => Advice::MoveThreshold,
+        width @ ..0.1 => Advice::CoarserPrecision {
+            precision: rounded(2.0 * width, 1),
+        },
+        _ => Advice::BoundSteps,
     }
 }

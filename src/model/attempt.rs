@@ -2,11 +2,12 @@
 
 use std::time::Instant;
 
-use soundwood_envs::Time;
+use soundwood_envs::{EnvError, Time};
 use soundwood_verifier::{Budget, Meter, Reason, Verdict};
 
 use super::advice::{Case, advice};
 use crate::Error;
+use crate::error::Place;
 use crate::results::{Counterexample, Finding, PropertyResult, Standing};
 
 /// A verdict whose evidence has the user's names.
@@ -33,27 +34,25 @@ impl<'a> Attempt<'a> {
     }
 
     /// The error of a model or a claim that turned out to make no sense.
-    pub fn fault(&self, cause: &str) -> Error {
-        Error::Invalid(format!("property `{}`: {cause}", self.name))
+    pub fn fault(&self, cause: String) -> Error {
+        Error::placed(Place::Property(self.name.to_owned()), EnvError(cause))
     }
 
-    /// `sentence` says what was shown. If the verdict is unknown, the advice for `case` follows on a line of its own.
+    /// `sentence` says what was shown. An unknown verdict gets the advice for `case`.
     pub fn end(
         self,
         verdict: Named,
         finding: Finding,
-        mut sentence: String,
+        sentence: String,
         case: Case,
     ) -> PropertyResult {
         let (verdict, reason, counterexample) = match verdict {
             Verdict::Proved(()) if case.is_query() => (Standing::Computed, None, None),
             Verdict::Proved(()) => (Standing::Proved, None, None),
             Verdict::Refuted(counterexample) => (Standing::Refuted, None, counterexample),
-            Verdict::Unknown(reason) => {
-                sentence += &format!("\n{}", advice(reason, case, &finding, self.budget));
-                (Standing::Unknown, Some(reason), None)
-            }
+            Verdict::Unknown(reason) => (Standing::Unknown, Some(reason), None),
         };
+        let advice = reason.map(|reason| advice(reason, case, &finding, self.budget));
         PropertyResult {
             name: self.name.to_owned(),
             verdict,
@@ -65,6 +64,7 @@ impl<'a> Attempt<'a> {
             work: self.meter.work(),
             statistics: None,
             sentence,
+            advice: advice.into_iter().collect(),
             limits: reason.map(|_| self.budget.into()),
             digest: None,
         }

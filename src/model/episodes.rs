@@ -6,6 +6,7 @@ use std::time::Instant;
 use rayon::prelude::*;
 use soundwood_agents::TEST_SEED;
 
+use crate::error::Fault;
 use crate::results::EvalResult;
 use crate::{Control, Error, Event, FORMAT};
 
@@ -61,9 +62,7 @@ impl Episodes<'_> {
             }
         }
         if !f64::is_finite(total) {
-            return Err(Error::invalid(
-                "an episode's reward is NaN or infinite, so there is no mean return",
-            ));
+            return Err(Fault::ReturnNotFinite.into());
         }
         Ok(EvalResult {
             format: FORMAT,

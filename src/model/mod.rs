@@ -25,6 +25,7 @@ pub use temporal::TemporalModel;
 pub use trajectory::{Instant, Start, Trajectory};
 pub(crate) use trial::MAX_PERIODS;
 
+use crate::error::Fault;
 use crate::results::{EvalResult, PropertyResult};
 use crate::{Control, Error};
 use episodes::Episodes;
@@ -45,7 +46,7 @@ pub enum Model {
 }
 
 fn no_episodes() -> Error {
-    Error::invalid("this kind of model has no episodes to learn from or to sample: use `verify`")
+    Error::from(Fault::NoEpisodes)
 }
 
 /// Decides the property at an index.
@@ -106,7 +107,7 @@ impl Model {
     ) -> Judge<'a> {
         match self {
             Self::System(_) if tree.is_some_and(|tree| !tree.sums().is_empty()) => {
-                Box::new(|_, _| Err(Error::invalid("proofs about a system take no oblique test")))
+                Box::new(|_, _| Err(Fault::ObliqueTest.into()))
             }
             Self::System(model) => Box::new(move |index, options| {
                 Ok(model.verify(&model.properties[index], tree, options))

@@ -12,8 +12,10 @@ use super::advice::{self, Case};
 use super::attempt::Attempt;
 use super::sentence;
 use crate::Error;
+use crate::error::Fault;
 use crate::results::{
-    Counterexample, Cover, FailingRun, Finding, PropertyResult, Standing, Statistics, Values,
+    Advice, Counterexample, Cover, FailingRun, Finding, PropertyResult, Standing, Statistics,
+    Values,
 };
 use crate::words::percent;
 
@@ -38,14 +40,10 @@ pub struct SystemModel {
 impl SystemModel {
     pub(super) fn world(&self) -> Result<&dyn World, Error> {
         if self.system.spec.actions.is_empty() {
-            return Err(Error::invalid(
-                "the system has no `actions`, so there is nothing to learn",
-            ));
+            return Err(Fault::NoActions.into());
         }
         if !self.has_reward {
-            return Err(Error::invalid(
-                "learning needs a `reward` under `[system]`; or give a `policy`",
-            ));
+            return Err(Fault::NoReward.into());
         }
         self.check_reset()?;
         Ok(&self.system)
@@ -53,10 +51,7 @@ impl SystemModel {
 
     pub(super) fn check_reset(&self) -> Result<(), Error> {
         match self.reset.iter().position(Option::is_none) {
-            Some(i) => Err(Error::Invalid(format!(
-                "episodes need a start for `{}`: give it a range under `[system] reset`",
-                self.system.state[i]
-            ))),
+            Some(i) => Err(Error::from(Fault::NoReset(self.system.state[i].clone()))),
             None => Ok(()),
         }
     }
@@ -85,7 +80,7 @@ impl SystemModel {
                         sentence::failure(&run)
                     ),
                     Verdict::Refuted(Some(Counterexample::Run(run))),
-                    Finding::Nothing {},
+                    Finding::Refutation,
                 )
             }
             Verdict::Unknown(Unknown {
@@ -134,12 +129,6 @@ impl SystemModel {
             (work / MEASURING_DIVISOR).min(MEASURING_WORK)
         });
         let sampled = verifier::sample(&self.system, policy, property, work);
-        let (mut shown, mut next) = match result.sentence.rsplit_once('\n') {
-            Some((shown, next)) if result.reason.is_some() => {
-                (shown.to_owned(), vec![next.to_owned()])
-            }
-            _ => (result.sentence.clone(), Vec::new()),
-        };
         let proved_share = result.proved_share().unwrap_or_else(|| {
             let budget = Budget {
                 work: Some(work),
@@ -147,19 +136,19 @@ impl SystemModel {
             };
             let enough = NEARLY_ALL * (1.0 - sampled.interval[1]);
             let share = verifier::proved_share(&self.system, policy, property, &budget, enough);
-            shown += &format!(" It is proved for {} of the starts.", percent(share));
+            result.sentence += &format!(" It is proved for {} of the starts.", percent(share));
             share
         });
-        shown += &format!(" {}", sentence::statistics(property, &sampled));
+        result.sentence += &format!(" {}", sentence::statistics(property, &sampled));
         if result.reason == Some(Reason::Undefined) {
-            shown += &self.undefined(property, policy);
+            result.sentence += &self.undefined(property, policy);
         }
         if result.reason.is_some() && sampled.failures > 0 {
             let failing = self.failing_trials(property, policy).next();
-            next.extend(failing.as_ref().map(advice::replay));
+            result.advice.extend(failing.as_ref().map(advice::replay));
         }
-        next.extend(may_repair.then(|| advice::REPAIR.to_owned()));
-        result.sentence = format!("{shown}\n{}", next.join(" ")).trim_end().to_owned();
+        result.advice.extend(may_repair.then_some(Advice::Repair));
+
         result.statistics = Some(Statistics {
             proved_share,
             sampled,

@@ -28,7 +28,7 @@ impl TemporalModel {
         let verdict = match self.machine.check(claim, &mut attempt.meter) {
             Ok(verdict) => verdict,
             Err(Halt::Fault(cause)) => {
-                return Err(attempt.fault(&format!("{}: {cause}", self.spec.name)));
+                return Err(attempt.fault(format!("{}: {cause}", self.spec.name)));
             }
             Err(Halt::Limit(reason)) => Verdict::Unknown(reason),
         };

@@ -2,11 +2,11 @@
 
 use soundwood_envs::{
     Action, Decimal, Input, Policy, Probe, Random, Range, Simulator, System, Time, runge_kutta,
-    unknown_name,
 };
 
 use super::SystemModel;
 use crate::Error;
+use crate::error::{Fault, Unknown};
 use crate::results::{FailingRun, Values};
 use crate::words::rounded;
 
@@ -132,9 +132,7 @@ impl SystemModel {
             goes_on && instants.len() <= MAX_INSTANTS
         })?;
         match instants.len() > MAX_INSTANTS {
-            true => Err(Error::Invalid(format!(
-                "a trajectory in memory has at most {MAX_INSTANTS} instants"
-            ))),
+            true => Err(Error::from(Fault::TooManyInstants(MAX_INSTANTS))),
             false => Ok(Trajectory { instants }),
         }
     }
@@ -152,7 +150,7 @@ impl SystemModel {
         let mut flow = match (start.time, &system.flow) {
             (Time::Stepped, _) => None,
             (Time::Continuous, Some(flow)) => Some(Probe::<f64>::new(system, flow)),
-            (Time::Continuous, None) => return Err(Error::invalid("a map has no continuous time")),
+            (Time::Continuous, None) => return Err(Fault::NoContinuousTime.into()),
         };
         let substeps = if flow.is_some() { SUBSTEPS } else { 1 };
         let (mut last, rest) = start.end.unwrap_or((system.spec.max_steps, 0.0));
@@ -208,7 +206,7 @@ impl SystemModel {
         let unknowns = system.unknowns.iter().map(|(name, _)| name);
         let known: Vec<&String> = system.state.iter().chain(unknowns).collect();
         if let Some(name) = start.values.keys().find(|name| !known.contains(name)) {
-            return Err(Error::Invalid(unknown_name("variable", name, known)));
+            return Err(Fault::from(Unknown::new("variable", name, known)).into());
         }
         let mut simulator = Simulator::new(system);
         for (i, name) in system.state.iter().enumerate() {
@@ -216,9 +214,7 @@ impl SystemModel {
                 (Some(&value), _) => value,
                 (None, Some(_)) => system.reset.rounded(random.within(system.reset.ranges[i])),
                 (None, None) => {
-                    return Err(Error::Invalid(format!(
-                        "the start needs a value for `{name}`"
-                    )));
+                    return Err(Error::from(Fault::StartLacks(name.to_string())));
                 }
             };
         }

@@ -15,6 +15,7 @@ use soundwood_agents::{CurvePoint, Teacher};
 use soundwood_trees::Tree;
 
 use super::stages;
+use crate::error::Fault;
 use crate::files::{self, CHECKPOINTS, RESULT, TEACHER, TREE};
 use crate::results::{Checkpoint, Currency, Digest, Limits, Standing, TrainResult};
 use crate::{Control, Error, Event, Experiment, FORMAT, on_threads};
@@ -214,7 +215,7 @@ impl Judge<'_> {
             (experiment.digests(Some(&tree), Some(teacher))).worst(&checkpoint.properties);
         if let (Currency::OtherPolicy, Some(folder)) = (currency, self.folder) {
             return Err(Error::within(&place(folder, step).join(TREE))(
-                "this is not the tree that the checkpoint's teacher gave: remove it, and it is distilled again",
+                Fault::EditedCheckpoint,
             ));
         }
         let limits = Limits::from(&experiment.settings.verify.quick());

@@ -7,6 +7,7 @@ use soundwood_agents::Teacher;
 use soundwood_trees::Tree;
 use soundwood_verifier::Picture;
 
+use crate::error::{Fault, Occupant};
 use crate::experiment::Stage;
 use crate::files::{
     self, ALL_PICTURES, CHECKPOINTS, EXPERIMENT, FIGURES, Lock, PICTURES, PLAIN_TREE, REPORT,
@@ -102,9 +103,7 @@ impl Run {
         if is_given || (run.result.distill.is_some() && run.tree.is_none()) {
             let own = experiment.read_tree(folder)?;
             if *run.tree.get_or_insert_with(|| own.clone()) != own {
-                return Err(Error::within(&folder.join(EXPERIMENT))(format!(
-                    "`policy` names another tree than the run's own {TREE}: give it as `--policy`"
-                )));
+                return Err(Error::within(&folder.join(EXPERIMENT))(Fault::OtherTree));
             }
         }
         Ok(run)
@@ -138,7 +137,7 @@ impl Run {
             run.stamp();
             return Ok((run, None));
         };
-        let refuse = |cause: &str| files::taken(&folder, cause);
+        let refuse = |cause| files::taken(&folder, cause);
         let lock = Lock::sole(&folder)?;
 
         let is_run = folder.join(RESULT).exists() && folder.join(EXPERIMENT).exists();
@@ -146,23 +145,23 @@ impl Run {
         let written = saved.as_ref().map(Self::inputs).unwrap_or_default();
         match (saved.map(|saved| (saved.stage(), saved)), out) {
             (Some((_, saved)), Out::Resume(_)) => {
-                run = saved.resumed_by(experiment).ok_or_else(|| {
-                    refuse("this is a run of another experiment: only its budgets can change")
-                })?;
+                run = saved
+                    .resumed_by(experiment)
+                    .ok_or_else(|| refuse(Occupant::OtherExperiment))?;
             }
             (Some((Some(done), saved)), _) if first.is_some_and(|first| done >= first) => {
                 let is_open = |saved: &Self| {
                     let mut verdicts = saved.result.properties.iter();
                     !saved.result.pending.is_empty() || verdicts.any(|p| p.reason.is_some())
                 };
-                run = saved.resumed_by(experiment).filter(is_open).ok_or_else(|| {
-                    refuse("an earlier run is here, and is never overwritten (`run --resume` continues it)")
-                })?;
+                run = saved
+                    .resumed_by(experiment)
+                    .filter(is_open)
+                    .ok_or_else(|| refuse(Occupant::Run))?;
             }
             (Some((Some(done), saved)), _) => {
-                run = (saved.continued_by(experiment, done)).ok_or_else(|| {
-                    refuse("the run here has another system, seed, teacher or tree")
-                })?;
+                run = (saved.continued_by(experiment, done))
+                    .ok_or_else(|| refuse(Occupant::OtherStages))?;
             }
             (Some((None, _)), _) => {}
             (None, _) => {

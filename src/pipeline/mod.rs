@@ -16,6 +16,7 @@ use soundwood_envs::Policy;
 pub use folder::{Out, Run};
 pub use foreign::{Foreign, Learnt, distill_function};
 
+use crate::error::{Fault, Occupant, Place};
 use crate::experiment::Stage;
 use crate::files::{self, RESULT, TEACHER};
 use crate::results::Currency;
@@ -133,7 +134,7 @@ pub fn evaluate(
     session(experiment, out, None, control, |run| {
         run.check_learnt()?;
         if let (Some(_), Some(folder)) = (&run.result.eval, &run.folder) {
-            return Err(files::taken(folder, "an earlier evaluation is here"));
+            return Err(files::taken(folder, Occupant::Evaluation));
         }
         let result =
             run.experiment
@@ -173,10 +174,10 @@ fn session(
 
 fn check_properties(experiment: &Experiment) -> Result<(), Error> {
     match experiment.model.property_names().is_empty() {
-        true => Err(Error::Invalid(format!(
-            "{}: there is nothing to verify: add a `[[property]]`",
-            experiment.source.origin
-        ))),
+        true => Err(Error::placed(
+            Place::File(experiment.source.origin.clone().into()),
+            Fault::NoProperty,
+        )),
         false => Ok(()),
     }
 }
@@ -199,9 +200,7 @@ impl Run {
     /// Refuses a run that has actions to choose, and nothing that chooses them.
     pub(crate) fn check_learnt(&self) -> Result<(), Error> {
         match self.experiment.model.needs_policy() && self.policy().is_none() {
-            true => Err(Error::invalid(
-                "there is no policy: give one with `--policy`, or learn one with `soundwood run`",
-            )),
+            true => Err(Fault::NoPolicy.into()),
             false => Ok(()),
         }
     }

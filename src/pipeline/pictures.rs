@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use soundwood_verifier::{Bounds, Picture, Reached};
 
 use super::Run;
+use crate::error::Fault;
 use crate::files::{self, PICTURES};
 use crate::results::PropertyResult;
 use crate::{Error, FORMAT};
@@ -49,7 +50,7 @@ impl Run {
         };
         let saved: SavedPictures = files::read_json(path)?;
         if (saved.boxes()).any(|ranges| ranges.len() != model.system.state.len()) {
-            return Err(Error::within(path)("these sets are of another system"));
+            return Err(Error::within(path)(Fault::OtherSets));
         }
         Ok(saved.into())
     }

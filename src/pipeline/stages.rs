@@ -154,7 +154,7 @@ pub fn distill_and_repair(
             .repair
             .iter_mut()
             .flat_map(|repair| &mut repair.plain.properties);
-        plain.for_each(|verdict| verdict.digest = Some(digests.of(&verdict.name)));
+        plain.for_each(|verdict| verdict.conclude(digests.of(&verdict.name)));
     }
     save(TREE, tree.to_json())?;
     Ok((tree, result))
@@ -190,9 +190,8 @@ pub fn prover<'a>(
             model.measure(property, tree, &options.budget, may_repair, &mut result);
         }
         control.check()?;
-        let end = result.sentence.find('\n').unwrap_or(result.sentence.len());
-        result.sentence.insert_str(end, &matches);
-        result.digest = Some(digests.of(&result.name));
+        result.sentence += &matches;
+        result.conclude(digests.of(&result.name));
         Ok((result, picture))
     }
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::{Run, checkpoints, pictures, stages};
+use crate::error::Fault;
 use crate::files::{self, ALL_PICTURES, PLAIN_TREE, RESULT};
 use crate::results::{Currency, Limits, PropertyResult, RunResult};
 use crate::{Control, Error, Event};
@@ -34,10 +35,10 @@ impl Run {
                 return Ok(());
             }
         };
-        Err(Error::within(folder)(format!(
-            "{changed} has changed since the verdicts here were reached; `soundwood verify {0} --out {0}` proves them again",
-            files::quoted(folder)
-        )))
+        Err(Error::within(folder)(Fault::Stale {
+            changed,
+            folder: folder.into(),
+        }))
     }
 
     pub(super) fn currency_of_checkpoints(&self) -> Result<Currency, Error> {

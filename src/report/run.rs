@@ -9,6 +9,7 @@ use super::{
     Choices, Figure, FigureFiles, Gallery, Section, curves, fit, page, planar, regions, scene,
     value_map,
 };
+use crate::error::Fault;
 use crate::files::{self, REPORT};
 use crate::model::Model;
 use crate::results::{PropertyResult, RunResult, Standing};
@@ -73,14 +74,12 @@ fn draw(run: &Run, choices: &Choices, files: Option<FigureFiles>) -> Result<Stri
             scene::sections(run, model, choices)?.try_for_each(|section| sections.push(section?))?
         }
         Model::Markov(_) if !choices.axes.is_empty() => {
-            return Err(Error::invalid(
-                "a PRISM model's maps are made when it is checked: set a property's `map`",
-            ));
+            return Err(Fault::MapsAreFixed.into());
         }
         Model::Markov(_) => (value_map::section(&result.properties).into_iter())
             .try_for_each(|section| sections.push(section))?,
         _ if !choices.axes.is_empty() => {
-            return Err(Error::invalid("this kind of model has no axes to choose"));
+            return Err(Fault::NoAxes.into());
         }
         Model::Planar(model) => planar::sections(model, &result.properties)
             .try_for_each(|section| sections.push(section))?,

@@ -1,14 +1,15 @@
 //! What each kind of proof adds to a verdict.
 
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use soundwood_markov::Size;
 use soundwood_verifier::{Bounds, Method};
 
-/// In JSON these keys stand beside the verdict, and tell the kinds apart.
+/// In JSON these keys stand beside the verdict.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(untagged)]
+#[serde(remote = "Self", tag = "kind", rename_all = "kebab-case")]
 pub enum Finding {
     /// A system's proof.
     Proof {
@@ -31,7 +32,31 @@ pub enum Finding {
     Temporal(TemporalFinding),
     Planar(PlanarFinding),
     /// A system's refutation has only its counterexample.
-    Nothing {},
+    Refutation,
+}
+
+impl Serialize for Finding {
+    fn serialize<S: Serializer>(&self, writer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, writer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Finding {
+    /// A result that was saved with no `kind` has a key that only its kind has.
+    fn deserialize<D: Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
+        const KINDS: [(&str, &str); 5] = [
+            ("method", "proof"),
+            ("proved_share", "progress"),
+            ("pctl", "markov"),
+            ("ltl", "temporal"),
+            ("edges", "planar"),
+        ];
+        let mut keys = serde_json::Map::deserialize(reader)?;
+        let kind = KINDS.iter().find(|(key, _)| keys.contains_key(*key));
+        let kind = kind.map_or("refutation", |(_, kind)| kind);
+        keys.entry("kind").or_insert(kind.into());
+        Self::deserialize(Value::Object(keys)).map_err(D::Error::custom)
+    }
 }
 
 /// The part of each run that a proof's `bounds` hold.

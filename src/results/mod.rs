@@ -1,5 +1,6 @@
 //! What a run brings, as plain data. The terminal's text, `result.json` and the report are three views of it.
 
+mod advice;
 mod counterexample;
 mod digest;
 mod finding;
@@ -9,6 +10,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use soundwood_agents::CurvePoint;
 
+pub use advice::{Advice, Easier};
 pub use counterexample::{Counterexample, FailingRun, Lasso, LikelyPath, Route, Stop, Waypoint};
 pub use digest::{Currency, Digest};
 pub use finding::{

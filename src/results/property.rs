@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use soundwood_envs::Time;
 use soundwood_verifier::{Budget, Reason, Sampled};
 
-use super::{Counterexample, Digest, FailingRun, Finding, MarkovFinding};
+use super::{Advice, Counterexample, Digest, FailingRun, Finding, MarkovFinding};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PropertyResult {
@@ -23,8 +23,11 @@ pub struct PropertyResult {
     pub work: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub statistics: Option<Statistics>,
-    /// What was shown. What to try, which every unknown verdict has, follows on a line of its own.
+    /// For people: what was shown, and once it is [concluded](Self::conclude), the advice on a line of its own.
     pub sentence: String,
+    /// What to try. Every unknown verdict has some.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub advice: Vec<Advice>,
     /// The limits under which it stayed unknown.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limits: Option<Limits>,
@@ -89,6 +92,14 @@ impl Standing {
 }
 
 impl PropertyResult {
+    /// Makes it ready to be handed out: nothing is added to it after this.
+    pub(crate) fn conclude(&mut self, digest: Digest) {
+        for (at, advice) in self.advice.iter().enumerate() {
+            self.sentence += &format!("{}{advice}", if at == 0 { '\n' } else { ' ' });
+        }
+        self.digest = Some(digest);
+    }
+
     /// The verdict, with a computed value counted as proved.
     pub fn standing(&self) -> Standing {
         self.verdict.max(Standing::Proved)

@@ -7,6 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 use soundwood_envs::Decimal;
 
+use crate::error::Fault;
 use crate::experiment::plain_key;
 use crate::{Error, files};
 
@@ -43,7 +44,9 @@ impl Axis {
                 Some((low, high)) if low > high => {
                     return Err(format!("`{item}` is reversed: write `{high}..{low}`"));
                 }
-                _ if count >= MAX_CELLS as u64 => return Err(too_many_cells()),
+                _ if count >= MAX_CELLS as u64 => {
+                    return Err(Fault::TooManyCells(MAX_CELLS).to_string());
+                }
                 Some((low, high)) => values.extend((low..=high).map(|n| n.to_string())),
                 None if item.is_empty() => return Err("a value is missing".to_owned()),
                 None => _ = values.insert(item.to_owned()),
@@ -52,10 +55,6 @@ impl Axis {
         let values = values.into_iter().collect();
         Ok(Self { key, values })
     }
-}
-
-fn too_many_cells() -> String {
-    format!("the grid has more than the limit of {MAX_CELLS} cells")
 }
 
 impl FromStr for Axis {
@@ -110,20 +109,18 @@ impl Grid {
         axes.sort_by_key(|axis| (axis.key != SEED, axis.key == DEPTH));
         for (at, Axis { key, values }) in axes.iter().enumerate() {
             if values.is_empty() {
-                return Err(Error::Invalid(format!("`{key}` has no values")));
+                return Err(Error::from(Fault::EmptyAxis(key.clone())));
             }
             if axes[..at].iter().any(|earlier| earlier.key == *key) {
-                return Err(Error::Invalid(format!("`{key}` is varied twice")));
+                return Err(Error::from(Fault::VariedTwice(key.clone())));
             }
             if key == "policy" || key == "teacher" {
-                return Err(Error::Invalid(format!(
-                    "`{key}` is a file and not a setting: sweep each in its own folder"
-                )));
+                return Err(Error::from(Fault::VariedFile(key.clone())));
             }
         }
         let grid = Self { axes };
         match grid.cells() > MAX_CELLS {
-            true => Err(Error::Invalid(too_many_cells())),
+            true => Err(Error::from(Fault::TooManyCells(MAX_CELLS))),
             false => Ok(grid),
         }
     }

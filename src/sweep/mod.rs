@@ -18,6 +18,7 @@ pub use grid::{Axis, DEPTH, Grid, SEED, Shard};
 pub use slurm::Slurm;
 pub use table::{Cell, SweepResult};
 
+use crate::error::{Fault, Occupant};
 use crate::experiment::{Stage, names_a_file};
 use crate::files::{self, EXPERIMENT, FIGURES, Lock, REPORT, RESULT, TEACHER, TREE};
 use crate::{Control, Error, Experiment, FORMAT, Out, Run, Source, VERSION, report};
@@ -85,9 +86,7 @@ impl Sweep {
                 || key.starts_with("train.") && !(learns && experiment.teacher.is_none())
         };
         if let Some(Axis { key, .. }) = grid.axes().iter().find(|axis| unused(&axis.key)) {
-            return Err(Error::Invalid(format!(
-                "`{key}` would change nothing, as this experiment skips that stage"
-            )));
+            return Err(Error::from(Fault::VariedInVain(key.clone())));
         }
         let mut sweep = Self {
             folder: PathBuf::new(),
@@ -108,7 +107,7 @@ impl Sweep {
                 .push(trains.then(|| bases.insert_full(experiment.basis(Stage::Train)).0));
         }
         let folder = out.path(&format!("{}-sweep", experiment.name))?;
-        sweep.folder = folder.ok_or_else(|| Error::invalid("a sweep needs a folder"))?;
+        sweep.folder = folder.ok_or_else(|| Error::from(Fault::SweepWithoutFolder))?;
         sweep.claim(experiment, control)?;
         Ok(sweep)
     }
@@ -127,7 +126,7 @@ impl Sweep {
     fn claim(&self, experiment: &Experiment, control: &Control) -> Result<(), Error> {
         let folder = &self.folder;
         let _lock = Lock::wait(folder, control)?;
-        let refuse = |cause: &str| Err(files::taken(folder, cause));
+        let refuse = |cause| Err(files::taken(folder, cause));
         let ours = Manifest {
             format: FORMAT,
             release: VERSION.to_owned(),
@@ -147,7 +146,7 @@ impl Sweep {
         files::write_once(&path, files::to_json(&ours))?;
         let theirs: Manifest = files::read_json(&path)?;
         if theirs.release != ours.release {
-            return refuse(&format!("release {} began the sweep here", theirs.release));
+            return refuse(Occupant::OtherRelease(theirs.release));
         }
         let same = theirs.grid == ours.grid
             && theirs.resolved == ours.resolved
@@ -160,7 +159,7 @@ impl Sweep {
             };
         match same {
             true => Ok(()),
-            false => refuse("the sweep here has another experiment or grid"),
+            false => refuse(Occupant::OtherSweep),
         }
     }
 
@@ -188,10 +187,7 @@ impl Sweep {
                 .resumed_by(&self.experiment(cell)?)
                 .is_none()
             {
-                return Err(files::taken(
-                    &folder,
-                    "this cell is from another experiment",
-                ));
+                return Err(files::taken(&folder, Occupant::OtherCell));
             }
         }
         Ok(cells)

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::{Shard, Sweep};
+use crate::error::Fault;
 use crate::{Error, files};
 
 /// Slurm's default `MaxArraySize` allows no higher index.
@@ -62,21 +63,16 @@ impl Sweep {
             .args(&slurm.options)
             .arg(script)
             .output()
-            .map_err(|error| {
-                Error::Invalid(format!(
-                    "cannot run `sbatch`: {error}; is Slurm installed here?"
-                ))
-            })?;
+            .map_err(|error| Error::from(Fault::NoSlurm(error)))?;
         match output.status.success() {
             true => Ok(Some(
                 String::from_utf8_lossy(&output.stdout).trim().to_owned(),
             )),
-            false => Err(Error::Invalid(format!(
-                "`sbatch` or one of its tasks failed ({}); the same command submits what is left, and the logs are in {}\n{}",
-                output.status,
-                self.folder.join(LOGS).display(),
-                String::from_utf8_lossy(&output.stderr).trim()
-            ))),
+            false => Err(Error::from(Fault::JobFailed {
+                status: output.status,
+                logs: self.folder.join(LOGS),
+                said: String::from_utf8_lossy(&output.stderr).trim().to_owned(),
+            })),
         }
     }
 }
@@ -84,6 +80,6 @@ impl Sweep {
 fn quoted(path: &Path) -> Result<String, Error> {
     let quoted = path.to_str().and_then(|text| shlex::try_quote(text).ok());
     Ok(quoted
-        .ok_or_else(|| Error::within(path)("a job script cannot name this path"))?
+        .ok_or_else(|| Error::within(path)(Fault::UnquotablePath))?
         .into_owned())
 }

@@ -7,6 +7,7 @@ use serde::Serialize;
 use soundwood_trees::Tree;
 
 use super::{CELLS, DEPTH, Manifest, SEED};
+use crate::error::Fault;
 use crate::files::{self, RESULT};
 use crate::results::{AS_SAVED, PlainTree, PropertyResult, RunResult, Standing};
 use crate::words::{counted, percent, short};
@@ -116,9 +117,7 @@ impl SweepResult {
                 let digests =
                     own.digests(given.as_ref().or(run.tree.as_ref()), run.teacher.as_ref());
                 if digests.worst(&run.result.properties).is_stale() {
-                    return Err(Error::within(&place)(
-                        "this cell's verdicts are not about the sweep's experiment and tree: remove its folder, and resume the sweep",
-                    ));
+                    return Err(Error::within(&place)(Fault::EditedCell));
                 }
             }
             as_saved |= run.result.as_saved;

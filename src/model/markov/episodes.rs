@@ -6,6 +6,7 @@ use soundwood_envs::{Action, Env, Policy, ResetOptions};
 use soundwood_markov::prism::{Measure, PrismEnv};
 
 use super::MarkovModel;
+use crate::error::Fault;
 use crate::model::Episodes;
 use crate::results::EvalResult;
 use crate::{Control, Error};
@@ -88,9 +89,7 @@ impl MarkovModel {
     ) -> Result<Vec<Vec<String>>, Error> {
         let mut env = self.world.env();
         if steps.unwrap_or(env.spec().max_steps) > MAX_STEPS {
-            return Err(Error::Invalid(format!(
-                "a trajectory has at most {MAX_STEPS} steps: give fewer with `--steps`"
-            )));
+            return Err(Error::from(Fault::TooManySteps(MAX_STEPS)));
         }
         env.reset(Some(seed), start)?;
         let header = ["step"]

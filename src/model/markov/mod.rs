@@ -13,6 +13,7 @@ use soundwood_verifier::{Halt, Meter, Options, Verdict};
 use super::advice::Case;
 use super::attempt::Attempt;
 use crate::Error;
+use crate::error::{Fault, Place};
 use crate::results::{
     Counterexample, Finding, Interval, LikelyPath, MarkovFinding, PropertyResult, Stop, ValueMap,
 };
@@ -59,9 +60,10 @@ impl MarkovModel {
             (_, None) => "has no `rewards`",
             _ => return Ok(&self.world),
         };
-        Err(Error::Invalid(format!(
-            "{name} {lack}, so there is nothing to learn; `soundwood verify` checks the model itself"
-        )))
+        Err(Error::from(Fault::NothingToLearn {
+            model: name.clone(),
+            lack,
+        }))
     }
 
     pub(super) fn checker<'a>(
@@ -170,9 +172,10 @@ impl Checker<'_> {
         let (model, property) = (self.model, &self.model.properties[index]);
         if self.policy.is_none() && !property.seen.is_empty() {
             let name = &property.name;
-            return Err(Error::Invalid(format!(
-                "the property `{name}` has `permissive` or `remap`, which need a policy"
-            )));
+            return Err(Error::placed(
+                Place::Property(name.clone()),
+                Fault::ViewWithoutPolicy,
+            ));
         }
         let mut attempt = Attempt::begin(&property.name, Time::Stepped, &options.budget);
         let answer = self.answer(index, &mut attempt.meter);
@@ -183,7 +186,7 @@ impl Checker<'_> {
             ..MarkovFinding::default()
         };
         let verdict = match answer {
-            Err(Halt::Fault(cause)) => return Err(attempt.fault(&cause)),
+            Err(Halt::Fault(cause)) => return Err(attempt.fault(cause)),
             Err(Halt::Limit(reason)) => Verdict::Unknown(reason),
             Ok(answer) => {
                 let drawn = space

@@ -1,9 +1,9 @@
 //! Which views of a system's properties a report shows.
 
 use rayon::prelude::*;
-use soundwood_envs::unknown_name;
 
 use super::{Axis, Scene};
+use crate::error::{Fault, Unknown};
 use crate::model::SystemModel;
 use crate::report::{Choices, Figure, Gallery, Section, pairs};
 use crate::results::{PropertyResult, Standing};
@@ -36,11 +36,10 @@ fn axis(model: &SystemModel, name: &str) -> Result<Axis, Error> {
     match (state.iter().position(|known| known == name), name) {
         (Some(i), _) => Ok(Axis::State(i)),
         (None, "time" | "period" | "t" | "k") => Ok(Axis::Time),
-        (None, _) => Err(Error::Invalid(unknown_name(
-            "variable",
-            name,
-            state.iter().map(String::as_str).chain(["time"]),
-        ))),
+        (None, _) => {
+            let known = state.iter().map(String::as_str).chain(["time"]);
+            Err(Fault::from(Unknown::new("variable", name, known)).into())
+        }
     }
 }
 
