@@ -1,6 +1,7 @@
 //! Systems whose figures, verdicts or sentences are easy to get wrong. Each answer follows from a closed form.
 
 use serde_json::{Value, json};
+use soundwood::{Experiment, Source};
 
 use crate::support::{Lab, csv_rows};
 
@@ -330,4 +331,43 @@ fn notation_from_a_paper_is_read_or_gets_the_right_hint() {
     ] {
         lab(&system(key, flow), claim).refuses("verify s.toml", &[hint]);
     }
+}
+
+#[test]
+fn sampled_runs_are_watched_between_the_simulators_steps() {
+    let rate_of = |claim: &str| {
+        let system = "state = ['x', 'y']; period = 1; flow = { x = 'y', y = -2 }; reset = { x = 0, y = [2.8, 3.2] }";
+        let lab = lab(system, &format!("{claim}; within = 3"));
+        let model = Experiment::read_model(Source::find(&lab.path("s.toml")).unwrap()).unwrap();
+        let model = model.system().unwrap();
+        let sampled = soundwood_verifier::sample(&model.system, None, &model.properties[0], 20_000);
+        (
+            sampled.rate,
+            lab.result("eval s.toml")["failures"].as_u64().unwrap(),
+        )
+    };
+    // Each run is an arc up to y² / 4, which is 2.25 for the middle start, and no step ends near its top.
+    for met in [
+        "x == 1.1",
+        "abs(x - 1.1) <= 1e-7",
+        "x^2 == 1.21 and y < 0",
+        "(y - 0.5)^2 <= 1e-12",
+    ] {
+        assert_eq!(rate_of(&format!("eventually = '{met}'")), (0.0, 0), "{met}");
+    }
+    assert_eq!(
+        rate_of("always = 'x <= 1'; eventually = 'x >= 1'"),
+        (0.0, 0)
+    );
+    assert_eq!(rate_of("always = '-9 <= x <= 1 or 1 <= x <= 9'").0, 0.0);
+    assert_eq!(rate_of("always = 'x < 1'; eventually = 'x >= 1'").0, 1.0);
+    assert_eq!(rate_of("always = 'abs(x - 1.1) > 1e-6'").0, 1.0);
+    for half in ["always = 'x <= 2.25'", "eventually = 'x >= 2.25'"] {
+        assert!((rate_of(half).0 - 0.5).abs() < 0.05, "{half}");
+    }
+    let zero = verify(LINE, "eventually = 'x^3 == 0.3'; within = 9");
+    assert!(
+        zero["verdict"] == "proved" || rate(&zero) == 0.0 && zero["reason"] != "unconfirmed",
+        "{zero}"
+    );
 }

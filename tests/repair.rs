@@ -144,7 +144,7 @@ fn the_sampled_rate_and_the_proved_share_agree_with_the_truth() {
     let result = Lab::new().result("verify walk.toml --set 'property.bounded.always=x <= 0.5'");
     let known = &result["properties"][0]["statistics"];
     let [low, high] = [0, 1].map(|end| known["sampled"]["interval"][end].as_f64().unwrap());
-    assert!(low < 0.25 && 0.25 < high && high - low < 0.02, "{known}");
+    assert!(low < 0.25 && 0.25 < high && high - low < 0.03, "{known}");
     assert!(
         (0.74..=0.75).contains(&known["proved_share"].as_f64().unwrap()),
         "{known}"

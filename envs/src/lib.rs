@@ -1,6 +1,7 @@
 //! The worlds of soundwood: environments, expressions and systems.
 
 mod builtin;
+mod closed_loop;
 mod decimal;
 pub mod describe;
 mod env;
@@ -17,6 +18,7 @@ mod system;
 mod tape;
 
 pub use builtin::{Builtin, Native, Task};
+pub use closed_loop::{ClosedLoop, Detail, Failure, Pattern, Robustness, Scenario, Watch};
 pub use decimal::{Decimal, DecimalError, Range};
 pub use env::{Action, Env, EnvError, Policy, ResetOptions, Spec, Step, World};
 pub use gym::{Random, SystemEnv, VectorEnv};

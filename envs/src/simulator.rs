@@ -2,15 +2,44 @@
 
 use crate::builtin::Native;
 use crate::tape::run_lanes;
-use crate::{Id, Input, Kernel, Lanes, Layout, Number, Op, System};
+use crate::{Decimal, Float, Id, Input, Kernel, LANES, Lanes, Layout, Number, Op, System};
 
 /// A number that the simulator can run on: `f64`, `Lanes<f64>` or `Lanes<f32>`.
 pub trait Simulated: Number + Send + Sync {
+    type Float: Float;
+    /// How many runs it holds.
+    const WIDTH: usize;
+
+    fn lanes(&self) -> &[Self::Float];
+    fn lanes_mut(&mut self) -> &mut [Self::Float];
     fn run(kernel: &Kernel, inputs: &[Self], registers: &mut [Self], outputs: &mut [Self]);
     fn step(native: &Native, inputs: &[Self], outputs: &mut [Self]);
+
+    #[inline(always)]
+    fn get(&self, lane: usize) -> f64 {
+        self.lanes()[lane].widen()
+    }
+
+    #[inline(always)]
+    fn set(&mut self, lane: usize, value: f64) {
+        self.lanes_mut()[lane] = Float::narrow(value);
+    }
 }
 
 impl Simulated for f64 {
+    type Float = f64;
+    const WIDTH: usize = 1;
+
+    #[inline(always)]
+    fn lanes(&self) -> &[f64] {
+        std::slice::from_ref(self)
+    }
+
+    #[inline(always)]
+    fn lanes_mut(&mut self) -> &mut [f64] {
+        std::slice::from_mut(self)
+    }
+
     fn run(kernel: &Kernel, inputs: &[Self], registers: &mut [Self], outputs: &mut [Self]) {
         kernel.run(inputs, registers, outputs);
     }
@@ -23,6 +52,19 @@ impl Simulated for f64 {
 macro_rules! simulated_lanes {
     ($float:ty, $step:ident) => {
         impl Simulated for Lanes<$float> {
+            type Float = $float;
+            const WIDTH: usize = LANES;
+
+            #[inline(always)]
+            fn lanes(&self) -> &[$float] {
+                &self.0
+            }
+
+            #[inline(always)]
+            fn lanes_mut(&mut self) -> &mut [$float] {
+                &mut self.0
+            }
+
             fn run(kernel: &Kernel, inputs: &[Self], registers: &mut [Self], outputs: &mut [Self]) {
                 run_lanes(kernel, inputs, registers, outputs);
             }
@@ -41,7 +83,8 @@ simulated_lanes!(f32, narrow);
 pub struct Probe<N> {
     kernel: Kernel,
     registers: Vec<N>,
-    outputs: Vec<N>,
+    /// Of the latest reading.
+    pub(crate) outputs: Vec<N>,
 }
 
 impl<N: Simulated> Probe<N> {
@@ -88,7 +131,7 @@ impl<N: Simulated> Simulator<N> {
         let layout = system.layout();
         let (count, length, next) = match &system.substeps {
             Some(steps) => (steps.count, system.tape.constant(steps.length), &steps.next),
-            None => (1, None, &system.next),
+            None => (1, system.period.map(Decimal::nearest), &system.next),
         };
         let mut step = Probe::new(system, next);
         step.outputs.extend([N::of(0.0); 2]);
@@ -107,6 +150,14 @@ impl<N: Simulated> Simulator<N> {
 
     pub fn substeps(&self) -> usize {
         self.substeps.0
+    }
+
+    pub(crate) fn substep_length(&self) -> f64 {
+        self.substeps.1
+    }
+
+    pub fn layout(&self) -> Layout {
+        self.layout
     }
 
     /// Takes the step with this index within a period, under the action with index `action`.
@@ -161,6 +212,12 @@ impl<N: Simulated> Simulator<N> {
     #[inline]
     pub fn step(&mut self, action: N) -> (N, N) {
         self.advance(action);
+        self.outcome()
+    }
+
+    /// The reward of the period that has just ended, and 1 where the episode ends with it.
+    #[inline]
+    pub fn outcome(&mut self) -> (N, N) {
         let ends = match self.native {
             Some(_) => &self.step.outputs[self.layout.states..],
             None => self.outcome.read(&self.inputs),

@@ -154,6 +154,10 @@ pub enum Fault {
     TooManyInstants(usize),
     #[error("a map has no continuous time")]
     NoContinuousTime,
+    #[error(
+        "this run's disturbances vary within a period, so it can be replayed only in continuous time"
+    )]
+    VariesWithinPeriod,
     #[error("the start needs a value for `{0}`")]
     StartLacks(String),
     #[error("this kind of model has no simulator: `--from` a result prints its counterexample")]

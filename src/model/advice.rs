@@ -4,8 +4,7 @@ use soundwood_envs::{Horizon, Property};
 use soundwood_markov::prism::Measure;
 use soundwood_verifier::{Budget, Reason};
 
-use super::MarkovProperty;
-use super::trial::Trial;
+use super::{MarkovProperty, Start};
 use crate::results::{Advice, Easier, Finding};
 use crate::words::rounded;
 
@@ -109,12 +108,12 @@ pub(super) fn advice(reason: Reason, case: Case, finding: &Finding, budget: &Bud
 }
 
 /// How to see a run that fails in the simulator.
-pub(super) fn replay(trial: &Trial) -> Advice {
+pub(super) fn replay(start: &Start) -> Advice {
     Advice::Replay {
-        from: trial.start.values.clone(),
-        seed: trial.start.seed,
-        steps: trial.instants.last().map_or(0, |last| last.period) + 1,
-        time: trial.start.time,
+        from: start.values.clone(),
+        seed: start.seed,
+        steps: start.end.map_or(0, |(period, _)| period),
+        time: start.time,
     }
 }
 

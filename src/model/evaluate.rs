@@ -1,81 +1,23 @@
 //! A system's episodes: their returns, and whether they break a property.
 
+use std::sync::Arc;
+
 use soundwood_envs::{
-    Action, Env, Horizon, Policy, Probe, Property, Range, ResetOptions, System, SystemEnv,
+    Action, Detail, Env, Horizon, Monitor, Policy, Property, Range, ResetOptions, Starts,
+    SystemEnv, Watch,
 };
 
 use super::{Episodes, SystemModel};
 use crate::results::EvalResult;
 use crate::{Control, Error};
 
-/// Judges a property on one run, from the states that it is shown.
-#[derive(Clone)]
-pub struct Monitor<'a> {
-    property: &'a Property,
-    /// `always`, `eventually` and `at_end`, as far as the property has them.
-    conditions: Probe<f64>,
-    states: usize,
-    /// The last period that is watched.
-    pub end: u64,
-    met: bool,
-    /// Whether the run satisfies the property, once that is settled.
-    pub holds: Option<bool>,
-}
-
-impl<'a> Monitor<'a> {
-    /// A claim about forever is watched for the length of an episode, once it binds.
-    pub fn new(system: &System, property: &'a Property) -> Self {
-        let conditions = [&property.always, &property.eventually, &property.at_end];
-        let conditions: Vec<_> = conditions.into_iter().flatten().map(|c| c.truth).collect();
-        Self {
-            property,
-            conditions: Probe::new(system, &conditions),
-            states: system.state.len(),
-            end: match property.horizon {
-                Horizon::Periods(periods) => periods,
-                Horizon::Forever => property.after.saturating_add(system.spec.max_steps),
-            },
-            met: false,
-            holds: None,
-        }
-    }
-
-    pub fn restart(&mut self) {
-        (self.met, self.holds) = (false, None);
-    }
-
-    /// Takes a simulator's `inputs` at an instant of `period`.
-    pub fn see(&mut self, period: u64, inputs: &[f64]) {
-        if self.holds.is_some() {
-            return;
-        }
-        let property = self.property;
-        let mut values = self
-            .conditions
-            .read(inputs)
-            .iter()
-            .map(|&truth| truth != 0.0);
-        let [safe, goal, at_end] = [&property.always, &property.eventually, &property.at_end]
-            .map(|condition| condition.as_ref().and_then(|_| values.next()));
-        let unsafe_now = safe == Some(false) && !self.met && period >= property.after;
-        self.met |= goal == Some(true);
-        if unsafe_now || !inputs[..self.states].iter().all(|x| x.is_finite()) {
-            self.holds = Some(false);
-        } else if period >= self.end {
-            self.holds = Some((self.met || goal.is_none()) && at_end != Some(false));
-        } else if self.met && at_end.is_none() {
-            self.holds = Some(true);
-        }
-    }
-}
-
 /// Runs episodes from one set of starts, with the properties that are about those starts.
 #[derive(Clone)]
 struct Sampler<'a> {
     env: SystemEnv,
     /// `None` for the environment's own reset.
-    boxes: Option<&'a [Vec<Range>]>,
-    monitors: Vec<Monitor<'a>>,
+    boxes: Option<(&'a [Vec<Range>], Arc<Starts>)>,
+    watch: Watch<f64>,
     /// The episode's return so far, and whether it is still earning.
     total: f64,
     earns: bool,
@@ -83,26 +25,29 @@ struct Sampler<'a> {
 
 impl Sampler<'_> {
     fn begin(&mut self, seed: u64) -> Result<(), Error> {
-        if let Some(boxes) = self.boxes {
-            let chosen = &boxes[(seed % boxes.len() as u64) as usize];
-            self.env.reset.ranges.clone_from(chosen);
+        if let Some((boxes, starts)) = &self.boxes {
+            // The golden ratio's multiples spread evenly, and leave the episode's own draws alone.
+            let share = seed.wrapping_mul(0x9E37_79B9_7F4A_7C15) as f64 / u64::MAX as f64;
+            self.env
+                .reset
+                .ranges
+                .clone_from(&boxes[starts.part(share).0]);
         }
         self.env.reset(Some(seed), &ResetOptions::new())?;
-        self.monitors.iter_mut().for_each(Monitor::restart);
+        self.watch.restart();
+        self.watch.look(&self.env.simulator().inputs);
         (self.total, self.earns) = (0.0, self.boxes.is_none());
         Ok(())
     }
 
-    /// Judges the present state, and returns whether to go on. Properties look past the episode's end.
-    fn goes_on(&mut self, period: u64) -> bool {
-        for monitor in &mut self.monitors {
-            monitor.see(period, &self.env.simulator().inputs);
-        }
-        self.earns || self.monitors.iter().any(|monitor| monitor.holds.is_none())
+    /// Properties look past the episode's end.
+    fn goes_on(&self) -> bool {
+        self.earns || !self.watch.is_over()
     }
 
     fn step(&mut self, action: Action) {
-        let step = self.env.advance(action);
+        let watch = Some(&mut self.watch).filter(|watch| !watch.is_over());
+        let step = self.env.advance(action, watch);
         if self.earns {
             self.total += step.reward;
             self.earns = !(step.terminated || step.truncated);
@@ -110,7 +55,7 @@ impl Sampler<'_> {
     }
 
     fn has_failed(&self) -> bool {
-        (self.monitors.iter()).any(|monitor| monitor.holds == Some(false))
+        self.watch.failures[0].is_some()
     }
 }
 
@@ -121,9 +66,9 @@ fn finish(
     control: &Control,
 ) -> Result<(), Error> {
     let (mut seen, mut actions) = (Vec::new(), vec![Action(0); running.len()]);
-    for period in 0.. {
+    loop {
         control.check()?;
-        running.retain_mut(|sampler| sampler.goes_on(period));
+        running.retain(|sampler| sampler.goes_on());
         if running.is_empty() {
             break;
         }
@@ -170,25 +115,47 @@ impl SystemModel {
 
     /// The environment's own episodes, which earn the return, then those of each property with other starts.
     fn samplers(&self) -> Vec<Sampler<'_>> {
-        let sampler = |boxes, monitors| Sampler {
-            env: SystemEnv::new(&self.system),
-            boxes,
-            monitors,
-            total: 0.0,
-            earns: false,
-        };
         let judged = match &self.builtin {
             Some((_, task)) => std::slice::from_ref(task),
             None => &self.properties,
         };
-        let mut samplers = vec![sampler(None, Vec::new())];
-        for property in judged {
-            let monitor = Monitor::new(&self.system, property);
-            match property.initial == [self.system.reset.hull()] {
-                true => samplers[0].monitors.push(monitor),
-                false => samplers.push(sampler(Some(&property.initial[..]), vec![monitor])),
-            }
+        let own = [self.system.reset.hull()];
+        let (own, others): (Vec<_>, Vec<_>) =
+            judged.iter().partition(|property| property.initial == own);
+        let others = others.into_iter().map(|property| {
+            let boxes = (
+                &property.initial[..],
+                Arc::new(Starts::new(&property.initial)),
+            );
+            self.sampler(Some(boxes), &[property])
+        });
+        [self.sampler(None, &own)]
+            .into_iter()
+            .chain(others)
+            .collect()
+    }
+
+    fn sampler<'a>(
+        &self,
+        boxes: Option<(&'a [Vec<Range>], Arc<Starts>)>,
+        properties: &[&Property],
+    ) -> Sampler<'a> {
+        let claims = properties.iter().flat_map(|property| {
+            // A claim about forever is watched for the length of an episode, once it binds.
+            let end = match property.horizon {
+                Horizon::Periods(periods) => periods,
+                Horizon::Forever => property.after.saturating_add(self.system.spec.max_steps),
+            };
+            property
+                .monitors()
+                .map(move |monitor| (Monitor { end, ..monitor }, property.time))
+        });
+        Sampler {
+            env: SystemEnv::new(&self.system),
+            boxes,
+            watch: Watch::new(&mut self.system.clone(), claims, Detail::Failures),
+            total: 0.0,
+            earns: false,
         }
-        samplers
     }
 }

@@ -6,11 +6,11 @@ mod episodes;
 mod evaluate;
 mod markov;
 mod planar;
+mod samples;
 mod sentence;
 mod system;
 mod temporal;
 mod trajectory;
-mod trial;
 mod undefined;
 
 use soundwood_agents::Teacher;
@@ -20,16 +20,15 @@ use soundwood_verifier::{Options, Picture};
 
 pub use markov::{MarkovModel, MarkovProperty};
 pub use planar::{PlanarModel, PlanarProperty};
+pub(crate) use samples::MAX_PERIODS;
 pub use system::SystemModel;
 pub use temporal::TemporalModel;
 pub use trajectory::{Instant, Start, Trajectory};
-pub(crate) use trial::MAX_PERIODS;
 
 use crate::error::Fault;
 use crate::results::{EvalResult, PropertyResult};
 use crate::{Control, Error};
 use episodes::Episodes;
-use evaluate::Monitor;
 
 /// A world, with the properties claimed of it.
 #[derive(Clone, Debug)]

@@ -144,7 +144,7 @@ impl SystemModel {
             result.sentence += &self.undefined(property, policy);
         }
         if result.reason.is_some() && sampled.failures > 0 {
-            let failing = self.failing_trials(property, policy).next();
+            let failing = self.failing_starts(property, policy).next();
             result.advice.extend(failing.as_ref().map(advice::replay));
         }
         result.advice.extend(may_repair.then_some(Advice::Repair));
@@ -200,6 +200,7 @@ impl SystemModel {
             period: run.period,
             elapsed: run.elapsed,
             actions: actions.cloned().collect(),
+            parts: None,
             noise: run
                 .noise
                 .iter()

@@ -10,8 +10,8 @@ use crate::error::{Fault, Unknown};
 use crate::results::{FailingRun, Values};
 use crate::words::rounded;
 
-/// In continuous time, the instants that are recorded in a period.
-const SUBSTEPS: u32 = 16;
+/// In continuous time, the instants that are recorded in a period, at the least.
+const INSTANTS: usize = 16;
 
 /// These hide the rounding of `period × k`, and no more.
 pub(super) const TIME_DIGITS: usize = 13;
@@ -26,7 +26,9 @@ pub struct Start {
     pub values: Values,
     /// For each period, the sensor errors.
     pub noise: Vec<Values>,
+    /// For each of the equal `parts` of each period.
     pub disturbances: Vec<Values>,
+    pub parts: usize,
     /// The actions to take where there is no policy.
     pub actions: Vec<String>,
     pub seed: u64,
@@ -42,6 +44,7 @@ impl Start {
             values,
             noise: Vec::new(),
             disturbances: Vec::new(),
+            parts: 1,
             actions: Vec::new(),
             seed,
             time: Time::Stepped,
@@ -60,6 +63,7 @@ impl Start {
                 .collect(),
             noise: run.noise.clone(),
             disturbances: run.disturbances.clone(),
+            parts: run.parts.unwrap_or(1).max(1),
             actions: run.actions.clone(),
             seed: 0,
             time,
@@ -152,10 +156,17 @@ impl SystemModel {
             (Time::Continuous, Some(flow)) => Some(Probe::<f64>::new(system, flow)),
             (Time::Continuous, None) => return Err(Fault::NoContinuousTime.into()),
         };
-        let substeps = if flow.is_some() { SUBSTEPS } else { 1 };
+        if start.parts > 1 && flow.is_none() {
+            return Err(Fault::VariesWithinPeriod.into());
+        }
         let (mut last, rest) = start.end.unwrap_or((system.spec.max_steps, 0.0));
         let length = system.period.map_or(1.0, Decimal::nearest);
-        let (states, elapsed) = (system.state.len(), system.layout().position(Input::Elapsed));
+        let (states, layout) = (system.state.len(), system.layout());
+        let (elapsed, instants) = (
+            layout.position(Input::Elapsed),
+            INSTANTS.next_multiple_of(start.parts),
+        );
+        let steps = system.flow_substeps.div_ceil(instants);
 
         let mut record = |period: u64, inputs: &[f64], action, reward| {
             take(Instant {
@@ -181,13 +192,22 @@ impl SystemModel {
             }
             if let Some(flow) = &mut flow {
                 let span = if period == last { rest } else { length };
-                for substep in 1..=substeps {
-                    let steps = system.flow_substeps.div_ceil(substeps as usize);
-                    let step = span / f64::from(substeps) / steps as f64;
+                for instant in 1..=instants {
+                    let part =
+                        period as usize * start.parts + (instant - 1) * start.parts / instants;
+                    for (i, (name, _)) in system.disturbances.iter().enumerate() {
+                        let given = start.disturbances.get(part).and_then(|row| row.get(name));
+                        let input = &mut inputs[layout.position(Input::Disturbance(i))];
+                        *input = given.copied().unwrap_or(*input);
+                    }
+                    let until = span.min(length * instant as f64 / instants as f64);
+                    let step = (until - inputs[elapsed]) / steps as f64;
                     (0..steps).for_each(|_| integrate(flow, &mut inputs, states, elapsed, step));
-                    let is_next_period = substep == substeps && period < last;
+                    let is_next_period = instant == instants && period < last;
                     if !is_next_period && !record(period, &inputs, Some(action), None) {
                         break 'run;
+                    } else if until == span {
+                        break;
                     }
                 }
                 simulator.state_mut().copy_from_slice(&inputs[..states]);
@@ -256,8 +276,12 @@ impl SystemModel {
             .map(sensed)
             .collect();
         for (i, (name, range)) in disturbances.iter().enumerate() {
-            *simulator.input(Input::Disturbance(i)) =
-                choose(start.disturbances.get(period), name, *range, random);
+            *simulator.input(Input::Disturbance(i)) = choose(
+                start.disturbances.get(period * start.parts),
+                name,
+                *range,
+                random,
+            );
         }
         let listed = || {
             spec.actions

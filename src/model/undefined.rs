@@ -6,7 +6,7 @@ use soundwood_trees::Tree;
 use super::{MAX_PERIODS, SystemModel};
 use crate::words::either;
 
-const RUNS: u64 = 16;
+const RUNS: usize = 16;
 /// An operand is suspect if it comes this near the edge of its domain, as a share of how far it starts from it.
 const NEAR: f64 = 0.1;
 /// A variable has blown up if its run ends in an overflow, after it has grown this many times.
@@ -55,8 +55,7 @@ impl SystemModel {
         // For each operand: its least and greatest value, and its largest size at a start.
         let mut seen = vec![[f64::INFINITY, f64::NEG_INFINITY, 0.0]; partials.len()];
         let mut grown = None;
-        for seed in 0..RUNS {
-            let run = self.trial(property, tree, seed, MAX_PERIODS).instants;
+        for run in self.sample_runs(property, tree, RUNS, MAX_PERIODS) {
             for (at, instant) in run.iter().enumerate() {
                 let values = probe.read(&instant.inputs).iter().zip(&partials);
                 for ([low, high, first], (&value, partial)) in seen.iter_mut().zip(values) {

@@ -36,6 +36,9 @@ pub struct FailingRun {
     pub noise: Vec<Values>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub disturbances: Vec<Values>,
+    /// How many rows of `disturbances` each period has, if more than one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parts: Option<usize>,
 }
 
 /// The most likely path of a PRISM model that shows a threshold's failure.

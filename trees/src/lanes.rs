@@ -102,6 +102,13 @@ impl LaneTree {
     pub fn act<F: Float>(&mut self, features: &[Lanes<F>]) -> Lanes<F> {
         act(self, features)
     }
+
+    /// The same, where a system without a policy takes its first action.
+    #[inline]
+    pub fn act_or_first<F: Float>(tree: &mut Option<Self>, features: &[Lanes<F>]) -> Lanes<F> {
+        tree.as_mut()
+            .map_or_else(Lanes::default, |tree| tree.act(features))
+    }
 }
 
 #[multiversion(targets("x86_64+avx512f+avx512vl+avx512dq", "x86_64+avx2"))]

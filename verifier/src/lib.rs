@@ -29,6 +29,7 @@ mod problem;
 pub mod program;
 mod refute;
 mod schedule;
+mod statistics;
 mod step;
 
 use soundwood_envs::{Property, System};
@@ -36,11 +37,12 @@ use soundwood_trees::Tree;
 
 pub use cells::grid_axes;
 pub use constant::constant;
-pub use measure::{Sampled, proved_share, sample};
+pub use measure::proved_share;
 pub use outcome::{
     Clause, Counterexample, Method, Outcome, Picture, Proof, Reached, Unknown, Verdict,
 };
 pub use soundwood_verdict::{Bounds, Budget, Halt, Meter, Reason};
+pub use statistics::{Sampled, SampledRun, Sampler, sample};
 
 use problem::{Conditions, Problem};
 

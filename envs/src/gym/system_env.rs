@@ -6,7 +6,8 @@
 use super::Random;
 use crate::source::unknown_name;
 use crate::{
-    Action, Env, EnvError, Input, Range, Reset, ResetOptions, Simulator, Spec, Step, System, World,
+    Action, Env, EnvError, Input, Range, Reset, ResetOptions, Simulator, Spec, Step, System, Watch,
+    World,
 };
 
 #[derive(Clone, Debug)]
@@ -65,11 +66,18 @@ impl SystemEnv {
 
     /// A step that goes on through NaN and infinity, and past the time limit. A system with no actions ignores `action`.
     #[inline]
-    pub fn advance(&mut self, action: Action) -> Step {
+    pub fn advance(&mut self, action: Action, watch: Option<&mut Watch<f64>>) -> Step {
         for (i, &range) in self.disturbances.iter().enumerate() {
             *self.simulator.input(Input::Disturbance(i)) = self.random.within(range);
         }
-        let (reward, ends) = self.simulator.step(action.0.into());
+        let (simulator, action) = (&mut self.simulator, action.0.into());
+        match watch {
+            Some(watch) => {
+                (0..simulator.substeps()).for_each(|i| watch.substep(simulator, action, i))
+            }
+            None => simulator.advance(action),
+        }
+        let (reward, ends) = simulator.outcome();
         self.observe();
         let steps = self.steps.unwrap_or(0) + 1;
         self.steps = Some(steps);
@@ -169,7 +177,7 @@ impl Env for SystemEnv {
                 self.spec.name, action.0
             )));
         }
-        let step = self.advance(action);
+        let step = self.advance(action, None);
         match step.reward.is_finite() && self.observation.iter().all(|x| x.is_finite()) {
             true => Ok(step),
             false => Err(self.not_finite(step.reward)),

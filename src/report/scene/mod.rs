@@ -16,7 +16,7 @@ use crate::results::{FailingRun, PropertyResult, Standing};
 pub(super) use views::sections;
 use zones::widened;
 
-const SAMPLE_RUNS: u64 = 4;
+const SAMPLE_RUNS: usize = 4;
 /// Of a claim about forever, runs are drawn for this many periods: more would hide the set.
 const GLIMPSE: u64 = 100;
 /// A longer counterexample is not drawn.
@@ -74,7 +74,6 @@ impl<'a> Scene<'a> {
         };
         let mut read = model.system.observe.clone();
         read.extend(property.truths().into_iter().flatten());
-        let run = |seed| model.trial(property, tree, seed, periods).instants;
         Self {
             model,
             property,
@@ -82,7 +81,7 @@ impl<'a> Scene<'a> {
             standing: result.standing(),
             cost: model.system.tape.needed(&read).len() + tree.map_or(0, Tree::depth),
             picture,
-            runs: (0..SAMPLE_RUNS).map(run).collect(),
+            runs: model.sample_runs(property, tree, SAMPLE_RUNS, periods),
             counterexample: failing.and_then(replayed),
         }
     }

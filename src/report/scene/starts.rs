@@ -35,11 +35,11 @@ impl<'a> Scene<'a> {
         };
 
         let trials = (self.standing != Standing::Proved)
-            .then(|| self.model.failing_trials(self.property, self.tree));
+            .then(|| self.model.failing_starts(self.property, self.tree));
         let failing = trials
             .into_iter()
             .flatten()
-            .map(|trial| self.point(axes, &trial.instants[0]));
+            .map(|start| [start.values[x], y.map_or(0.0, |y| start.values[y])]);
         let refuting = self
             .counterexample
             .iter()

@@ -107,9 +107,11 @@ impl<'a> Run<'a> {
     }
 
     fn follow(mut self, latest: u64, meter: &mut Meter) -> Result<(Failing, Vec<Action>), Miss> {
-        let (problem, limits) = (self.problem, &self.bench.weather_limits);
+        let problem = self.problem;
         let (mut stages, mut actions) = (Stages::default(), Vec::new());
-        let mut weather = self.trial.weather(limits);
+        let (noises, disturbances) =
+            self.bench
+                .record(problem, self.trial, latest.min(problem.end()) + 1);
         // Where a range holds no double, the trial's value lies outside it, so the whole range is followed.
         let ranges = problem.system.disturbances.iter().map(|entry| entry.1);
         let whole = |range| {
@@ -122,9 +124,8 @@ impl<'a> Run<'a> {
         let mut blurred = false;
         for period in 0..=latest.min(problem.end()) {
             let stage = stages.at(problem, period);
-            let weather = weather.next(limits);
-            let (noise, disturbances) =
-                weather.split_at(weather.len() - problem.system.disturbances.len());
+            let [noise, disturbances] = [&noises, &disturbances]
+                .map(|rows| rows.get(period as usize).map_or(&[][..], Vec::as_slice));
             let fresh = problem.variables[problem.carried..]
                 .iter()
                 .map(|&input| match input {

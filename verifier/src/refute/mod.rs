@@ -2,6 +2,7 @@
 
 mod anchor;
 mod confirm;
+mod replay;
 mod simulate;
 mod survey;
 mod trial;
@@ -10,8 +11,7 @@ use std::sync::OnceLock;
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
-use rayon::prelude::*;
-use soundwood_envs::{Action, LANES, Starts};
+use soundwood_envs::{Action, LANES};
 
 pub use survey::Survey;
 
@@ -29,6 +29,9 @@ const ELITE: usize = 16;
 /// Batches of runs are handed out this many at a time, whatever the number of threads.
 const BATCHES: usize = 8;
 
+/// One batch in this many has disturbances that vary within a period, where they may. Such a batch costs several others.
+const VARIED_EVERY: usize = 3;
+
 /// Most runs last this long after `after`, if the horizon allows; some last ever longer.
 const USUAL_LENGTH: u64 = 2_000;
 
@@ -42,6 +45,8 @@ pub struct Search<'a> {
     /// Runs that failed in simulation and wait to be confirmed, the earliest failure last.
     failed: Vec<(Score, Trial)>,
     suspects: Vec<Suspect>,
+    /// How many batches have been run.
+    batches: usize,
     /// The length of the next long runs.
     long: u64,
     /// The work spent on usual runs, on long ones, and on confirming.
@@ -63,6 +68,7 @@ impl<'a> Search<'a> {
             elite: Vec::new(),
             failed: Vec::new(),
             suspects: Vec::new(),
+            batches: 0,
             long: 4 * USUAL_LENGTH,
             spent: [0; 3],
             unconfirmed: 0,
@@ -113,6 +119,7 @@ impl<'a> Search<'a> {
 
     /// Simulates some batches: suspects, fresh runs, and variations of the elite. Returns the work.
     fn explore(&mut self, batches: usize, length: u64, meter: &Meter) -> u64 {
+        let parts = self.bench().parts;
         let (problem, random) = (self.problem, &mut self.random);
         let mut suspects = self
             .suspects
@@ -127,9 +134,14 @@ impl<'a> Search<'a> {
                 .1
                 .varied(problem, random),
         };
-        let batches: Vec<Vec<Trial>> = (0..batches)
-            .map(|_| (0..LANES).map(|_| trial()).collect())
+        let mut batch = |index: usize| {
+            let parts = if index % VARIED_EVERY == 1 { parts } else { 1 };
+            (0..LANES).map(|_| Trial { parts, ..trial() }).collect()
+        };
+        let batches: Vec<Vec<Trial>> = (self.batches..self.batches + batches)
+            .map(&mut batch)
             .collect();
+        self.batches += batches.len();
         let run =
             |bench: &mut Bench, trials: Vec<Trial>| (bench.run(problem, &trials, length), trials);
         let results = self
@@ -143,44 +155,6 @@ impl<'a> Search<'a> {
         );
         work
     }
-}
-
-/// Simulates fair samples for about `work`. Returns how many there were, how many failed, and how long they lasted.
-pub fn sample(problem: &Problem, work: u64) -> (u64, u64, u64) {
-    /// More runs than this would add little to what the interval says.
-    const MAX_RUNS: u64 = 100_000;
-    /// With this many failures, the rate is known to within a twentieth of itself.
-    const ENOUGH_FAILURES: u64 = 1600;
-    /// Fewer batches than this to a thread are not worth its own copy of the bench.
-    const SHARE: usize = 16;
-    let mut bench = Bench::new(problem);
-    let starts = Starts::new(&problem.property.initial);
-    let has_end = problem
-        .conditions
-        .goal
-        .or(problem.conditions.at_end)
-        .is_some();
-    let length = if has_end { u64::MAX } else { USUAL_LENGTH };
-    let batch = |bench: &mut Bench, index: usize| {
-        let random = &mut Pcg64Mcg::seed_from_u64(index as u64);
-        let trials = [(); LANES].map(|()| Trial::sampled(problem, &starts, random));
-        let (scores, work) = bench.run(problem, &trials, length);
-        let fails = |score: &&Score| score.failure.is_some() || score.undefined;
-        (scores.iter().filter(fails).count() as u64, work)
-    };
-    // The number of runs is fixed by a batch that does not count, so that it cannot depend on their outcomes.
-    let (failures, cost) = batch(&mut bench, usize::MAX);
-    let needed = ENOUGH_FAILURES.checked_div(failures).unwrap_or(u64::MAX);
-    let batches = (work / cost).min(needed).clamp(1, MAX_RUNS / LANES as u64);
-    let failures = (0..batches as usize)
-        .into_par_iter()
-        .with_min_len(SHARE)
-        .map_init(|| bench.clone(), |bench, index| batch(bench, index).0);
-    (
-        batches * LANES as u64,
-        failures.sum(),
-        bench.last_period(problem, length),
-    )
 }
 
 /// The counterexample for a run that is known to fail in continuous time, having taken these actions.

@@ -2,10 +2,10 @@
 
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
-use soundwood_envs::{Action, Input, Policy};
+use soundwood_envs::Detail;
 
-use super::simulate::Rig;
-use super::trial::{Trial, Weather};
+use super::simulate::{act, closed_loop};
+use super::trial::Trial;
 use crate::arithmetic::Interval;
 use crate::problem::Problem;
 
@@ -29,7 +29,7 @@ impl Survey {
     /// Follows some runs from corners of the starts for up to `length` periods after `after`. A run ends sooner once
     /// it has failed, met its goal, or long been nowhere new.
     pub fn new(problem: &Problem, runs: usize, length: u64) -> Self {
-        let (mut rig, limits) = (Rig::<f64>::new(problem), Weather::limits(problem.system));
+        let mut closed_loop = closed_loop::<f64>(problem, Detail::Failures, 1);
         let mut random = Pcg64Mcg::seed_from_u64(0);
         let places: Vec<usize> = problem.variables[..problem.carried]
             .iter()
@@ -43,13 +43,10 @@ impl Survey {
         };
         let mut ranges: Vec<Interval> = (0..problem.carried).map(starts).collect();
         let (after, mut observation) = (problem.property.after, Vec::new());
-        let affordable = (MAX_OPERATIONS
-            / (runs * rig.simulator.substeps() * (50 + rig.simulator.cost())))
-            as u64;
+        let affordable = (MAX_OPERATIONS / (runs * closed_loop.cost())) as u64;
         let run = |_| {
             let trial = Trial::drawn(problem, true, &mut random);
-            let mut weather = trial.weather(&limits);
-            rig.begin(&trial);
+            closed_loop.start([&trial.scenario(problem)]);
             let (mut samples, mut seen, mut last_new) =
                 (Vec::new(), vec![Interval::EMPTY; places.len()], 0);
             for period in 0..=problem
@@ -59,7 +56,7 @@ impl Survey {
             {
                 let sample: Vec<f64> = places
                     .iter()
-                    .map(|&place| rig.simulator.inputs[place])
+                    .map(|&place| closed_loop.simulator.inputs[place])
                     .collect();
                 if !sample.iter().all(|value| value.abs() < 1e100) {
                     break;
@@ -77,34 +74,11 @@ impl Survey {
                     }
                 }
                 samples.push(sample);
-                let truths = rig.conditions.read(&rig.simulator.inputs);
-                let has_ended = (period >= after && truths[0] == 0.0)
-                    || (problem.conditions.goal.is_some() && truths[2] != 0.0);
-                if has_ended || period > after.saturating_add(20 + 2 * last_new) {
+                if closed_loop.watch.is_over() || period > after.saturating_add(20 + 2 * last_new) {
                     break;
                 }
-                let disturbances = weather
-                    .next(&limits)
-                    .iter()
-                    .skip(problem.system.noise.len());
-                disturbances
-                    .enumerate()
-                    .for_each(|(i, &value)| *rig.simulator.input(Input::Disturbance(i)) = value);
-                observation.clear();
-                observation.extend(
-                    rig.simulator
-                        .observe()
-                        .iter()
-                        .map(|&feature| feature as f32),
-                );
-                rig.simulator.advance(
-                    problem
-                        .tree
-                        .as_ref()
-                        .map_or(Action(0), |tree| tree.act(&observation))
-                        .0
-                        .into(),
-                );
+                closed_loop.advance(|readings| act(problem, readings, &mut observation));
+                closed_loop.watch.look(&closed_loop.simulator.inputs);
             }
             samples
         };

@@ -2,7 +2,7 @@
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
-use soundwood_envs::{Input, Range, Starts, System};
+use soundwood_envs::{Input, Pattern, Range, Scenario, System};
 
 use crate::arithmetic::Interval;
 use crate::problem::Problem;
@@ -14,15 +14,15 @@ pub struct Trial {
     pub start: usize,
     /// The system's state, and then its unknown constants.
     pub values: Vec<f64>,
-    /// Seeds the weather.
-    pub luck: u64,
-    /// Whether it is a fair sample, whose weather is uniform and not hostile.
-    pub is_sample: bool,
+    /// Decides the noise and the disturbances.
+    pub seed: u64,
+    /// The equal parts of a period in which the disturbances are constant.
+    pub parts: usize,
 }
 
 impl Trial {
     /// Moves the values into the box and, where the environment draws `f32`, onto one if the box has any.
-    fn new(problem: &Problem, start: usize, mut values: Vec<f64>, luck: u64) -> Self {
+    fn new(problem: &Problem, start: usize, mut values: Vec<f64>, seed: u64) -> Self {
         for (i, (value, limits)) in values.iter_mut().zip(&problem.limits[start]).enumerate() {
             *value = value.max(limits.lo).min(limits.hi);
             if problem.system.reset.float32 && i < problem.system.state.len() {
@@ -38,8 +38,8 @@ impl Trial {
         Self {
             start,
             values,
-            luck,
-            is_sample: false,
+            seed,
+            parts: 1,
         }
     }
 
@@ -60,35 +60,23 @@ impl Trial {
         Self::new(problem, start, values, random.random())
     }
 
-    /// A fair sample: each start is as likely as any other.
-    pub fn sampled(problem: &Problem, starts: &Starts, random: &mut Pcg64Mcg) -> Self {
-        let (start, part) = starts.part(random.random());
-        let unknowns = problem.limits[start][part.len()..].iter();
-        let ranges = (part.iter().copied()).chain(unknowns.map(|limits| [limits.lo, limits.hi]));
-        let values = ranges.map(|[low, high]| low + random.random::<f64>() * (high - low));
-        Self {
-            is_sample: true,
-            ..Self::new(problem, start, values.collect(), random.random())
-        }
-    }
-
     pub fn suspected(problem: &Problem, suspect: &Suspect) -> Self {
         let values = problem.limits[suspect.start]
             .iter()
             .map(|limits| limits.middle())
             .collect();
-        let luck = suspect
+        let seed = suspect
             .values
             .iter()
-            .fold(suspect.period, |luck, value| luck ^ value.to_bits());
+            .fold(suspect.period, |seed, value| seed ^ value.to_bits());
         let mut trial = Self {
             start: suspect.start,
             values,
-            luck,
-            is_sample: false,
+            seed,
+            parts: 1,
         };
         trial.set(problem, suspect);
-        Self::new(problem, trial.start, trial.values, luck)
+        Self::new(problem, trial.start, trial.values, seed)
     }
 
     /// Gives the carried variables exactly the suspect's values.
@@ -110,12 +98,12 @@ impl Trial {
             .zip(&problem.limits[self.start])
             .map(moved)
             .collect();
-        let luck = if random.random_bool(0.3) {
+        let seed = if random.random_bool(0.3) {
             random.random()
         } else {
-            self.luck
+            self.seed
         };
-        Self::new(problem, self.start, values, luck)
+        Self::new(problem, self.start, values, seed)
     }
 
     /// The exact range of the carried variable's start, if it holds no double, so that the trial's value only stands for it.
@@ -128,60 +116,24 @@ impl Trial {
         self.values[system.layout().position(input)]
     }
 
-    pub fn weather(&self, limits: &[Interval]) -> Weather {
-        let mut random = Pcg64Mcg::seed_from_u64(self.luck);
-        let mut weather = Weather {
-            change: 1.0,
-            is_uniform: self.is_sample,
-            values: vec![0.0; limits.len()],
-            random: random.clone(),
+    /// The seed also picks how the disturbances change.
+    pub fn scenario(&self, problem: &Problem) -> Scenario {
+        /// Random values last for up to 4 to this power of draws, and a square wave's halves for up to 2 to that power.
+        const RANDOM_SCALES: i32 = 6;
+        const SQUARE_SCALES: f64 = 8.0;
+        let random = &mut Pcg64Mcg::seed_from_u64(self.seed);
+        let pattern = match (
+            random.random_range(0..4),
+            problem.variables[random.random_range(0..problem.carried)],
+        ) {
+            (0, _) => Pattern::Square(pxfm::f_exp2(random.random_range(0.0..SQUARE_SCALES))),
+            (1, Input::State(variable)) => Pattern::Turning(variable),
+            _ => Pattern::Random(0.25f64.powi(random.random_range(0..RANDOM_SCALES))),
         };
-        weather.next(limits);
-        weather.change = 0.25f64.powi(random.random_range(0..6));
-        weather
-    }
-}
-
-/// Each feature's sensor error, and then each disturbance. Each stays at one end of its range for a while.
-#[derive(Clone, Debug)]
-pub struct Weather {
-    random: Pcg64Mcg,
-    /// The chance that a value is drawn again in a period.
-    change: f64,
-    /// If so, each value is instead drawn from its whole range in each period.
-    is_uniform: bool,
-    values: Vec<f64>,
-}
-
-impl Weather {
-    /// The doubles that each value may take; none at all if there is neither noise nor a disturbance.
-    pub fn limits(system: &System) -> Vec<Interval> {
-        let noise = system.noise.iter().map(|&noise| Range::around_zero(noise));
-        let ranges: Vec<Range> = noise
-            .chain(system.disturbances.iter().map(|entry| entry.1))
-            .collect();
-        let is_calm = system.disturbances.is_empty() && ranges.iter().all(|range| range.is_point());
-        ranges
-            .into_iter()
-            .filter(|_| !is_calm)
-            .map(Interval::inside)
-            .collect()
-    }
-
-    /// The next period's values.
-    pub fn next(&mut self, limits: &[Interval]) -> &[f64] {
-        for (value, limits) in self.values.iter_mut().zip(limits) {
-            let draw: f64 = self.random.random();
-            if self.is_uniform {
-                *value = limits.lo + draw * limits.width();
-            } else if draw < self.change {
-                *value = if draw < self.change / 2.0 {
-                    limits.lo
-                } else {
-                    limits.hi
-                };
-            }
+        Scenario {
+            values: self.values.clone(),
+            seed: self.seed,
+            pattern,
         }
-        &self.values
     }
 }
