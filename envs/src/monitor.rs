@@ -40,6 +40,14 @@ impl<T> Conditions<T> {
         }
     }
 
+    pub fn as_mut(&mut self) -> Conditions<&mut T> {
+        Conditions {
+            always: self.always.as_mut(),
+            goal: self.goal.as_mut(),
+            at_end: self.at_end.as_mut(),
+        }
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &T> {
         [&self.always, &self.goal, &self.at_end]
             .into_iter()
@@ -107,12 +115,18 @@ impl Monitor {
     /// Those of `conditions` that are read at a moment.
     #[inline(always)]
     pub fn due<T>(&self, moment: Moment, conditions: Conditions<T>) -> Conditions<T> {
-        let (Moment::Instant(period) | Moment::Within(period)) = moment;
         Conditions {
-            always: conditions.always.filter(|_| period >= self.after),
+            always: conditions.always.filter(|_| self.binds(moment)),
             goal: conditions.goal,
             at_end: conditions.at_end.filter(|_| self.is_last(moment)),
         }
+    }
+
+    /// Whether `always` binds.
+    #[inline(always)]
+    pub fn binds(&self, moment: Moment) -> bool {
+        let (Moment::Instant(period) | Moment::Within(period)) = moment;
+        period >= self.after
     }
 
     #[inline(always)]

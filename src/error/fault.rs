@@ -81,8 +81,6 @@ pub enum Fault {
     NothingToLearn { model: String, lack: &'static str },
     #[error("this kind of model has no episodes to learn from or to sample: use `verify`")]
     NoEpisodes,
-    #[error("proofs about a system take no oblique test")]
-    ObliqueTest,
     #[error("episodes need a start for `{0}`: give it a range under `[system] reset`")]
     NoReset(String),
     #[error("`permissive` and `remap` need a policy")]

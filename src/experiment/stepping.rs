@@ -52,10 +52,7 @@ pub fn settle(root: &mut Table, model: &mut SystemModel, is_changed: bool) -> Re
         )));
     }
     let holds = table.read("hold_disturbances", Entry::flag)?;
-    if let (Some(false), Some(entry)) = (holds, table.get("hold_disturbances")) {
-        return Err(entry.error("proofs do not yet cover disturbances that vary within a period"));
-    }
-    system.hold_disturbances = holds.unwrap_or(true);
+    system.hold_disturbances = holds.unwrap_or(is_saved);
 
     let settled = [
         ("substeps", given.is_some(), serde_json::json!(substeps)),

@@ -105,9 +105,6 @@ impl Model {
         teacher: Option<&'a Teacher>,
     ) -> Judge<'a> {
         match self {
-            Self::System(_) if tree.is_some_and(|tree| !tree.sums().is_empty()) => {
-                Box::new(|_, _| Err(Fault::ObliqueTest.into()))
-            }
             Self::System(model) => Box::new(move |index, options| {
                 Ok(model.verify(&model.properties[index], tree, options))
             }),

@@ -87,9 +87,10 @@ impl SystemModel {
                 reason,
                 proved_share,
                 period,
+                ..
             }) => (
                 format!(
-                    "It is open whether from {claim}. It is proved for {} of the starts, and the proof reached period {period}.",
+                    "It is open whether from {claim}. It is proved for {} of the starts, and no run breaks it before period {period}.",
                     percent(proved_share)
                 ),
                 Verdict::Unknown(reason),
@@ -158,7 +159,7 @@ impl SystemModel {
 
     fn proof(&self, property: &Property, proof: Proof) -> Finding {
         let finite = |bounds: &Bounds| bounds.iter().all(|end| end.is_finite());
-        let bounds = self.system.state.iter().zip(proof.bounds);
+        let bounds = self.system.state.iter().zip(proof.bounds.iter().copied());
         let bounds =
             bounds.filter_map(|(name, bounds)| Some((name.clone(), bounds.filter(finite)?)));
         Finding::Proof {
@@ -200,7 +201,7 @@ impl SystemModel {
             period: run.period,
             elapsed: run.elapsed,
             actions: actions.cloned().collect(),
-            parts: None,
+            parts: (run.parts > 1).then_some(run.parts),
             noise: run
                 .noise
                 .iter()

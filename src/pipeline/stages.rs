@@ -171,7 +171,11 @@ pub fn prover<'a>(
     control: &'a Control,
 ) -> impl FnMut(usize) -> Result<(PropertyResult, Picture), Error> {
     budget.interrupt = Some(control.interrupt.clone());
-    let options = Options { budget, draw };
+    let options = Options {
+        budget,
+        draw,
+        ..Options::default()
+    };
     let digests = experiment.digests(tree, teacher);
     let teacher = teacher.filter(|_| experiment.settings.verify.is_of_teacher());
     let mut judge = experiment.model.judge(tree, teacher);

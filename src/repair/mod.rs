@@ -280,6 +280,7 @@ impl Repair<'_> {
             Options {
                 budget,
                 draw: false,
+                ..Options::default()
             },
             Vec::new(),
         );

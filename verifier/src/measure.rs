@@ -1,13 +1,11 @@
 //! For how many starts a property holds that is not proved for all.
 
 use soundwood_envs::{Property, System};
+use soundwood_kernel::Statement;
 use soundwood_trees::Tree;
 
-use crate::picture::Canvas;
 use crate::pieces::Pieces;
-use crate::problem::{Conditions, Problem};
-use crate::refute::Survey;
-use crate::schedule::{Context, Finding, Strategy};
+use crate::strategy::{Context, Finding, Strategy};
 use crate::{Budget, Meter};
 
 /// A lower bound on the share of the starts for which the property holds. It is raised until it is `enough`, or as far
@@ -19,13 +17,9 @@ pub fn proved_share(
     budget: &Budget,
     enough: f64,
 ) -> f64 {
-    let open = |conditions| {
-        let problem = Problem::new(system, policy, property, conditions);
-        let context = Context {
-            problem: &problem,
-            survey: &Survey::brief(&problem),
-            canvas: Canvas::new(None),
-        };
+    let statement = Statement::new(system, policy, property, true);
+    let open = |problem| {
+        let context = Context::new(problem, false, false);
         let pieces = Pieces::new(&context).filter(|_| !problem.is_forever());
         pieces.map_or(1.0, |mut pieces| {
             let meter = &mut Meter::start(budget);
@@ -39,5 +33,5 @@ pub fn proved_share(
             1.0 - pieces.remains().0
         })
     };
-    (1.0 - Conditions::of(property).claims().map(open).sum::<f64>()).max(0.0)
+    (1.0 - statement.problems().iter().map(open).sum::<f64>()).max(0.0)
 }

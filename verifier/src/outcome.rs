@@ -1,6 +1,8 @@
 //! What a verification ends in. Failing to prove is a value here, not an error.
 
-use soundwood_envs::Action;
+use soundwood_envs::Clause;
+use soundwood_kernel::Proof;
+use soundwood_kernel::rules::counterexample::Counterexample;
 use soundwood_verdict::{Bounds, Reason};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -10,72 +12,32 @@ pub struct Outcome {
     pub work: u64,
     /// Empty unless [`Options::draw`](crate::Options::draw) was set.
     pub picture: Picture,
+    /// What [`check`](crate::check) takes. There is none for an unknown verdict, or unless
+    /// [`Options::certify`](crate::Options::certify) was set, or past [`MAX_CERTIFICATE_BYTES`](crate::MAX_CERTIFICATE_BYTES).
+    pub certificate: Option<Vec<u8>>,
 }
 
 /// The default evidence is that of a system.
 pub type Verdict<P = Proof, C = Counterexample, U = Unknown> = soundwood_verdict::Verdict<P, C, U>;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Proof {
-    pub method: Method,
-    /// How many pieces of the starts, or cells, the proof took.
-    pub pieces: u64,
-    /// With `eventually`: no run needs more periods than this to meet the goal.
-    pub steps: Option<u64>,
-    /// For each state variable that the proof bounds: its range at every instant that the property is about
-    /// (from `after` on, and up to the goal).
-    pub bounds: Vec<Option<Bounds>>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Method {
-    /// Pieces of the starts were followed to the horizon or the goal.
-    Pieces,
-    /// Every run stays in, or keeps returning to, a set of grid cells.
-    Cells,
-    /// Every run stays in, or keeps returning to, some boxes for each leaf of the tree.
-    Hulls,
-    /// Boxes were followed until they repeated.
-    Boxes,
-    /// Rational polyhedra were followed, with no error at all.
-    Exact,
-}
-
-/// One run that fails, confirmed in enclosing arithmetic.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Counterexample {
-    pub initial: Vec<f64>,
-    /// The value of each unknown constant.
-    pub unknowns: Vec<f64>,
-    pub violated: Clause,
-    /// The run fails at this period's first instant, or `elapsed` later.
-    pub period: u64,
-    pub elapsed: f64,
-    /// The action of each period up to the failure.
-    pub actions: Vec<Action>,
-    /// For each such period, the sensor error of each feature. Empty if the system has no noise.
-    pub noise: Vec<Vec<f64>>,
-    /// For each such period, the value of each disturbance. Empty if the system has none.
-    pub disturbances: Vec<Vec<f64>>,
-}
-
-/// One of a property's conditions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Clause {
-    Always,
-    Eventually,
-    AtEnd,
-}
-
-#[derive(Clone, Debug, PartialEq)]
 pub struct Unknown {
     pub reason: Reason,
     /// At least this share of the starts, by volume, satisfies the property.
     pub proved_share: f64,
-    /// The latest period that any piece of the starts reached.
+    /// No run from any start breaks the claim before this period.
     pub period: u64,
+    pub blocked_by: Option<Blocked>,
+}
+
+/// Where the enclosure of the proof that had most work last failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Blocked {
+    /// The clause that it broke; none if it became undefined or outgrew its method first.
+    pub clause: Option<Clause>,
+    pub period: u64,
+    /// The index of the state variable that had grown most.
+    pub variable: Option<usize>,
 }
 
 /// What a report draws.

@@ -4,9 +4,10 @@ use std::hash::Hasher;
 
 use rustc_hash::{FxHashMap, FxHasher};
 use smallvec::SmallVec;
+use soundwood_kernel::Problem;
+use soundwood_kernel::arithmetic::Interval;
+use soundwood_kernel::rules::Sketch;
 
-use crate::arithmetic::Interval;
-use crate::problem::Problem;
 use crate::{Bounds, Reached};
 
 /// Enough for a smooth picture, and few enough for a small report.
@@ -32,6 +33,15 @@ pub struct Canvas {
     patches: FxHashMap<u64, Patch>,
 }
 
+impl Sketch for Canvas {
+    #[inline]
+    fn add(&mut self, from: u64, to: u64, ranges: &[Interval]) {
+        if self.densities.is_some() {
+            self.insert(from, to, ranges);
+        }
+    }
+}
+
 impl Canvas {
     pub fn new(scales: Option<Vec<f64>>) -> Self {
         let densities = scales.map(|scales| {
@@ -53,13 +63,6 @@ impl Canvas {
             densities: self.densities.clone(),
             coarseness: self.coarseness,
             patches: FxHashMap::default(),
-        }
-    }
-
-    #[inline]
-    pub fn add(&mut self, from: u64, to: u64, ranges: &[Interval]) {
-        if self.densities.is_some() {
-            self.insert(from, to, ranges);
         }
     }
 

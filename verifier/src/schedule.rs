@@ -1,286 +1,223 @@
-//! Runs the methods in turn, each for its share of the work, until one of them settles the claim.
+//! Runs the searches in turn, each for its share of the work, until one of them settles the claim.
 //!
 //! Turns are measured in work and never in time, so the verdict is the same at any thread count.
 
-use std::sync::Mutex;
+use soundwood_envs::Decimal;
+use soundwood_kernel::Method;
 
-use rayon::prelude::*;
-
-use crate::arithmetic::Interval;
 use crate::boxes::Boxes;
 use crate::cells::Cells;
 use crate::exact::Exact;
-use crate::hulls::Hulls;
-use crate::picture::Canvas;
+use crate::paving::{Ladder, Pavings};
 use crate::pieces::Pieces;
-use crate::problem::Problem;
-use crate::refute::{Search, Survey};
-use crate::{Counterexample, Meter, Method, Picture, Proof, Reason, Unknown, Verdict};
+use crate::refute::Search;
+use crate::small_gain::SmallGain;
+use crate::strategy::{Context, Finding, Obstacle, Strategy};
+use crate::{Meter, Reason};
 
-/// The likeliest method runs alone for this long, so that nothing delays an easy proof.
+/// The likeliest search runs alone for this long, so that nothing delays an easy proof.
 const HEAD_START: f64 = 30_000.0;
 
-/// The search goes on for at least this long after the last method has given up.
+/// The search for a counterexample goes on for at least this long after the last proof has been given up.
 const LAST_SEARCH: u64 = 300_000;
 
-/// Waking threads costs more than they save until this much work has been done.
-const ALONE: u64 = 2_000;
+/// A turn is this share of what its search has had so far, but no shorter or longer than these.
+const TURN_DIVISOR: u64 = 4;
+const TURN: [u64; 2] = [200, 200_000];
 
-pub struct Context<'a> {
-    pub problem: &'a Problem<'a>,
-    pub survey: &'a Survey,
-    /// Stays blank.
-    pub canvas: Canvas,
+/// Shares of the work: of a search that is likely to settle the claim, that may, that seldom does, and that hardly can.
+const LIKELY: f64 = 1.0;
+const POSSIBLE: f64 = 0.25;
+const UNLIKELY: f64 = 0.1;
+const REMOTE: f64 = 0.03;
+
+/// With this many variables, a linear comparison system is the best bet for a long claim.
+const MANY: usize = 3;
+
+/// In the order in which they get a turn that is due to several. With no method, it searches for a counterexample.
+const SEARCHES: [Option<Method>; 8] = [
+    Some(Method::Exact),
+    Some(Method::Boxes),
+    Some(Method::Pieces),
+    Some(Method::SmallGain),
+    Some(Method::Cells),
+    Some(Method::Paving),
+    Some(Method::Hulls),
+    None,
+];
+
+/// One search that has not given up.
+struct Entrant<'a> {
+    method: Option<Method>,
+    /// None for the two that the schedule keeps apart.
+    strategy: Option<Box<dyn Strategy + 'a>>,
+    spent: u64,
 }
 
-pub enum Finding {
-    Pending,
-    Proved {
-        method: Method,
-        pieces: u64,
-        steps: u64,
-        bounds: Vec<Interval>,
-        canvas: Canvas,
-    },
-    Refuted(Counterexample),
-    GaveUp(Reason),
+pub struct Schedule<'a> {
+    context: &'a Context<'a>,
+    /// These two outlive their turns: the pieces know which starts are proved, and the search what seems to fail.
+    pub pieces: Option<Pieces<'a>>,
+    pub search: Search<'a>,
+    open: Vec<Entrant<'a>>,
+    /// What stopped the proof that has had most work, and that work.
+    pub obstacle: Option<(Obstacle, u64)>,
 }
 
-/// A method that can stop and go on.
-pub trait Strategy {
-    /// Does about `work`. Fails if the budget ends.
-    fn advance(&mut self, work: u64, meter: &mut Meter) -> Result<Finding, Reason>;
-}
-
-/// A start from which a proof has failed.
-pub struct Suspect {
-    /// Its box.
-    pub start: usize,
-    /// Its carried variables.
-    pub values: Vec<f64>,
-    /// The period in which the proof failed.
-    pub period: u64,
-}
-
-/// Working memory that threads borrow, and leave for the next.
-pub struct Pool<T>(Mutex<Vec<T>>);
-
-impl<T> Default for Pool<T> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<T: Send> Pool<T> {
-    /// Runs `job` on each task, on all threads, and returns the results in order.
-    pub fn map<I: Send, O: Send>(
-        &self,
-        tasks: Vec<I>,
-        meter: &Meter,
-        new: impl Fn() -> T + Sync,
-        job: impl Fn(&mut T, I) -> O + Sync,
-    ) -> Vec<O> {
-        let idle = || {
-            self.0
-                .lock()
-                .expect("no thread panics while it holds the pool")
-        };
-        let run = |task: I| {
-            let spare = idle().pop();
-            let mut memory = spare.unwrap_or_else(&new);
-            let result = job(&mut memory, task);
-            idle().push(memory);
-            result
-        };
-        match tasks.len() > 1 && meter.work() >= ALONE {
-            true => tasks.into_par_iter().with_max_len(1).map(run).collect(),
-            false => tasks.into_iter().map(run).collect(),
+impl<'a> Schedule<'a> {
+    /// With `only`, no other method may prove the claim.
+    pub fn new(context: &'a Context<'a>, only: Option<Method>) -> Self {
+        fn boxed<'a>(strategy: Option<impl Strategy + 'a>) -> Option<Box<dyn Strategy + 'a>> {
+            strategy.map(|strategy| Box::new(strategy) as _)
         }
-    }
-}
-
-/// The methods, in the order in which they get a turn that is due to several.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Turn {
-    Exact,
-    Boxes,
-    Pieces,
-    Cells,
-    Hulls,
-    Search,
-}
-
-/// Takes turns until a method settles the claim, or all have given up.
-fn take_turns(
-    context: &Context,
-    pieces: &mut Option<Pieces>,
-    search: &mut Search,
-    meter: &mut Meter,
-) -> Finding {
-    let problem = context.problem;
-    let (mut exact, mut boxes) = (Exact::new(context), Boxes::new(context));
-    let (mut cells, mut hulls) = (Cells::new(context), Hulls::new(context));
-    let methods = [
-        exact.as_ref().map(|_| Turn::Exact),
-        boxes.as_ref().map(|_| Turn::Boxes),
-        pieces.as_ref().map(|_| Turn::Pieces),
-        cells.as_ref().map(|_| Turn::Cells),
-        hulls.as_ref().map(|_| Turn::Hulls),
-        Some(Turn::Search),
-    ];
-    // Each method that has not given up, and the work that it has had.
-    let mut open: Vec<(Turn, u64)> = methods
-        .into_iter()
-        .flatten()
-        .map(|turn| (turn, 0))
-        .collect();
-    let (mut reason, mut search_until) = (Reason::TooManyVariables, None);
-    loop {
-        let is_open = |wanted: Turn| open.iter().any(|(turn, _)| *turn == wanted);
-        if open.len() == 1
-            && meter.work() >= *search_until.get_or_insert(meter.work() + LAST_SEARCH)
-        {
-            return Finding::GaveUp(reason);
-        }
-        let swamped = pieces.as_ref().is_none_or(Pieces::is_swamped);
-        let has_goal = problem.conditions.goal.is_some();
-        let (pieces_share, merging_share) = match (problem.is_forever(), swamped, has_goal) {
-            (true, ..) => (0.03, 1.0),
-            (false, false, _) => (1.0, 0.03),
-            (false, true, false) => (0.1, 1.0),
-            (false, true, true) => (1.0, 0.2),
-        };
-        let due = |&(turn, spent): &(Turn, u64)| {
-            let (share, waits) = match turn {
-                // Boxes and polyhedra settle what they can very quickly, so they need not wait.
-                Turn::Exact => (1.0, false),
-                Turn::Boxes => (0.2, false),
-                Turn::Pieces => (pieces_share, true),
-                Turn::Cells => (merging_share, true),
-                Turn::Hulls if is_open(Turn::Cells) => (0.1 * merging_share, true),
-                // With many variables pieces are slow, long before they are many.
-                Turn::Hulls => (f64::max(merging_share, 0.3), true),
-                Turn::Search => (if search.has_lead() { 1.0 } else { 0.1 }, true),
+        let is_allowed = |method: Method| only.is_none_or(|only| only == method);
+        let pieces = is_allowed(Method::Pieces)
+            .then(|| Pieces::new(context))
+            .flatten();
+        let entrant = |method: Option<Method>| {
+            let strategy = match method {
+                Some(method) if !is_allowed(method) => return None,
+                Some(Method::Exact) => Some(boxed(Exact::new(context))?),
+                Some(Method::Boxes) => Some(boxed(Boxes::new(context))?),
+                Some(Method::SmallGain) => Some(boxed(SmallGain::new(context))?),
+                Some(Method::Cells) => Some(boxed(Cells::new(context))?),
+                Some(Method::Paving) => Some(boxed(Pavings::new(context, Ladder::Grid))?),
+                Some(Method::Hulls) => Some(boxed(Pavings::new(context, Ladder::Hulls))?),
+                Some(Method::Pieces) => pieces.as_ref().map(|_| None)?,
+                None => None,
             };
-            spent as f64 / share
-                + if waits && share < 1.0 {
-                    HEAD_START
-                } else {
-                    0.0
-                }
-        };
-        let next = (0..open.len()).min_by(|&a, &b| due(&open[a]).total_cmp(&due(&open[b])));
-        let (next, pieces_go_on) = (
-            next.expect("the search never gives up"),
-            is_open(Turn::Pieces),
-        );
-        let (turn, spent) = &mut open[next];
-        let strategy: Option<&mut dyn Strategy> = match turn {
-            Turn::Exact => exact.as_mut().map(|exact| exact as _),
-            Turn::Boxes => boxes.as_mut().map(|boxes| boxes as _),
-            Turn::Pieces => pieces.as_mut().map(|pieces| pieces as _),
-            Turn::Cells => cells.as_mut().map(|cells| cells as _),
-            Turn::Hulls => hulls.as_mut().map(|hulls| hulls as _),
-            Turn::Search => Some(search),
-        };
-        let before = meter.work();
-        let finding = strategy
-            .expect("it is open")
-            .advance((*spent / 4).clamp(200, 200_000), meter);
-        *spent += (meter.work() - before).max(1);
-        match finding {
-            Ok(Finding::Pending) => {}
-            Ok(Finding::GaveUp(why)) => {
-                // The pieces know best why a proof fails.
-                reason = if pieces_go_on { why } else { reason };
-                open.remove(next);
-            }
-            Ok(settled) => return settled,
-            Err(limit) => return Finding::GaveUp(limit),
-        }
-        search.suspect(pieces.as_mut().map_or(Vec::new(), Pieces::take_suspects));
-        // With no horizon, pieces only serve the search.
-        if problem.is_forever() && matches!(open[..], [(Turn::Pieces, _), (Turn::Search, _)]) {
-            open.remove(0);
-        }
-    }
-}
-
-/// Decides one problem.
-pub fn decide(problem: &Problem, meter: &mut Meter, draw: bool) -> (Verdict, Picture) {
-    let survey = Survey::brief(problem);
-    let context = Context {
-        problem,
-        survey: &survey,
-        canvas: Canvas::new(draw.then(|| survey.scales.clone())),
-    };
-    let (mut pieces, mut search) = (Pieces::new(&context), Search::new(&context));
-    let finding = take_turns(&context, &mut pieces, &mut search, meter);
-
-    let explored = pieces
-        .as_ref()
-        .map_or(Vec::new(), |pieces| pieces.canvas().boxes(problem));
-    let remains = || match &pieces {
-        Some(pieces) => pieces.remains(),
-        None => (0.0, context.canvas.blank()),
-    };
-    let picture = |open: Canvas| Picture {
-        reach: explored,
-        open_starts: open
-            .boxes(problem)
-            .into_iter()
-            .map(|open| open.state)
-            .collect(),
-    };
-    match finding {
-        Finding::Proved {
-            method,
-            pieces,
-            steps,
-            bounds,
-            canvas,
-        } => {
-            let ends = |range: Interval| {
-                (range.is_bounded() && range.is_defined()).then_some([range.lo, range.hi])
-            };
-            let proof = Proof {
+            Some(Entrant {
                 method,
-                pieces,
-                steps: problem.conditions.goal.map(|_| steps),
-                bounds: problem.state_box(&bounds).into_iter().map(ends).collect(),
+                strategy,
+                spent: 0,
+            })
+        };
+        Self {
+            context,
+            open: SEARCHES.into_iter().filter_map(entrant).collect(),
+            pieces,
+            search: Search::new(context),
+            obstacle: None,
+        }
+    }
+
+    fn is_open(&self, method: Method) -> bool {
+        self.open
+            .iter()
+            .any(|entrant| entrant.method == Some(method))
+    }
+
+    /// A search's share of the work, as things stand.
+    fn share(&self, method: Option<Method>) -> f64 {
+        let problem = self.context.problem;
+        let is_swamped = self.pieces.as_ref().is_none_or(Pieces::is_swamped);
+        let (pieces, merging) = match (
+            problem.is_forever(),
+            is_swamped,
+            problem.monitor.conditions.goal,
+        ) {
+            (true, ..) => (REMOTE, LIKELY),
+            (false, false, _) => (LIKELY, REMOTE),
+            (false, true, None) => (UNLIKELY, LIKELY),
+            (false, true, Some(_)) => (LIKELY, POSSIBLE),
+        };
+        // Cells carry a disturbance as an error that no cut shrinks; a paving pays for each period instead.
+        let is_noisy = problem.policy.has_tests()
+            && problem
+                .system
+                .noise
+                .iter()
+                .any(|&noise| noise != Decimal::ZERO);
+        let is_disturbed = problem.has_disturbances() || is_noisy;
+        let has_grid = self.is_open(Method::Cells) || self.is_open(Method::Paving);
+        match method {
+            Some(Method::Exact) => LIKELY,
+            Some(Method::Boxes) => POSSIBLE,
+            Some(Method::Pieces) => pieces,
+            Some(Method::SmallGain) if problem.carried >= MANY => f64::max(merging, POSSIBLE),
+            Some(Method::SmallGain) => POSSIBLE * merging,
+            Some(Method::Cells) if is_disturbed && self.is_open(Method::Paving) => {
+                UNLIKELY * merging
+            }
+            Some(Method::Cells) => merging,
+            Some(Method::Paving) if is_disturbed => f64::max(merging, POSSIBLE),
+            Some(Method::Paving) if self.is_open(Method::Cells) => POSSIBLE * merging,
+            Some(Method::Paving) => merging,
+            Some(Method::Hulls) if has_grid => UNLIKELY * merging,
+            // With many variables pieces are slow, long before they are many.
+            Some(Method::Hulls) => f64::max(merging, POSSIBLE),
+            None if self.search.has_lead() => LIKELY,
+            None => UNLIKELY,
+        }
+    }
+
+    /// The work by which a search's next turn is due.
+    fn due(&self, entrant: &Entrant) -> f64 {
+        let share = self.share(entrant.method);
+        // Boxes settle what they can very quickly, so they need not wait.
+        let waits = share < LIKELY && entrant.method != Some(Method::Boxes);
+        entrant.spent as f64 / share + if waits { HEAD_START } else { 0.0 }
+    }
+
+    /// Takes turns until a search settles the claim, or all have given up.
+    pub fn run(&mut self, meter: &mut Meter) -> Finding {
+        let (mut reason, mut search_until) = (Reason::TooManyVariables, None);
+        loop {
+            if self.open.len() == 1
+                && meter.work() >= *search_until.get_or_insert(meter.work() + LAST_SEARCH)
+            {
+                return Finding::GaveUp(reason);
+            }
+            let dues = self
+                .open
+                .iter()
+                .map(|entrant| self.due(entrant))
+                .enumerate();
+            let (next, _) = dues
+                .min_by(|a, b| a.1.total_cmp(&b.1))
+                .expect("the search for a counterexample never gives up");
+            // The pieces know best why a proof fails.
+            let has_reason = self.pieces.is_some() && !self.is_open(Method::Pieces);
+            let Entrant {
+                method,
+                strategy,
+                spent,
+            } = &mut self.open[next];
+            let strategy: &mut dyn Strategy = match (strategy, &mut self.pieces) {
+                (Some(strategy), _) => &mut **strategy,
+                (None, Some(pieces)) if method.is_some() => pieces,
+                (None, _) => &mut self.search,
             };
-            (
-                Verdict::Proved(proof),
-                Picture {
-                    reach: canvas.boxes(problem),
-                    open_starts: Vec::new(),
-                },
-            )
+            let before = meter.work();
+            let finding = strategy.advance((*spent / TURN_DIVISOR).clamp(TURN[0], TURN[1]), meter);
+            *spent += (meter.work() - before).max(1);
+            if let Some(obstacle) = strategy
+                .obstacle()
+                .filter(|_| self.obstacle.is_none_or(|known| known.1 <= *spent))
+            {
+                self.obstacle = Some((obstacle, *spent));
+            }
+            match finding {
+                Ok(Finding::Pending) => {}
+                Ok(Finding::GaveUp(why)) => {
+                    reason = if has_reason { reason } else { why };
+                    self.open.remove(next);
+                }
+                Ok(settled) => return settled,
+                Err(limit) => return Finding::GaveUp(limit),
+            }
+            self.search.suspect(
+                self.pieces
+                    .as_mut()
+                    .map_or(Vec::new(), Pieces::take_suspects),
+            );
+            // With no horizon, pieces only serve the search for a counterexample.
+            if self.context.problem.is_forever()
+                && self.open.len() == 2
+                && self.is_open(Method::Pieces)
+            {
+                self.open.remove(0);
+            }
         }
-        Finding::Refuted(counterexample) => {
-            let picture = if draw {
-                picture(remains().1)
-            } else {
-                Picture::default()
-            };
-            (Verdict::Refuted(counterexample), picture)
-        }
-        Finding::GaveUp(why) => {
-            let reason = search
-                .doubt()
-                .filter(|_| !matches!(why, Reason::Interrupted | Reason::Undefined))
-                .unwrap_or(why);
-            let (proved_share, open) = remains();
-            let period = pieces.as_ref().map_or(0, Pieces::latest_period);
-            (
-                Verdict::Unknown(Unknown {
-                    reason,
-                    proved_share,
-                    period,
-                }),
-                picture(open),
-            )
-        }
-        Finding::Pending => unreachable!("the loop goes on while a finding is pending"),
     }
 }

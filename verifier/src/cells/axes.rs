@@ -6,35 +6,18 @@
 use soundwood_envs::{Action, Input, Property, System};
 use soundwood_trees::Tree;
 
-use crate::arithmetic::{Interval, dot};
-use crate::matrix;
-use crate::problem::{Conditions, Problem};
+use soundwood_kernel::arithmetic::{Interval, dot, matrix};
+use soundwood_kernel::{Problem, Statement};
+
+use crate::local::Local;
 use crate::refute::Survey;
-use crate::step::Tiles;
+use crate::{Budget, Meter};
 
 /// A row for each coordinate, if the dynamics near where the runs end up are controllable.
-pub fn canonical(problem: &Problem, survey: &Survey) -> Option<Vec<f64>> {
-    let (all, late) = (
-        problem.carried,
-        survey.runs.iter().flat_map(|run| &run[run.len() * 2 / 3..]),
-    );
-    let median = |variable: usize| {
-        let mut values: Vec<f64> = late.clone().map(|sample| sample[variable]).collect();
-        values.sort_by(f64::total_cmp);
-        values
-            .get(values.len() / 2)
-            .map(|&value| Interval::point(value))
-    };
-    let point: Vec<Interval> = (0..all).map(median).collect::<Option<_>>()?;
-    let mut tiles = Tiles::new(problem, &survey.scales, 1)?;
-    tiles.floors = survey.scales.iter().map(|scale| 1e-6 * scale).collect();
-    let stage = problem.stage(Interval::point(problem.property.after as f64));
+pub fn canonical(problem: &Problem, survey: &Survey, meter: &Meter) -> Option<Vec<f64>> {
+    let (all, local) = (problem.carried, Local::new(problem, survey, meter)?);
     let last = Action::at(problem.system.spec.actions.len().checked_sub(1)?);
-    let first = tiles
-        .tile(problem, &stage, Some(Action(0)), &point)
-        .ok()?
-        .clone();
-    let last = tiles.tile(problem, &stage, Some(last), &point).ok()?;
+    let (first, last) = (local.dynamics(Action(0))?, local.dynamics(last)?);
 
     // The variables that move, in units of their scales.
     let moving: Vec<usize> = (0..all)
@@ -116,9 +99,14 @@ pub fn extents(axes: &[f64], problem: &Problem, survey: &Survey) -> Vec<Interval
 /// The axes that a grid for this property would have, each over the state variables: the weights that give a state's
 /// coordinate along it, and the direction in which only that coordinate changes.
 pub fn grid_axes(system: &System, policy: &Tree, property: &Property) -> Vec<(Vec<f64>, Vec<f64>)> {
-    let problem = Problem::new(system, Some(policy), property, Conditions::of(property));
+    let statement = Statement::new(system, Some(policy), property, true);
+    let problem = &statement.problems()[0];
     let size = problem.carried;
-    let rows = canonical(&problem, &Survey::new(&problem, 8, 200));
+    let rows = canonical(
+        problem,
+        &Survey::new(problem, 8, 200),
+        &Meter::start(&Budget::of_work(u64::MAX)),
+    );
     let both = rows.and_then(|rows| Some((matrix::inverse(&rows, size)?, rows)));
     let (inverse, rows) = both.unwrap_or((matrix::identity(size), matrix::identity(size)));
     let over_state = |entry: &dyn Fn(usize) -> f64| {

@@ -1,48 +1,54 @@
-//! Bounded horizons: follow pieces of the starts.
+//! Bounded horizons: follow pieces of the starts in Taylor models.
 //!
-//! A piece is a polytope of starts and a Taylor model from it to the present state. A threshold cuts the polytope, and
-//! the model lives on; Schilling et al. (2023) box the state there instead. A piece that fails is halved, or given more
-//! precision, and followed again from time 0.
+//! A piece that grows too wide is halved. One that fails is halved, or given more precision, and goes back to an
+//! earlier state.
 
-mod check;
 mod follow;
-mod piece;
+mod frame;
 mod plan;
+mod record;
 mod refine;
-mod region;
-
-pub use check::{holds_during, holds_throughout, watch_period};
 
 use std::sync::OnceLock;
 
 use soundwood_envs::Starts;
+use soundwood_kernel::arithmetic::{Ball, Interval};
+use soundwood_kernel::rules::Sketch;
+use soundwood_kernel::rules::pieces::{self, Piece, Progress};
+use soundwood_kernel::{Failure, Problem};
 
-use follow::{Follower, Progress};
-use piece::Piece;
+use follow::{Follower, Move};
 use plan::Plan;
+pub use record::Record;
+use refine::{Review, Tracked, error};
 
-use crate::arithmetic::{Ball, Interval};
+use crate::certificate::{Derivation, MAX_CERTIFICATE_BYTES};
 use crate::picture::Canvas;
-use crate::problem::Problem;
-use crate::schedule::{Context, Finding, Pool, Strategy, Suspect};
-use crate::step::Failure;
-use crate::{Meter, Method, Reason};
+use crate::strategy::{Context, Finding, Obstacle, Pool, Strategy, Suspect};
+use crate::{Meter, Reason};
 
 /// Pieces are handed out this many at a time, whatever the number of threads, so that results do not depend on it.
 const BATCH: usize = 32;
 
-/// With more pieces waiting than this, the smallest go first, which bounds the memory.
+/// With more pieces waiting than this, or more than half of the memory in them, the smallest go first.
 const CROWD: usize = 20_000;
 
 /// How many starts one turn passes on to the search for a counterexample.
 const SUSPECTS: usize = 32;
 
+/// The nanoseconds that a task lasts at least and at most, and those that a retry takes to set up.
+const TASK_EFFORT: [u64; 2] = [200_000, 2_000_000];
+const RETRY_EFFORT: u64 = 3000;
+
 pub struct Pieces<'a> {
     problem: &'a Problem<'a>,
+    proof: pieces::Pieces<'a>,
     plan: Plan,
-    followers: Pool<Follower>,
-    waiting: Vec<Box<Piece>>,
+    followers: Pool<Follower<'a>>,
+    waiting: Vec<Box<Tracked>>,
     total: Harvest,
+    /// Whether the scripts are wanted, and still fit a certificate.
+    records: bool,
     volumes: OnceLock<Starts>,
 }
 
@@ -50,51 +56,39 @@ pub struct Pieces<'a> {
 struct Harvest {
     /// In nanoseconds.
     effort: u64,
-    done: u64,
     /// The sum of the finished pieces' weights.
     progress: f64,
-    steps: u64,
-    latest: u64,
-    bounds: Vec<Interval>,
     suspects: Vec<Suspect>,
     /// The pieces on which nothing more can be tried.
-    abandoned: Vec<Box<Piece>>,
+    abandoned: Vec<Box<Tracked>>,
     undefined: bool,
+    obstacle: Option<Obstacle>,
+    scripts: Vec<u8>,
     canvas: Canvas,
 }
 
 impl Harvest {
-    fn new(problem: &Problem, canvas: Canvas) -> Self {
+    fn new(canvas: Canvas) -> Self {
         Self {
             effort: 0,
-            done: 0,
             progress: 0.0,
-            steps: 0,
-            latest: 0,
-            bounds: vec![Interval::EMPTY; problem.carried],
             suspects: Vec::new(),
             abandoned: Vec::new(),
             undefined: false,
+            obstacle: None,
+            scripts: Vec::new(),
             canvas,
         }
     }
 
-    fn cover(&mut self, bounds: &[Interval]) {
-        self.bounds
-            .iter_mut()
-            .zip(bounds)
-            .for_each(|(all, bounds)| *all = all.hull(*bounds));
-    }
-
     fn absorb(&mut self, other: Self) {
-        self.cover(&other.bounds);
         self.effort += other.effort;
-        self.done += other.done;
         self.progress += other.progress;
-        (self.steps, self.latest) = (self.steps.max(other.steps), self.latest.max(other.latest));
         self.suspects.extend(other.suspects);
         self.abandoned.extend(other.abandoned);
         self.undefined |= other.undefined;
+        self.obstacle = other.obstacle.or(self.obstacle);
+        self.scripts.extend(other.scripts);
         self.canvas.absorb(other.canvas);
     }
 }
@@ -103,89 +97,121 @@ impl<'a> Pieces<'a> {
     pub fn new(context: &Context<'a>) -> Option<Self> {
         let problem = context.problem;
         let plan = Plan::new(problem, &context.survey.scales)?;
-        let weight = 1.0 / problem.starts.len() as f64;
-        let whole = |(start, parameters): (usize, &Vec<usize>)| {
-            Piece::new(start, parameters.len(), problem.carried, weight)
-        };
+        let (proof, pieces) = pieces::Pieces::open(problem, &plan.parameters)?;
         Some(Self {
             problem,
-            waiting: plan
-                .parameters
-                .iter()
-                .enumerate()
-                .map(whole)
-                .map(Box::new)
+            proof,
+            waiting: pieces
+                .into_iter()
+                .map(|piece| Box::new(Tracked::new(piece, &plan)))
                 .collect(),
             plan,
             followers: Pool::default(),
+            total: Harvest::new(context.canvas.blank()),
+            records: context.certifies,
             volumes: OnceLock::new(),
-            total: Harvest::new(problem, context.canvas.blank()),
         })
     }
 
     /// Follows a piece and those that part from it, depth first, for about `effort`. Returns those that are left.
     fn follow(
         &self,
-        follower: &mut Follower,
-        piece: Box<Piece>,
+        follower: &mut Follower<'a>,
+        piece: Box<Tracked>,
         effort: u64,
         meter: &Meter,
-    ) -> (Harvest, Vec<Box<Piece>>) {
-        let mut harvest = Harvest::new(self.problem, self.total.canvas.blank());
-        let mut stack = vec![piece];
+    ) -> (Harvest, Vec<Box<Tracked>>) {
+        let (plan, mut harvest, mut stack) = (
+            &self.plan,
+            Harvest::new(self.total.canvas.blank()),
+            vec![piece],
+        );
         for count in 1u32.. {
             if harvest.effort >= effort || (count % 64 == 0 && meter.check().is_err()) {
                 break;
             }
-            let Some(mut piece) = stack.pop() else { break };
-
-            let mut period = follower.period(
-                (self.problem, &self.plan, meter),
-                &mut piece,
-                &mut stack,
+            let Some(mut tracked) = stack.pop() else {
+                break;
+            };
+            let Tracked {
+                piece,
+                script,
+                notes,
+            } = &mut *tracked;
+            let (cuts, is_new, mut course) =
+                (piece.cuts(), piece.state().hull.is_empty(), notes.course);
+            let mut review = Review {
+                plan,
+                growth: &mut notes.growth,
+                before: None,
+            };
+            let result = follower.follow(
+                (&self.proof, plan),
+                (piece, &mut course),
+                &mut review,
                 &mut harvest.canvas,
             );
-            let result = period.run();
-            let (before, arrival) = (period.standing.take(), period.arrival);
-            let (degree, added) = (
-                period.stepper.basis().degree,
-                self.plan.largest(period.stepper.remainders()),
-            );
-            harvest.effort += std::mem::take(&mut period.stepper.models.effort);
-            harvest.latest = harvest.latest.max(piece.period);
-            // Runs that leave the piece here are not followed again, whatever becomes of the others.
-            if arrival.is_some() || matches!(result, Ok(Progress::Done | Progress::Empty)) {
-                harvest.steps = harvest.steps.max(arrival.unwrap_or(0));
-                harvest.cover(&piece.bounds);
+            let before = review.before;
+            script.push(&Move::Follow);
+            if piece.cuts() > cuts || !follower.parted.is_empty() {
+                script.keep_all();
             }
+            // The errors of variables that are no parameters are there from the start.
+            if let Some((first, _)) = before.filter(|_| is_new) {
+                notes.allowance = notes.allowance.max(10.0 * first);
+            }
+            for other in follower.parted.drain(..) {
+                notes.weight /= 2.0;
+                stack.push(Box::new(notes.child(other)));
+            }
+            notes.course.step = course.step;
+            harvest.effort += std::mem::take(&mut follower.effort);
+            notes.shown = notes.shown.max(piece.period());
+
             match result {
-                Ok(Progress::Moved)
-                    if piece.error(&self.plan)
-                        <= self.plan.max_error.max(piece.effort.allowance) =>
-                {
-                    if let Some(before) = before {
-                        piece.review(&self.plan, &before, degree);
+                Ok(Progress::Closed) => {
+                    harvest.progress += notes.weight;
+                    script.file(notes.course.name, &mut harvest.scripts);
+                }
+                Ok(_) if error(piece, plan) <= plan.max_error.max(notes.allowance) => {
+                    if let Some(before) = before.filter(|_| !plan.is_linear) {
+                        tracked.review(plan, before, follower.added.1);
                     }
-                    match piece.too_wide(&self.plan, added) {
-                        Some(direction) => stack.extend(piece.halves(direction).map(Box::new)),
-                        None => stack.push(piece),
+                    match tracked.too_wide(plan, follower.added.0) {
+                        Some(direction) => stack.extend(
+                            tracked
+                                .halves(&self.proof, direction, &mut harvest.scripts)
+                                .into_iter()
+                                .map(Box::new),
+                        ),
+                        None => stack.push(tracked),
                     }
                 }
-                Ok(end @ (Progress::Done | Progress::Empty)) => {
-                    harvest.done += u64::from(matches!(end, Progress::Done));
-                    harvest.progress += piece.weight;
-                }
-                Ok(Progress::Moved) | Err(_) => {
+                _ => {
+                    let errors = piece
+                        .state()
+                        .errors
+                        .radii()
+                        .iter()
+                        .take(self.problem.carried)
+                        .copied();
+                    harvest.obstacle = Some(Obstacle::new(
+                        result.err().unwrap_or(Failure::Coarse),
+                        piece.period(),
+                        errors,
+                        &plan.scales,
+                    ));
                     if result.is_err() && harvest.suspects.len() < SUSPECTS {
-                        harvest.suspects.push(self.suspect(&piece));
+                        harvest.suspects.push(self.suspect(piece));
                     }
-                    let retries = piece.clone().retries(&self.plan);
-                    if retries.is_empty() {
-                        harvest.undefined |= matches!(result, Err(Failure::Undefined));
-                        harvest.abandoned.push(piece);
+                    match tracked.retries(&self.proof, plan, &mut harvest.scripts) {
+                        Ok(retries) => stack.extend(retries.into_iter().map(Box::new)),
+                        Err(hopeless) => {
+                            harvest.undefined |= result == Err(Failure::Undefined);
+                            harvest.abandoned.push(hopeless);
+                        }
                     }
-                    stack.extend(retries.into_iter().map(Box::new));
-                    harvest.effort += 3000;
+                    harvest.effort += RETRY_EFFORT;
                 }
             }
         }
@@ -205,14 +231,14 @@ impl<'a> Pieces<'a> {
     }
 
     fn suspect(&self, piece: &Piece) -> Suspect {
-        let centre = piece.runs.region.polytope.centre();
-        let start = self.starts_at(piece.runs.start, |parameter| {
+        let centre = piece.region().polytope.centre();
+        let start = self.starts_at(piece.start(), |parameter| {
             Interval::point(centre[parameter])
         });
         Suspect {
-            start: piece.runs.start,
+            start: piece.start(),
             values: start.iter().map(|range| range.middle()).collect(),
-            period: piece.period,
+            period: piece.period(),
         }
     }
 
@@ -220,25 +246,27 @@ impl<'a> Pieces<'a> {
         self.waiting
             .iter()
             .chain(&self.total.abandoned)
-            .map(|piece| &**piece)
+            .map(|tracked| &*tracked.piece)
     }
 
     /// A lower bound on the share of the starts that is proved, and boxes that hold the others.
     pub fn remains(&self) -> (f64, Canvas) {
+        /// For the rounding of the volumes. It also keeps the share below 1 while a box without volume is open.
+        const MARGIN: f64 = 1e-9;
         let mut open = vec![0.0; self.problem.starts.len()];
         let mut canvas = self.total.canvas.blank();
-        for Piece { runs, .. } in self.open() {
-            if open[runs.start] < 1.0 {
-                open[runs.start] += runs.region.polytope.share();
+        for piece in self.open() {
+            if open[piece.start()] < 1.0 {
+                open[piece.start()] += piece.region().polytope.share();
             }
             canvas.add(
                 0,
                 0,
-                &self.starts_at(runs.start, |parameter| runs.region.extent(parameter)),
+                &self.starts_at(piece.start(), |parameter| {
+                    frame::extent(piece.region(), parameter)
+                }),
             );
         }
-        /// For the rounding of the volumes. It also keeps the share below 1 while a box without volume is open.
-        const MARGIN: f64 = 1e-9;
         if self.open().next().is_none() {
             return (1.0, canvas);
         }
@@ -254,8 +282,12 @@ impl<'a> Pieces<'a> {
         (proved.sum(), canvas)
     }
 
-    pub fn latest_period(&self) -> u64 {
-        self.total.latest
+    /// No run breaks the claim before this period.
+    pub fn shown_period(&self) -> u64 {
+        let open = self.waiting.iter().chain(&self.total.abandoned);
+        open.map(|tracked| tracked.notes.shown)
+            .min()
+            .unwrap_or(self.problem.end())
     }
 
     pub fn canvas(&self) -> &Canvas {
@@ -263,9 +295,7 @@ impl<'a> Pieces<'a> {
     }
 
     pub fn take_suspects(&mut self) -> Vec<Suspect> {
-        let mut suspects = std::mem::take(&mut self.total.suspects);
-        suspects.truncate(SUSPECTS);
-        suspects
+        std::mem::take(&mut self.total.suspects)
     }
 
     /// Whether pieces multiply much faster than they are finished, as they do under a chattering policy.
@@ -274,25 +304,33 @@ impl<'a> Pieces<'a> {
             || (self.total.progress < 0.01
                 && self.waiting.len() > 2 * BATCH + self.problem.starts.len())
     }
+
+    fn bytes(&self) -> usize {
+        let bytes = self.waiting.last().map_or(0, |piece| piece.bytes());
+        bytes * (self.waiting.len() + self.total.abandoned.len())
+    }
 }
 
 impl Strategy for Pieces<'_> {
     fn advance(&mut self, work: u64, meter: &mut Meter) -> Result<Finding, Reason> {
         let until = meter.work() + work;
         while !self.waiting.is_empty() && meter.work() < until {
-            let count = self.waiting.len().min(BATCH);
-            let (crowded, rest) = (self.waiting.len() > CROWD, self.waiting.len() - count);
+            let crowded = self.waiting.len() > CROWD || 2 * self.bytes() > meter.memory();
+            let rest = self.waiting.len().saturating_sub(BATCH);
             // Large pieces that have failed least prove the largest share first. With no horizon, early ones first find what fails early.
-            let urgency = |piece: &Piece| match (crowded, self.problem.is_forever()) {
-                (true, _) => -piece.weight.ln(),
-                (false, true) => -(piece.period as f64),
-                (false, false) => piece.weight - f64::from(piece.effort.failures),
-            };
+            let urgency =
+                |Tracked { piece, notes, .. }: &Tracked| match (crowded, self.problem.is_forever())
+                {
+                    (true, _) => -notes.weight.ln(),
+                    (false, true) => -(piece.period() as f64),
+                    (false, false) => notes.weight - f64::from(notes.failures),
+                };
             self.waiting
                 .select_nth_unstable_by(rest, |a, b| urgency(a).total_cmp(&urgency(b)));
             let batch = self.waiting.split_off(rest);
-            let effort = (self.total.effort / (4 * BATCH as u64)).clamp(200_000, 2_000_000);
-            let follower = || Follower::new(self.problem, &self.plan);
+            let effort =
+                (self.total.effort / (4 * BATCH as u64)).clamp(TASK_EFFORT[0], TASK_EFFORT[1]);
+            let follower = || Follower::new(self.problem, &self.plan, meter);
             let results = self
                 .followers
                 .map(batch, meter, follower, |follower, piece| {
@@ -304,33 +342,41 @@ impl Strategy for Pieces<'_> {
                 self.waiting.extend(left);
             }
             self.total.suspects.truncate(SUSPECTS);
+            self.records &=
+                self.total.scripts.len() <= MAX_CERTIFICATE_BYTES.min(meter.memory() / 4);
+            if !self.records {
+                self.total.scripts = Vec::new();
+            }
             let spent = meter.spend(1 + (self.total.effort - before) / 1000);
             if !self.waiting.is_empty() {
                 spent?;
-                let bytes = self.waiting.last().map_or(0, |piece| piece.bytes());
-                meter.hold(bytes * (self.waiting.len() + self.total.abandoned.len()))?;
+                meter.hold(self.bytes())?;
             }
         }
-        Ok(
-            match (self.waiting.is_empty(), self.total.abandoned.is_empty()) {
-                (false, _) => Finding::Pending,
-                (true, false) => {
-                    // A stride that the clock cuts short looks like a failure.
-                    meter.check()?;
-                    Finding::GaveUp(if self.total.undefined {
-                        Reason::Undefined
-                    } else {
-                        Reason::TooClose
-                    })
-                }
-                (true, true) => Finding::Proved {
-                    method: Method::Pieces,
-                    pieces: self.total.done,
-                    steps: self.total.steps,
-                    bounds: self.total.bounds.clone(),
-                    canvas: self.total.canvas.clone(),
-                },
-            },
-        )
+        if !self.waiting.is_empty() {
+            return Ok(Finding::Pending);
+        }
+        let Some(lemma) = self.proof.conclude() else {
+            // A step that the clock cuts short looks like a failure.
+            meter.check()?;
+            return Ok(Finding::GaveUp(if self.total.undefined {
+                Reason::Undefined
+            } else {
+                Reason::TooClose
+            }));
+        };
+        let record = self.records.then(|| Record {
+            plan: self.plan.clone(),
+            scripts: std::mem::take(&mut self.total.scripts),
+        });
+        Ok(Finding::Proved(
+            lemma,
+            self.total.canvas.clone(),
+            record.map(Derivation::Pieces),
+        ))
+    }
+
+    fn obstacle(&self) -> Option<Obstacle> {
+        self.total.obstacle
     }
 }

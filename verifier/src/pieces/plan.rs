@@ -1,15 +1,30 @@
 //! The choices that are the same for every piece: its parameters, and the precision of each level.
 
+use serde::{Deserialize, Serialize};
 use soundwood_envs::Action;
+use soundwood_kernel::Problem;
+use soundwood_kernel::arithmetic::{Basis, Interval, MAX_DIMENSION, Terms};
+use soundwood_kernel::program::Instruction;
+use soundwood_kernel::rules::pieces::Care;
 
-use crate::arithmetic::{Basis, Interval, MAX_DEGREE, MAX_DIMENSION};
-use crate::problem::Problem;
-use crate::program::Instruction;
-use crate::step::{Flow, Stepper};
+use crate::Meter;
+use crate::pace::{Precision, Tools};
 
 /// At this level the tolerance is that of the doubles.
-pub const MAX_LEVEL: usize = 3;
+pub const MAX_LEVEL: u8 = 3;
 
+/// Products of parameters and errors pay for themselves while there are no more than this many.
+const MAX_CROSS_TERMS: usize = 16;
+
+/// How precisely a piece is followed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Grade {
+    /// Each level has a hundredth of the tolerance in time.
+    pub level: u8,
+    pub degree: u8,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Plan {
     /// Each variable's typical size.
     pub scales: Vec<f64>,
@@ -26,7 +41,7 @@ pub struct Plan {
 impl Plan {
     /// `None` if there are too many variables for a Taylor model.
     pub fn new(problem: &Problem, scales: &[f64]) -> Option<Self> {
-        Basis::new(MAX_DIMENSION, 1, scales.len(), false)?;
+        Basis::new(Terms::affine(MAX_DIMENSION), scales.len())?;
         let widest = |start: &Vec<Interval>| {
             let width = |variable: usize| start[variable].width() / scales[variable];
             let is_wide =
@@ -37,11 +52,11 @@ impl Plan {
             wide
         };
         let stage = problem.stage(Interval::ZERO);
-        let last = Action::at(problem.system.spec.actions.len().saturating_sub(1));
+        let last = Action::at(problem.actions() - 1);
         let programs = [
             stage.dynamics(problem, Action(0)),
             stage.dynamics(problem, last),
-            &stage.features,
+            stage.features(),
         ];
         let curves = |instruction: &_| {
             matches!(
@@ -50,12 +65,12 @@ impl Plan {
             )
         };
         // Where runs part, an error makes both sides carry the runs in between, so it pays to keep it small early.
-        let parts = problem.rules.has_tests();
-        let (max_error, max_remainder) = match (problem.has_disturbances(), parts) {
-            (true, _) => (f64::INFINITY, f64::INFINITY),
-            (false, true) => (0.2, 3e-7),
-            (false, false) => (1.0, 1e-2),
-        };
+        let (max_error, max_remainder) =
+            match (problem.has_disturbances(), problem.policy.has_tests()) {
+                (true, _) => (f64::INFINITY, f64::INFINITY),
+                (false, true) => (0.2, 3e-7),
+                (false, false) => (1.0, 1e-2),
+            };
         Some(Self {
             scales: scales.to_vec(),
             parameters: problem.starts.iter().map(widest).collect(),
@@ -75,8 +90,8 @@ impl Plan {
             .fold(0.0, |most, (error, scale)| most.max(error / scale))
     }
 
-    pub fn tools(&self, parameters: usize, level: usize) -> (Stepper, Flow) {
-        let wanted = match parameters {
+    pub fn grade(&self, parameters: usize, level: u8) -> Grade {
+        let degree = match parameters {
             _ if self.is_linear => 1,
             0 => 1,
             1 => 3,
@@ -84,25 +99,50 @@ impl Plan {
             3 | 4 => 4,
             _ => 2,
         };
-        let variables = self.scales.len();
-        let basis = |degree: usize| {
-            Basis::new(
-                parameters,
-                degree,
-                variables,
-                degree > 2 && parameters > 1 && parameters * variables <= 16,
-            )
+        Grade { level, degree }
+    }
+
+    /// With the highest degree up to the grade's that fits.
+    pub fn tools<'a>(
+        &self,
+        problem: &'a Problem<'a>,
+        parameters: usize,
+        grade: Grade,
+        meter: &Meter,
+    ) -> Option<Tools<'a>> {
+        let level = i32::from(grade.level);
+        let tolerance = (1e-8 * 0.01f64.powi(level)).max(1e-15);
+        let precision = Precision {
+            tolerance,
+            negligible: 0.03 * tolerance,
+            rough: 0.5f64.powi(4 + level),
         };
-        let basis = (1..=wanted.min(MAX_DEGREE))
+        let tools = |degree: usize| {
+            let terms = Terms {
+                parameters,
+                curved: parameters,
+                degree,
+                cross: degree > 2
+                    && parameters > 1
+                    && parameters * self.scales.len() <= MAX_CROSS_TERMS,
+            };
+            precision.tools(problem, terms, &self.scales, meter)
+        };
+        (1..=grade.degree.into())
             .rev()
-            .find_map(basis)
-            .expect("degree 1 fits");
-        let times = |share: f64| self.scales.iter().map(|scale| share * scale).collect();
-        let tolerance = (1e-8 * 0.01f64.powi(level as i32)).max(1e-15);
-        let rough = 0.5f64.powi(4 + level as i32);
-        (
-            Stepper::new(basis, times(0.03 * tolerance)),
-            Flow::new(times(tolerance), rough),
-        )
+            .filter(|_| grade.level <= MAX_LEVEL)
+            .find_map(tools)
+    }
+}
+
+impl Grade {
+    pub fn care(self) -> Care {
+        Care {
+            trim: 0.02,
+            // Each cut costs a refit and a facet, which a sliver is not worth.
+            arrival: 0.9,
+            goal_depth: 2 + 4 * u32::from(self.level),
+            spans: 100 << self.level,
+        }
     }
 }

@@ -1,10 +1,14 @@
-//! What to do when a piece is too wide, or has failed.
+//! What the search knows of a piece, and what it does when the piece is too wide or has failed.
 
 use std::sync::Arc;
 
-use super::piece::{Piece, Snapshot};
+use soundwood_kernel::arithmetic::{Vector, dot};
+use soundwood_kernel::rules::pieces::{Piece, Pieces};
+
+use super::follow::{Course, Move, Observer};
+use super::frame;
 use super::plan::{MAX_LEVEL, Plan};
-use crate::arithmetic::{Vector, dot};
+use super::record::Script;
 
 /// A region this many halvings smaller than its box, on average over the axes, is at the limit of the doubles.
 const MIN_SIZE: f64 = -34.0;
@@ -12,141 +16,291 @@ const MIN_SIZE: f64 = -34.0;
 /// A smaller error is not worth a snapshot: a piece that has no more can go back to time 0 about as well.
 const SMALLEST_KEPT: f64 = 1e-11;
 
+/// A snapshot is taken each time the error has grown by this factor.
+const SNAPSHOT_GROWTH: f64 = 10.0;
+
 /// A period's error that is under this share of the error so far is not worth a halving.
 const NOTICEABLE: f64 = 0.05;
 
 /// A snapshot serves if its error would have grown to under this share of a failed piece's.
 const SHARP: f64 = 0.003;
 
-/// How a piece stands before a period.
-pub struct Standing {
-    error: f64,
-    width: f64,
+/// After the highest precision, a piece is halved for this many more levels before it is given up.
+const EXTRA_LEVELS: usize = 20;
+
+/// The sensitivity estimate may be wrong, so one halving in so many is across the widest side of the box.
+const BLIND_HALVINGS: u32 = 4;
+
+pub struct Tracked {
+    pub piece: Box<Piece>,
+    pub script: Script,
+    pub notes: Notes,
 }
 
-impl Piece {
-    pub fn error(&self, plan: &Plan) -> f64 {
-        plan.largest(self.state.errors.radii())
-    }
+/// A piece hands these on to those that come from it.
+#[derive(Clone, Debug)]
+pub struct Notes {
+    pub course: Course,
+    /// A rough share of all starts: it halves wherever the piece parts.
+    pub weight: f64,
+    /// How often it, and the pieces that it came from, failed and were begun again.
+    pub failures: u32,
+    /// The [size](frame::size) of its region when it last began.
+    size: f64,
+    /// An error up to this is no reason to begin again.
+    pub allowance: f64,
+    /// The latest period that its runs have been followed to.
+    pub shown: u64,
+    pub growth: Growth,
+    snapshot: Option<Arc<Snapshot>>,
+}
 
-    /// For each parameter, the square of the width that it gives the state.
-    fn squares(&self, plan: &Plan) -> Vector {
-        let mut squares = Vector::default();
-        for (variable, scale) in plan.scales.iter().enumerate().take(self.state.hull.len()) {
-            let slope = &self.state.polynomial(variable)[1..=self.runs.region.polytope.dimension()];
-            squares
-                .iter_mut()
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Growth {
+    /// How much each parameter of the frame has had to do with the errors so far.
+    sensitivity: Vector,
+    /// The logarithm of how much the dynamics have stretched the piece so far.
+    stretch: f64,
+}
+
+/// A state that the piece has been told to remember.
+#[derive(Debug)]
+struct Snapshot {
+    period: u64,
+    error: f64,
+    growth: Growth,
+    course: Course,
+    /// How long that course's script then was.
+    length: usize,
+    earlier: Option<Arc<Snapshot>>,
+}
+
+/// Keeps a piece's sensitivities in step with its frame, and notes its error and its width before it moves.
+pub struct Review<'r> {
+    pub plan: &'r Plan,
+    pub growth: &'r mut Growth,
+    pub before: Option<(f64, f64)>,
+}
+
+impl Observer for Review<'_> {
+    fn refitted(&mut self, old: &mut dyn Iterator<Item = &Vector>) {
+        let mut new = Vector::default();
+        for (slope, sensitivity) in old.zip(self.growth.sensitivity) {
+            new.iter_mut()
                 .zip(slope)
-                .for_each(|(square, slope)| *square += slope * slope / (scale * scale));
+                .for_each(|(sum, slope)| *sum += sensitivity * slope * slope);
         }
+        self.growth.sensitivity = new;
+    }
+
+    fn decided(&mut self, piece: &Piece) {
+        let width = || squares(piece, self.plan).iter().sum::<f64>().sqrt();
+        self.before = Some((
+            error(piece, self.plan),
+            if self.plan.is_linear { 0.0 } else { width() },
+        ));
+    }
+}
+
+pub fn error(piece: &Piece, plan: &Plan) -> f64 {
+    plan.largest(piece.state().errors.radii())
+}
+
+/// For each parameter, the square of the width that it gives the state.
+fn squares(piece: &Piece, plan: &Plan) -> Vector {
+    let mut squares = Vector::default();
+    for (variable, scale) in plan
+        .scales
+        .iter()
+        .enumerate()
+        .take(piece.state().hull.len())
+    {
+        let slope = &piece.state().polynomial(variable)[1..=piece.region().dimension()];
         squares
+            .iter_mut()
+            .zip(slope)
+            .for_each(|(square, slope)| *square += slope * slope / (scale * scale));
     }
+    squares
+}
 
-    pub fn standing(&self, plan: &Plan) -> Standing {
-        Standing {
-            error: self.error(plan),
-            width: self.squares(plan).iter().sum::<f64>().sqrt(),
+impl Tracked {
+    /// A whole box of starts.
+    pub fn new(piece: Box<Piece>, plan: &Plan) -> Self {
+        let notes = Notes {
+            course: Course::new(piece.start(), plan.grade(piece.region().dimension(), 0)),
+            weight: 1.0 / plan.parameters.len() as f64,
+            failures: 0,
+            size: 0.0,
+            allowance: 0.0,
+            shown: 0,
+            growth: Growth::default(),
+            snapshot: None,
+        };
+        Self {
+            piece,
+            script: Script::default(),
+            notes,
         }
     }
 
-    /// After a period: updates the blame and the stretch, and takes a snapshot each time the error has grown tenfold.
-    pub fn review(&mut self, plan: &Plan, before: &Standing, degree: usize) {
-        let (squares, error) = (self.squares(plan), self.error(plan));
+    pub fn bytes(&self) -> usize {
+        // Most of its snapshots are shared with other pieces.
+        size_of::<Self>() + self.script.len() + 2 * self.piece.bytes()
+    }
+
+    /// After a period that began with this error and width: updates the growth, and may take a snapshot.
+    pub fn review(&mut self, plan: &Plan, (error_before, width_before): (f64, f64), degree: usize) {
+        let (squares, error, notes) = (
+            squares(&self.piece, plan),
+            error(&self.piece, plan),
+            &mut self.notes,
+        );
         let width = squares.iter().sum::<f64>().sqrt();
         // A remainder grows with the width to the power of the degree and one.
         let (weight, growth) = (
             width.powi(degree as i32 - 1),
-            (error / before.error).clamp(0.5, 3.0),
+            (error / error_before).clamp(0.5, 3.0),
         );
-        self.blame
-            .iter_mut()
-            .zip(squares)
-            .for_each(|(blame, square)| *blame = *blame * growth + weight * square);
-        if width > 0.0 && before.width > 0.0 {
-            self.stretch += (width / before.width).ln();
+        for (sensitivity, square) in notes.growth.sensitivity.iter_mut().zip(squares) {
+            *sensitivity = *sensitivity * growth + weight * square;
+        }
+        if width > 0.0 && width_before > 0.0 {
+            notes.growth.stretch += (width / width_before).ln();
         }
         if error
-            > 10.0
-                * self
+            > SNAPSHOT_GROWTH
+                * notes
                     .snapshot
                     .as_ref()
                     .map_or(SMALLEST_KEPT, |snapshot| snapshot.error)
         {
-            self.snapshot = Some(Arc::new(Snapshot {
-                piece: self.clone(),
+            self.piece.remember();
+            self.script.push(&Move::Remember);
+            notes.snapshot = Some(Arc::new(Snapshot {
+                period: self.piece.period(),
                 error,
+                growth: notes.growth,
+                course: notes.course,
+                length: self.script.len(),
+                earlier: notes.snapshot.take(),
             }));
         }
     }
 
     /// If the last period `added` a large error because the piece is wide: the direction to halve it in.
     pub fn too_wide(&self, plan: &Plan, added: f64) -> Option<Vector> {
-        (added > plan.max_remainder.max(NOTICEABLE * self.error(plan)) && !plan.is_linear)
-            .then_some(())?;
-        let slopes = self.slopes(&plan.scales);
+        let error = error(&self.piece, plan);
+        (added > plan.max_remainder.max(NOTICEABLE * error) && !plan.is_linear).then_some(())?;
+        let slopes = frame::slopes(&self.piece, &plan.scales);
         let widest = slopes
             .iter()
             .max_by(|a, b| dot(*a, *a).total_cmp(&dot(*b, *b)))?;
-        (dot(widest, widest).sqrt() > 10.0 * self.error(plan))
-            .then(|| self.runs.region.direction(widest))
+        (dot(widest, widest).sqrt() > 10.0 * error).then(|| self.piece.region().direction(widest))
     }
 
-    pub fn halves(&self, direction: Vector) -> impl Iterator<Item = Self> {
-        let half = |region| Self {
-            weight: self.weight / 2.0,
-            ..self.with(self.runs.with(region))
-        };
-        self.runs.region.halves(direction).map(half)
+    /// The two halves. The piece's own script is then whole, and is filed in `scripts`.
+    pub fn halves(mut self, proof: &Pieces, direction: Vector, scripts: &mut Vec<u8>) -> Vec<Self> {
+        self.script.push(&Move::Halve(
+            direction[..self.piece.region().dimension()].to_vec(),
+        ));
+        self.script.file(self.notes.course.name, scripts);
+        self.notes.weight /= 2.0;
+        proof
+            .halve(self.piece, direction)
+            .into_iter()
+            .map(|half| self.notes.child(half))
+            .collect()
     }
 
-    /// The pieces with which to try a failed one again; none if nothing more can be tried.
-    pub fn retries(mut self, plan: &Plan) -> Vec<Self> {
-        let dimension = self.runs.region.polytope.dimension();
-        let size = self.runs.region.size();
-        self.effort.failures += 1;
+    /// The pieces with which to try a failed one again; or the piece itself, if nothing more can be tried.
+    pub fn retries(
+        mut self: Box<Self>,
+        proof: &Pieces,
+        plan: &Plan,
+        scripts: &mut Vec<u8>,
+    ) -> Result<Vec<Self>, Box<Self>> {
+        let (region, notes) = (self.piece.region(), &mut self.notes);
+        let (dimension, size) = (region.dimension(), frame::size(region));
+        notes.failures += 1;
         // Each level follows two halvings of every axis.
-        let level = self.effort.failures as usize / (2 * dimension + 1);
-        if size < MIN_SIZE || level > MAX_LEVEL + 20 * dimension.min(1) {
-            return Vec::new();
+        let level = notes.failures as usize / (2 * dimension + 1);
+        if size < MIN_SIZE || level > usize::from(MAX_LEVEL) + EXTRA_LEVELS * dimension.min(1) {
+            return Err(self);
         }
-        let guilty =
-            (0..dimension).max_by(|&a, &b| self.blame[a].total_cmp(&self.blame[b]).then(b.cmp(&a)));
-        // Blame can be mistaken, so every fourth halving is across the widest side of the box.
+        let sensitivity = notes.growth.sensitivity;
+        let guilty = (0..dimension)
+            .max_by(|&a, &b| sensitivity[a].total_cmp(&sensitivity[b]).then(b.cmp(&a)));
+        let width = |axis: &usize| frame::extent(region, *axis).width();
         let direction = guilty.map(|parameter| {
-            match !self.effort.failures.is_multiple_of(4) && self.blame[parameter] > 0.0 {
-                true => self.runs.region.axis(parameter),
-                false => self.runs.region.widest_axis(),
+            match !notes.failures.is_multiple_of(BLIND_HALVINGS) && sensitivity[parameter] > 0.0 {
+                true => region.axis(parameter),
+                false => frame::unit(
+                    (0..dimension)
+                        .max_by(|a, b| width(a).total_cmp(&width(b)))
+                        .unwrap_or(0),
+                ),
             }
         });
 
         // Back to the latest snapshot whose own error would by now be a small part of the piece's.
-        let (error, level) = (self.error(plan).min(plan.max_error), level.min(MAX_LEVEL));
-        let snapshots = std::iter::successors(self.snapshot.clone(), |snapshot| {
-            snapshot.piece.snapshot.clone()
-        });
+        let error = error(&self.piece, plan).min(plan.max_error);
+        let grade = plan.grade(dimension, level.min(MAX_LEVEL.into()) as u8);
+        let snapshots =
+            std::iter::successors(notes.snapshot.clone(), |snapshot| snapshot.earlier.clone());
         let is_sharp = |old: &Arc<Snapshot>| {
-            old.error * (self.stretch - old.piece.stretch).exp().max(1.0) < SHARP * error
+            old.error * (notes.growth.stretch - old.growth.stretch).exp().max(1.0) < SHARP * error
         };
         let snapshot = snapshots
-            .filter(|_| level == self.effort.level)
+            .filter(|_| grade == notes.course.grade)
             .find(is_sharp);
-        let whole = Self::new(self.runs.start, dimension, self.bounds.len(), self.weight);
-        self.go_back(snapshot.as_ref().map_or(&whole, |snapshot| &snapshot.piece));
-        (self.snapshot, self.effort.level) = (snapshot, level);
+        let (period, growth, step) = snapshot
+            .as_ref()
+            .map_or((0, Growth::default(), 1.0), |old| {
+                (old.period, old.growth, old.course.step)
+            });
+        let own = snapshot
+            .as_ref()
+            .filter(|old| old.course.name == notes.course.name);
+        self.script.shorten(own.map_or(0, |old| old.length));
+        self.script.push(&Move::Back(period, grade, step));
+        self.script.keep_all();
+        self.piece.go_back(period);
+        (
+            notes.snapshot,
+            notes.growth,
+            notes.course.grade,
+            notes.course.step,
+        ) = (snapshot, growth, grade, step);
         // An error that outlasts the highest precision may not be one that halving mends.
-        if level == MAX_LEVEL {
-            self.effort.allowance = (1.5 * self.effort.allowance).max(1e-3);
+        if grade.level == MAX_LEVEL {
+            notes.allowance = (1.5 * notes.allowance).max(1e-3);
         }
 
         // A region that cuts have shrunk by 30% gets a sharper map without a halving.
-        let has_shrunk = (self.effort.size - size) * dimension as f64 > 0.5;
+        let has_shrunk = (notes.size - size) * dimension as f64 > 0.5;
         let mut retries = match direction.filter(|_| !has_shrunk) {
-            Some(direction) => self.halves(direction).collect(),
-            None => vec![self],
+            Some(direction) => self.halves(proof, direction, scripts),
+            None => vec![*self],
         };
         retries
             .iter_mut()
-            .for_each(|piece| piece.effort.size = piece.runs.region.size());
-        retries
+            .for_each(|retry| retry.notes.size = frame::size(retry.piece.region()));
+        Ok(retries)
+    }
+}
+
+impl Notes {
+    /// Tracks a piece that has come from this one.
+    pub fn child(&mut self, piece: Box<Piece>) -> Tracked {
+        let course = self.course.child();
+        Tracked {
+            piece,
+            script: Script::default(),
+            notes: Self {
+                course,
+                ..self.clone()
+            },
+        }
     }
 }

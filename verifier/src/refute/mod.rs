@@ -1,8 +1,6 @@
 //! Counterexamples: search with the simulator on the claim's margin, then confirm one run in enclosing arithmetic.
 
-mod anchor;
 mod confirm;
-mod replay;
 mod simulate;
 mod survey;
 mod trial;
@@ -11,17 +9,18 @@ use std::sync::OnceLock;
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
-use soundwood_envs::{Action, LANES};
+use soundwood_envs::LANES;
 
 pub use survey::Survey;
 
-use confirm::{Failing, Miss};
+use confirm::confirm;
+pub use confirm::replay;
 use simulate::{Bench, Score};
 use trial::Trial;
 
-use crate::problem::Problem;
-use crate::schedule::{Context, Finding, Pool, Strategy, Suspect};
-use crate::{Counterexample, Meter, Reason};
+use crate::strategy::{Context, Finding, Pool, Strategy, Suspect};
+use crate::{Meter, Reason};
+use soundwood_kernel::Problem;
 
 /// The runs with the smallest margins, which new ones vary.
 const ELITE: usize = 16;
@@ -58,7 +57,7 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(context: &Context<'a>) -> Self {
+    pub fn new(context: &'a Context<'a>) -> Self {
         Self {
             problem: context.problem,
             scales: &context.survey.scales,
@@ -157,18 +156,6 @@ impl<'a> Search<'a> {
     }
 }
 
-/// The counterexample for a run that is known to fail in continuous time, having taken these actions.
-pub fn describe(
-    problem: &Problem,
-    run: &Suspect,
-    failing: Failing,
-    actions: Vec<Action>,
-) -> Option<Counterexample> {
-    let mut trial = Trial::suspected(problem, run);
-    trial.set(problem, run);
-    Bench::new(problem).describe(problem, &trial, failing, actions)
-}
-
 impl Strategy for Search<'_> {
     fn advance(&mut self, work: u64, meter: &mut Meter) -> Result<Finding, Reason> {
         let (problem, until) = (self.problem, meter.work() + work);
@@ -184,19 +171,11 @@ impl Strategy for Search<'_> {
                 let latest = score
                     .failure
                     .map_or(0, |period| period.saturating_add(period / 4 + 2));
-                match confirm::confirm(
-                    problem,
-                    self.bench(),
-                    &trial,
-                    self.scales,
-                    latest,
-                    insistence,
-                    meter,
-                ) {
-                    Ok(counterexample) => return Ok(Finding::Refuted(counterexample)),
-                    Err(Miss::Limit(reason)) => return Err(reason),
-                    Err(_) => self.unconfirmed += 1,
+                let run = self.bench().run_of(problem, &trial, latest);
+                if let Some(finding) = confirm(problem, run, self.scales, insistence, meter)? {
+                    return Ok(finding);
                 }
+                self.unconfirmed += 1;
                 self.spent[2] += meter.work() - before;
                 continue;
             }
@@ -224,18 +203,9 @@ impl Strategy for Search<'_> {
                 .take(if problem.is_continuous() { 2 } else { 0 })
             {
                 let trial = Trial::suspected(problem, suspect);
-                match confirm::confirm(
-                    problem,
-                    self.bench(),
-                    &trial,
-                    self.scales,
-                    suspect.period + 1,
-                    0,
-                    meter,
-                ) {
-                    Ok(counterexample) => return Ok(Finding::Refuted(counterexample)),
-                    Err(Miss::Limit(reason)) => return Err(reason),
-                    Err(_) => {}
+                let run = self.bench().run_of(problem, &trial, suspect.period + 1);
+                if let Some(finding) = confirm(problem, run, self.scales, 0, meter)? {
+                    return Ok(finding);
                 }
             }
         }

@@ -1,14 +1,13 @@
 //! Simulated runs, scored by their robustness: how close they come to failing. Nothing here is rigorous.
 
-use soundwood_envs::{
-    ClosedLoop, Detail, LANES, Lanes, Monitor, Policy, Robustness, Scenario, Simulated,
-};
+use soundwood_envs::{ClosedLoop, Detail, LANES, Lanes, Policy, Robustness, Scenario, Simulated};
+use soundwood_kernel::rules::counterexample::Run;
 use soundwood_trees::LaneTree;
 
 use super::trial::Trial;
-use crate::arithmetic::Interval;
-use crate::problem::Problem;
 use crate::statistics::LANE_EFFORT;
+use soundwood_kernel::Problem;
+use soundwood_kernel::arithmetic::Interval;
 
 /// A batch ends after about this much work, however long its runs should be, so that the clock is read in time.
 const MAX_WORK: u64 = 400_000;
@@ -26,23 +25,10 @@ pub struct Score {
     pub undefined: bool,
 }
 
-fn monitor(problem: &Problem) -> Monitor {
-    let claim = problem.conditions;
-    Monitor {
-        conditions: soundwood_envs::Conditions {
-            always: claim.always,
-            goal: claim.goal,
-            at_end: claim.at_end,
-        },
-        after: problem.property.after,
-        end: problem.end(),
-    }
-}
-
 /// The problem's closed loop, whose noise and disturbances keep to doubles inside their ranges.
 pub fn closed_loop<N: Simulated>(problem: &Problem, detail: Detail, parts: usize) -> ClosedLoop<N> {
     let (system, time) = (problem.system, problem.property.time);
-    let mut closed_loop = ClosedLoop::new(system, time, [monitor(problem)], detail, parts);
+    let mut closed_loop = ClosedLoop::new(system, time, [problem.monitor], detail, parts);
     let inside = system.uncertainties().into_iter().map(Interval::inside);
     closed_loop.ranges = inside.map(|range| [range.lo, range.hi]).collect();
     closed_loop
@@ -68,8 +54,7 @@ pub struct Bench {
 impl Bench {
     pub fn new(problem: &Problem) -> Self {
         let system = problem.system;
-        let may_vary =
-            problem.is_continuous() && !system.hold_disturbances && problem.has_disturbances();
+        let may_vary = !problem.signals.is_empty();
         // The simulator's steps are short against the system's fastest swing, which is the one to excite.
         let parts = system
             .flow_substeps
@@ -106,7 +91,7 @@ impl Bench {
             period += 1;
         }
 
-        let (watch, claim) = (&mut closed_loop.watch, monitor(problem).conditions);
+        let (watch, claim) = (&mut closed_loop.watch, problem.monitor.conditions);
         let ending = *watch.margins(&closed_loop.simulator.inputs)[1];
         let Robustness {
             safety,
@@ -141,24 +126,26 @@ impl Bench {
         ((0..LANES).map(score).collect(), 10 + period * effort / 1000)
     }
 
-    /// What a trial meets in its first `periods`: each period's sensor errors, and the disturbances of each of its parts.
-    /// Either is empty if the system has none.
-    pub fn record(
-        &self,
-        problem: &Problem,
-        trial: &Trial,
-        periods: u64,
-    ) -> (Vec<Vec<f64>>, Vec<Vec<f64>>) {
+    /// A trial, with all that it meets up to the period `latest`.
+    pub fn run_of(&self, problem: &Problem, trial: &Trial, latest: u64) -> Run {
+        let latest = latest.min(problem.end());
         let (mut noise, mut disturbances, observation) = (Vec::new(), Vec::new(), &mut Vec::new());
         if !self.held.ranges.is_empty() {
             let mut run = closed_loop::<f64>(problem, Detail::Failures, trial.parts);
             run.start([&trial.scenario(problem)]);
-            for _ in 0..periods {
+            for _ in 0..=latest {
                 let rows = run.record(|readings| act(problem, readings, observation));
                 disturbances.extend(rows.into_iter().filter(|row| !row.is_empty()));
                 noise.extend((!run.errors.is_empty()).then(|| run.errors.clone()));
             }
         }
-        (noise, disturbances)
+        Run {
+            start: trial.start,
+            values: trial.values.clone(),
+            latest,
+            noise,
+            disturbances,
+            parts: trial.parts,
+        }
     }
 }

@@ -6,8 +6,8 @@ use soundwood_envs::Detail;
 
 use super::simulate::{act, closed_loop};
 use super::trial::Trial;
-use crate::arithmetic::Interval;
-use crate::problem::Problem;
+use soundwood_kernel::Problem;
+use soundwood_kernel::arithmetic::Interval;
 
 /// However late `after` is, all the runs together take no more operations than this.
 const MAX_OPERATIONS: usize = 100_000_000;
@@ -35,13 +35,9 @@ impl Survey {
             .iter()
             .map(|&input| problem.system.layout().position(input))
             .collect();
-        let starts = |variable: usize| {
-            problem
-                .starts
-                .iter()
-                .fold(Interval::EMPTY, |range, start| range.hull(start[variable]))
-        };
-        let mut ranges: Vec<Interval> = (0..problem.carried).map(starts).collect();
+        let mut ranges: Vec<Interval> = (0..problem.carried)
+            .map(|variable| problem.start_range(variable))
+            .collect();
         let (after, mut observation) = (problem.property.after, Vec::new());
         let affordable = (MAX_OPERATIONS / (runs * closed_loop.cost())) as u64;
         let run = |_| {

@@ -2,11 +2,11 @@
 
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
-use soundwood_envs::{Input, Pattern, Range, Scenario, System};
+use soundwood_envs::{Input, Pattern, Scenario};
 
-use crate::arithmetic::Interval;
-use crate::problem::Problem;
-use crate::schedule::Suspect;
+use crate::strategy::Suspect;
+use soundwood_kernel::Problem;
+use soundwood_kernel::arithmetic::Interval;
 
 #[derive(Clone, Debug)]
 pub struct Trial {
@@ -104,16 +104,6 @@ impl Trial {
             self.seed
         };
         Self::new(problem, self.start, values, seed)
-    }
-
-    /// The exact range of the carried variable's start, if it holds no double, so that the trial's value only stands for it.
-    pub fn inexact(&self, problem: &Problem, variable: usize) -> Option<Range> {
-        let range = problem.range(&problem.property.initial[self.start], variable);
-        Interval::doubles_in(range).is_none().then_some(range)
-    }
-
-    pub fn value(&self, system: &System, input: Input) -> f64 {
-        self.values[system.layout().position(input)]
     }
 
     /// The seed also picks how the disturbances change.

@@ -2,8 +2,8 @@
 
 use soundwood_envs::describe::{ActionText, Equations, Named, PropertyText, SystemText};
 use soundwood_envs::{Action, Decimal, Located, Property, Range, System, Text, Time};
-use soundwood_trees::{Node, Tree};
-use soundwood_verifier::{Budget, Options, Outcome, verify};
+use soundwood_trees::{Node, Sum, Tree};
+use soundwood_verifier::{Budget, Method, Options, Outcome, Rejection, Verdict, check, verify};
 
 /// The state variables are `x`, `y`, `z` and so on; the actions set `u`.
 #[derive(Clone, Debug, Default)]
@@ -16,6 +16,8 @@ pub struct Case {
     pub other_start: Option<Vec<[f64; 2]>>,
     pub pushes: Vec<f64>,
     pub nodes: Vec<Node>,
+    /// The weights of each oblique test, whose `feature` counts on from the last variable.
+    pub sums: Vec<Vec<f64>>,
     /// What the policy sees in place of the state.
     pub feature: Option<String>,
     /// On the first feature.
@@ -24,15 +26,19 @@ pub struct Case {
     pub constant: Option<[f64; 2]>,
     /// The range of the disturbance `w`.
     pub disturbance: Option<[f64; 2]>,
+    /// Whether it keeps its value through a period.
+    pub is_held: bool,
     pub always: Option<String>,
     pub eventually: Option<String>,
     pub at_end: Option<String>,
     pub within: Option<u64>,
     pub after: Option<u64>,
     pub stepped: bool,
+    /// Only this method may prove it.
+    pub method: Option<Method>,
 }
 
-pub const NAMES: [&str; 8] = ["x", "y", "z", "v", "p", "q", "r", "s"];
+pub const NAMES: [&str; 12] = ["x", "y", "z", "v", "p", "q", "r", "s", "a", "b", "d", "f"];
 
 fn decimal(value: f64) -> Decimal {
     Decimal::shortest(value).unwrap()
@@ -120,6 +126,13 @@ impl Case {
         }
     }
 
+    pub fn by(self, method: Method) -> Self {
+        Self {
+            method: Some(method),
+            ..self
+        }
+    }
+
     pub fn boxes(&self) -> impl Iterator<Item = &Vec<[f64; 2]>> {
         [&self.start].into_iter().chain(&self.other_start)
     }
@@ -179,11 +192,13 @@ impl Case {
         let property = property
             .build(&mut system, &reset)
             .unwrap_or_else(|error| panic!("{error}: {self:?}"));
+        system.hold_disturbances = self.is_held;
         system.flow_substeps = system.accurate_substeps(None, std::slice::from_ref(&property));
         let tree = || {
-            Tree::new(
+            Tree::oblique(
                 system.spec.features.clone(),
                 system.spec.actions.clone(),
+                &Vec::from_iter(self.sums.iter().map(|weights| Sum::of_weights(weights))),
                 &self.nodes,
             )
             .unwrap()
@@ -192,16 +207,49 @@ impl Case {
         (system, tree, property)
     }
 
+    /// Every verdict but unknown must come with a certificate that shows the same.
     pub fn verify(&self, work: u64) -> Outcome {
         let (system, tree, property) = self.build();
-        verify(
-            &system,
-            tree.as_ref(),
-            &property,
-            &Options {
-                budget: Budget::of_work(work),
-                draw: true,
-            },
-        )
+        let options = Options {
+            budget: Budget::of_work(work),
+            draw: true,
+            certify: true,
+            method: self.method,
+        };
+        let outcome = verify(&system, tree.as_ref(), &property, &options);
+        if !matches!(outcome.verdict, Verdict::Unknown(_)) {
+            let checked = self.check(
+                outcome
+                    .certificate
+                    .as_ref()
+                    .expect("there is a certificate"),
+                10 * outcome.work + work,
+            );
+            let agrees = match (
+                &outcome.verdict,
+                checked.as_ref().map(|checked| &checked.verdict),
+            ) {
+                (Verdict::Proved(proof), Ok(Verdict::Proved(again))) => {
+                    proof.method == again.method
+                }
+                (verdict, checked) => checked == Ok(verdict),
+            };
+            assert!(
+                agrees,
+                "{:?} is checked as {:?}: {self:?}",
+                outcome.verdict,
+                checked.map(|checked| checked.verdict)
+            );
+        }
+        outcome
+    }
+
+    pub fn check(&self, certificate: &[u8], work: u64) -> Result<Outcome, Rejection> {
+        let (system, tree, property) = self.build();
+        let options = Options {
+            budget: Budget::of_work(work),
+            ..Options::default()
+        };
+        check(&system, tree.as_ref(), &property, certificate, &options)
     }
 }

@@ -36,7 +36,7 @@ fn term(random: &mut Random, names: &[&str], kinds: usize) -> String {
 }
 
 pub fn system(random: &mut Random) -> Case {
-    let names = &NAMES[..pick(random, &[1, 1, 2, 2, 2, 3, 3, 7])];
+    let names = &NAMES[..pick(random, &[1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 3, 4, 7, 12])];
     let (is_flow, kinds) = (
         random.random_bool(0.6),
         pick(random, &[0, 1, 1, 7, 7, 8, 10, 11, 14]),
@@ -45,7 +45,10 @@ pub fn system(random: &mut Random) -> Case {
         period: is_flow.then(|| pick(random, &[0.1, 0.25, 0.5, 1.0])),
         stepped: is_flow && random.random_bool(0.25),
         constant: random.random_bool(0.15).then_some([0.9, 1.1]),
-        disturbance: random.random_bool(0.15).then_some([-0.02, 0.03]),
+        disturbance: random
+            .random_bool(0.25)
+            .then(|| pick(random, &[[-0.02, 0.03], [-0.2, 0.1]])),
+        is_held: random.random_bool(0.25),
         ..Case::default()
     };
     if random.random_bool(0.7) {
@@ -53,9 +56,23 @@ pub fn system(random: &mut Random) -> Case {
             .map(|_| short(random, 0.6))
             .collect();
         let splits = pick(random, &[1, 2, 3, 7]);
+        for _ in 0..pick(random, &[0, 0, 1, 3]) * usize::from(names.len() > 1) {
+            let mut weights: Vec<f64> = names
+                .iter()
+                .map(|_| pick(random, &[0.0, 1.0]) * short(random, 2.0))
+                .collect();
+            weights[..2]
+                .copy_from_slice(&[0.1 + short(random, 1.0).abs(), pick(random, &[-0.7, 1.0])]);
+            case.sums.push(weights);
+        }
+        let tested = if case.sums.is_empty() {
+            0
+        } else {
+            names.len() - 1
+        }..names.len() + case.sums.len();
         let node = |i: usize| match i < splits {
             true => Node::Split {
-                feature: random.random_range(0..names.len()),
+                feature: random.random_range(tested.clone()),
                 threshold: short(random, 0.5),
                 le: 2 * i + 1,
                 gt: 2 * i + 2,
@@ -96,7 +113,17 @@ pub fn system(random: &mut Random) -> Case {
             " + u"
         };
         equation += if case.disturbance.is_some() && random.random_bool(0.7) {
-            " + w"
+            pick(
+                random,
+                &[
+                    " + w",
+                    " + w",
+                    " - w",
+                    " + w * cos(x)",
+                    " + abs(w)",
+                    " + if(x <= 0 and w < 0, 0, w)",
+                ],
+            )
         } else {
             ""
         };

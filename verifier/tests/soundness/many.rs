@@ -7,17 +7,19 @@ use crate::expect::{bounds_hold, not_proved, proved, refuted};
 
 /// Eight lags in a row, from `input` through `x` to `s`, which start at about 0. None can overshoot.
 fn lags(period: Option<f64>, input: &str) -> Case {
-    let inputs = [input].into_iter().chain(NAMES);
+    let names = || NAMES.into_iter().take(8);
+    let inputs = [input].into_iter().chain(names());
     let lag = |(name, input)| match period {
         Some(_) => format!("{input} - {name}"),
         None => format!("0.5 * ({input}) + 0.5 * {name}"),
     };
     Case {
         period,
-        equations: NAMES.into_iter().zip(inputs).map(lag).collect(),
-        start: vec![[0.0, 0.01]; NAMES.len()],
+        equations: names().zip(inputs).map(lag).collect(),
+        start: vec![[0.0, 0.01]; 8],
         ..Case::default()
     }
+    .by(Method::Hulls)
 }
 
 #[test]

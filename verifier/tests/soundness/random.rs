@@ -7,11 +7,11 @@ use std::collections::BTreeMap;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg as Random;
 use rayon::prelude::*;
-use soundwood_verifier::{Clause, Counterexample, Outcome, Proof, Verdict};
+use soundwood_verifier::{Clause, Counterexample, Method, Outcome, Proof, Verdict};
 
 use crate::case::{Case, NAMES};
 use crate::generate::{pick, system};
-use crate::reference::{Reference, Sample};
+use crate::reference::{Reference, SUBSTEPS, Sample};
 
 const WORK: u64 = 25_000;
 const RUNS: usize = 24;
@@ -61,11 +61,20 @@ impl Trial {
                     .chain(case.constant)
                     .map(&mut draw)
                     .collect();
+                // A disturbance changes after one of 64 steps, after a quarter or a half of a period, or with the period.
+                let length = if case.is_held {
+                    SUBSTEPS
+                } else {
+                    [1, 16, 32, SUBSTEPS][draw([0.0, 3.0]).round() as usize]
+                };
                 reference.run(&start, periods, |_| {
-                    (
-                        vec![draw([-case.noise, case.noise])],
-                        case.disturbance.map(&mut draw).into_iter().collect(),
-                    )
+                    let parts: Vec<Vec<f64>> = (0..SUBSTEPS / length)
+                        .map(|_| case.disturbance.map(&mut draw).into_iter().collect())
+                        .collect();
+                    let steps = (0..SUBSTEPS)
+                        .map(|step| parts[step / length].clone())
+                        .collect();
+                    (vec![draw([-case.noise, case.noise])], steps)
                 })
             };
             let boxes: Vec<_> = case.boxes().collect();
@@ -179,7 +188,10 @@ fn check_counterexample(
             .zip(ranges.iter().copied().chain(case.constant))
             .all(inside)
     };
+    let is_allowed = |value: &f64| case.disturbance.is_some_and(|range| inside((value, range)));
     if !case.boxes().any(is_in)
+        || !found.disturbances.iter().flatten().all(is_allowed)
+        || (case.is_held && found.parts > 1)
         || found
             .noise
             .iter()
@@ -193,9 +205,13 @@ fn check_counterexample(
         |list: &[Vec<f64>], period: u64| list.get(period as usize).cloned().unwrap_or_default();
     let run = trial.with_reference(|reference| {
         reference.run(&start, periods, |period| {
+            let part =
+                |step: usize| period * found.parts as u64 + (step * found.parts / SUBSTEPS) as u64;
             (
                 entry(&found.noise, period),
-                entry(&found.disturbances, period),
+                (0..SUBSTEPS)
+                    .map(|step| entry(&found.disturbances, part(step)))
+                    .collect(),
             )
         })
     });
@@ -258,6 +274,7 @@ fn check(seed: u64) -> Result<String, String> {
     };
     let highest = most(&|values| values.into_iter().reduce(f64::max));
     let lowest = most(&|values| values.into_iter().reduce(f64::min));
+    let last = most(&|mut values| values.pop());
     let limits = match kind {
         0..=3 => Limits {
             ceiling: beside(highest),
@@ -273,7 +290,7 @@ fn check(seed: u64) -> Result<String, String> {
             last: None,
         },
         _ => Limits {
-            last: beside(most(&|mut values| values.pop())),
+            last: beside(last),
             ..Limits::default()
         },
     };
@@ -286,13 +303,24 @@ fn check(seed: u64) -> Result<String, String> {
     {
         return Ok("unstable".into());
     }
-    let condition =
-        |limit: Option<f64>| limit.map(|limit| format!("{} <= {limit}", trial.quantity));
+    let quantity = trial.quantity.clone();
+    let condition = |limit: Option<f64>| limit.map(|limit| format!("{quantity} <= {limit}"));
     (trial.case.always, trial.case.eventually, trial.case.at_end) = (
         condition(limits.ceiling),
         condition(limits.goal),
         condition(limits.last),
     );
+
+    // A method that seldom wins its race must be tried too.
+    let alone = [
+        Method::Cells,
+        Method::Paving,
+        Method::Paving,
+        Method::Hulls,
+        Method::SmallGain,
+        Method::SmallGain,
+    ];
+    trial.case.method = random.random_bool(0.35).then(|| pick(random, &alone));
 
     // With many variables, the methods that wait for their turn must get one.
     let outcome = trial
@@ -312,8 +340,30 @@ fn check(seed: u64) -> Result<String, String> {
                 other_start: None,
                 ..trial.case.clone()
             };
+            // The same claim with limits that a sampled run breaks.
+            let below = |limit: Option<f64>, truth: f64| {
+                limit.map(|_| truth - 0.01 - 2.0 * trial.tolerance)
+            };
+            let tighter = Limits {
+                ceiling: below(limits.ceiling, highest),
+                last: below(limits.last, last),
+                goal: limits.goal,
+            };
+            let neighbour = Case {
+                always: condition(tighter.ceiling),
+                at_end: condition(tighter.last),
+                ..trial.case.clone()
+            };
+            let is_false = limits.goal.is_none()
+                && runs
+                    .iter()
+                    .any(|run| tighter.judge(run, &neighbour, trial.tolerance).0);
+            let certificate = outcome.certificate.as_ref().unwrap();
             match matches!(part.verify(WORK / 8).verdict, Verdict::Refuted(_)) {
                 true => Err("proved for a box, and refuted for a part of it".into()),
+                _ if is_false && neighbour.check(certificate, 4 * WORK).is_ok() => {
+                    Err(format!("the certificate proves {neighbour:?}"))
+                }
                 false => check_proof(&trial, &limits, &runs, proof, &outcome)
                     .map(|()| format!("{:?}", proof.method)),
             }
@@ -355,12 +405,14 @@ fn no_proof_is_contradicted_by_a_run_and_every_counterexample_replays() {
     );
     // A verifier that answers nothing would pass all of the above.
     for (kind, per_thousand) in [
-        ("Pieces", 250),
-        ("Cells", 40),
-        ("Hulls", 5),
+        ("Pieces", 150),
+        ("Cells", 30),
+        ("Paving", 30),
+        ("SmallGain", 20),
+        ("Hulls", 2),
         ("Exact", 1),
-        ("Boxes", 50),
-        ("refuted", 250),
+        ("Boxes", 25),
+        ("refuted", 200),
     ] {
         assert!(
             kinds.get(kind).unwrap_or(&0) + 1 > count * per_thousand / 1000,

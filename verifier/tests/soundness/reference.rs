@@ -3,7 +3,7 @@
 use soundwood_envs::{Id, Input, Policy, Probe, Simulator, System, runge_kutta};
 use soundwood_trees::Tree;
 
-pub const SUBSTEPS: usize = 48;
+pub const SUBSTEPS: usize = 64;
 
 pub struct Sample {
     pub period: u64,
@@ -24,12 +24,13 @@ pub struct Reference<'a> {
 }
 
 impl Reference<'_> {
-    /// `start` has the state and the unknown constants. `weather` gives a period's noise and disturbances.
+    /// `start` has the state and the unknown constants. `inputs` gives a period's noise, and the disturbances at each of its
+    /// [`SUBSTEPS`].
     pub fn run(
         &self,
         start: &[f64],
         periods: u64,
-        mut weather: impl FnMut(u64) -> (Vec<f64>, Vec<f64>),
+        mut inputs: impl FnMut(u64) -> (Vec<f64>, Vec<Vec<f64>>),
     ) -> Vec<Sample> {
         let mut simulator = Simulator::<f64>::new(self.system);
         simulator.inputs[..start.len()].copy_from_slice(start);
@@ -57,11 +58,13 @@ impl Reference<'_> {
                 });
             };
             sample(&simulator, 0);
-            let (noise, disturbances) = weather(period);
-            disturbances
-                .into_iter()
-                .enumerate()
-                .for_each(|(i, value)| *simulator.input(Input::Disturbance(i)) = value);
+            let (noise, disturbances) = inputs(period);
+            let disturb = |simulator: &mut Simulator<f64>, substep: usize| {
+                for (i, &value) in disturbances[substep].iter().enumerate() {
+                    *simulator.input(Input::Disturbance(i)) = value;
+                }
+            };
+            disturb(&mut simulator, 0);
             let features = simulator.observe().to_vec();
             let act = |moved: usize, by: f64| {
                 let reading = |(i, feature): (usize, &f64)| {
@@ -85,6 +88,7 @@ impl Reference<'_> {
             };
             *simulator.input(Input::Action) = action.into();
             for substep in 0..SUBSTEPS {
+                disturb(&mut simulator, substep);
                 let next = runge_kutta(&simulator.state().to_vec(), length, |offset, state| {
                     simulator.state_mut().copy_from_slice(state);
                     *simulator.input(Input::Elapsed) = substep as f64 * length + offset;

@@ -1,0 +1,49 @@
+//! Arithmetic whose results contain the truth. Every rounding argument of the kernel's numbers is in this folder.
+//!
+//! It needs IEEE 754 doubles that round to nearest, and no change of rounding mode.
+
+mod affine;
+mod ball;
+mod basis;
+mod elementary;
+mod generators;
+mod interval;
+mod map;
+pub mod matrix;
+mod models;
+mod polytope;
+mod precise;
+mod round;
+#[cfg(test)]
+mod tests;
+
+use soundwood_envs::Decimal;
+
+pub use affine::{Affine, Linear};
+pub use ball::Ball;
+pub use basis::{Basis, MAX_DEGREE, Terms};
+pub use elementary::Smooth;
+pub use generators::Generators;
+pub use interval::Interval;
+pub use map::{Axes, Map};
+pub use models::{Convolution, Models};
+pub use polytope::{Cut, MAX_DIMENSION, Polytope, Vector};
+pub use precise::Precise;
+pub use round::{dot, rounding, up};
+
+/// A set of real numbers. Each operation's result contains its value on every choice of operands, or is undefined.
+pub trait Enclosure: Clone + Send + Sync {
+    fn containing(range: Interval) -> Self;
+    fn decimal(value: Decimal) -> Self;
+    fn pi() -> Self;
+    fn bounds(&self) -> Interval;
+    fn plus(&self, other: &Self) -> Self;
+    fn negated(&self) -> Self;
+    fn times(&self, other: &Self) -> Self;
+    fn squared(&self) -> Self;
+    fn apply(&self, function: Smooth) -> Self;
+
+    fn exactly(value: f64) -> Self {
+        Self::containing(Interval::point(value))
+    }
+}

@@ -1,0 +1,335 @@
+//! Shows that one run fails, with every truncation and rounding error enclosed.
+//!
+//! **Theorem.** If the policy takes one action throughout the run's enclosure at each control instant, the goal is surely
+//! not met, and at some moment a clause is surely broken, the claim is false. In stepped time the simulator's own run
+//! must fail too, and its period and actions are those given.
+
+mod anchor;
+mod run;
+
+use soundwood_envs::{Action, Clause, Conditions, Input, Moment, Range};
+
+use anchor::Anchor;
+use run::Breach;
+pub use run::{Counterexample, Failing, Run};
+
+use super::watch::MAX_HALVINGS;
+use crate::arithmetic::{Interval, Precise};
+use crate::problem::{Decision, Problem, Stage, Term, Test};
+use crate::program::{BothBranches, Program};
+use crate::step::{State, Step, Workspace};
+
+/// How many spans of one integration step are looked at.
+const MAX_SPANS: u32 = 2_000;
+
+/// A number of more bits than this takes too long.
+const MAX_BITS: usize = 1 << 13;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Miss {
+    /// The run does not fail in time.
+    Holds,
+    /// The enclosure is too wide to tell what the run does.
+    Lost,
+    /// The property is not about this run.
+    Foreign,
+    /// `spend` said no.
+    Stopped,
+}
+
+/// Follows a run in doubles or, for a late failure of a chaotic one, with so many `bits` as well. `spend` is told of the
+/// work as it is done, in microseconds, and says whether to go on.
+pub fn confirm(
+    run: &Run,
+    bits: Option<usize>,
+    workspace: &mut Workspace,
+    spend: &mut dyn FnMut(u64) -> bool,
+) -> Result<Counterexample, Miss> {
+    let problem = workspace.problem;
+    if !run.is_allowed(problem) || bits.is_some_and(|bits| !(64..=MAX_BITS).contains(&bits)) {
+        return Err(Miss::Foreign);
+    }
+    let simulated = (!problem.is_continuous())
+        .then(|| run.simulated_breach(problem, spend))
+        .transpose()?;
+    let mut follow = || {
+        let start = (0..problem.carried)
+            .map(|variable| start(problem, run, variable).unwrap_or_else(Interval::of_range));
+        let follower = Follower {
+            problem,
+            run,
+            state: State::new(workspace.stepper.basis(), start),
+            anchor: bits.map(|bits| Anchor::new(problem, run, bits)),
+            workspace,
+            spend,
+        };
+        follower.follow()
+    };
+    let (breach, actions) = match bits {
+        Some(bits) => Precise::with_bits(bits, follow),
+        None => follow(),
+    }?;
+    match simulated {
+        Some((breach, actions)) => Ok(run.counterexample(problem, breach, actions)),
+        None => describe(problem, run, breach, actions).ok_or(Miss::Lost),
+    }
+}
+
+/// The counterexample for a run that has been shown to fail in continuous time, having taken these actions. Where the
+/// policy cannot affect the claim, its actions are the simulator's.
+pub(super) fn describe(
+    problem: &Problem,
+    run: &Run,
+    breach: Breach,
+    actions: Vec<Action>,
+) -> Option<Counterexample> {
+    let periods = breach.1 + u64::from(breach.2 > 0.0);
+    let actions = match (problem.policy.has_tests(), &problem.tree) {
+        (true, _) => actions,
+        (false, None) => Vec::new(),
+        (false, Some(_)) => {
+            run.simulate(problem, |period, _| {
+                Some((period >= periods).then_some(breach))
+            })?
+            .1
+        }
+    };
+    Some(run.counterexample(problem, breach, actions))
+}
+
+/// The double that stands for a value in an exact range; or the range, if it holds no double.
+fn value_in(range: Range, value: f64) -> Result<Interval, Range> {
+    Interval::doubles_in(range)
+        .map(|_| Interval::point(value))
+        .ok_or(range)
+}
+
+/// Where a carried variable starts.
+fn start(problem: &Problem, run: &Run, variable: usize) -> Result<Interval, Range> {
+    let value = run.values[problem
+        .system
+        .layout()
+        .position(problem.variables[variable])];
+    value_in(
+        problem.range(&problem.property.initial[run.start], variable),
+        value,
+    )
+}
+
+struct Follower<'f, 'a> {
+    problem: &'a Problem<'a>,
+    run: &'f Run,
+    workspace: &'f mut Workspace<'a>,
+    spend: &'f mut dyn FnMut(u64) -> bool,
+    state: State,
+    /// If there is one, the state is taken from it at each control instant.
+    anchor: Option<Anchor>,
+}
+
+impl Follower<'_, '_> {
+    fn spend(&mut self, work: u64) -> Result<(), Miss> {
+        (self.spend)(1 + work + self.workspace.take_effort() / 1000)
+            .then_some(())
+            .ok_or(Miss::Stopped)
+    }
+
+    fn follow(mut self) -> Result<(Breach, Vec<Action>), Miss> {
+        let (problem, run, mut actions) = (self.problem, self.run, Vec::new());
+        let whole = |variable: usize| {
+            value_in(problem.range(&[], variable), 0.0)
+                .err()
+                .map(Interval::of_range)
+        };
+        let wholes: Vec<Option<Interval>> = (problem.carried..problem.variables.len())
+            .map(whole)
+            .collect();
+        // Each disturbance's variable, and its value in a part of a period.
+        let disturbances = |part: (u64, usize)| {
+            let fresh = problem
+                .variables
+                .iter()
+                .enumerate()
+                .skip(problem.carried)
+                .zip(&wholes);
+            fresh.filter_map(move |((variable, &input), whole)| match input {
+                Input::Disturbance(i) => Some((
+                    variable,
+                    whole.unwrap_or(Interval::point(run.disturbance(problem, part, i))),
+                )),
+                _ => None,
+            })
+        };
+        // Whether a condition was left open, so that more precision might yet show a failure.
+        let mut was_open = false;
+        for period in 0..=run.latest.min(problem.end()) {
+            let stage = self.workspace.stages.at(problem, period);
+            self.state.refresh(&problem.fresh);
+            if let Some(anchor) = &mut self.anchor {
+                self.state = State::new(
+                    self.workspace.stepper.basis(),
+                    anchor.begin_period(&problem.fresh),
+                );
+            }
+            self.set(disturbances((period, 0)));
+
+            let moment = Moment::Instant(period);
+            let due = problem.monitor.due(moment, stage.conditions.as_ref());
+            let truths =
+                due.map(|condition| condition.truth(&self.state.hull, &mut self.workspace.values));
+            was_open |= truths.iter().any(Option::is_none);
+            let outlook = problem.monitor.outlook(moment, truths);
+            if let Some(clause) = outlook.failure() {
+                return Ok(((clause, period, 0.0), actions));
+            } else if outlook.may_succeed {
+                return Err(if was_open { Miss::Lost } else { Miss::Holds });
+            }
+
+            let action = self.action(&stage, period).ok_or(Miss::Lost)?;
+            actions.push(action);
+            let dynamics = stage.dynamics(problem, action);
+            if let Some(anchor) = &mut self.anchor {
+                anchor.choose(problem, period, action);
+            }
+            if problem.is_continuous() {
+                self.workspace.flow.done = 0.0;
+                for part in 0..run.parts {
+                    self.set(disturbances((period, part)).filter(|_| part > 0));
+                    let until = (part + 1) as f64 / run.parts as f64;
+                    if let Some(share) = self.integrate(&stage, period, dynamics, until)? {
+                        let elapsed =
+                            share * problem.system.period.map_or(0.0, |period| period.nearest());
+                        return Ok(((Clause::Always, period, elapsed), actions));
+                    }
+                }
+            } else if let Some(anchor) = &mut self.anchor {
+                let work = anchor.map();
+                self.spend(work)?;
+            } else {
+                self.workspace.stepper.load(&self.state);
+                (self
+                    .workspace
+                    .stepper
+                    .map(dynamics, &mut self.state, &mut BothBranches))
+                .map_err(|_| Miss::Lost)?;
+                self.spend(0)?;
+            }
+        }
+        Err(if was_open { Miss::Lost } else { Miss::Holds })
+    }
+
+    fn set(&mut self, values: impl Iterator<Item = (usize, Interval)>) {
+        for (variable, value) in values {
+            self.state.replace(variable, value);
+            if let Some(anchor) = &mut self.anchor {
+                anchor.set(variable, value);
+            }
+        }
+    }
+
+    /// What the policy does throughout the enclosure, if that is one thing.
+    fn action(&self, stage: &Stage, period: u64) -> Option<Action> {
+        let features = stage.features.image(&self.state.hull);
+        features
+            .iter()
+            .all(|range| range.is_defined())
+            .then_some(())?;
+        let reading = |term: &Term| {
+            features[term.feature] + Interval::point(self.run.noise(period, term.sensor))
+        };
+        match self
+            .problem
+            .policy
+            .decide_by(0, &|test: &Test| test.side_of_readings(reading))
+        {
+            Decision::Act(action) => Some(action),
+            Decision::Open(_) => None,
+        }
+    }
+
+    /// Goes through a period, `until` a share of it. Returns how far into it `always` is false, if it is.
+    fn integrate(
+        &mut self,
+        stage: &Stage,
+        period: u64,
+        rates: &Program,
+        until: f64,
+    ) -> Result<Option<f64>, Miss> {
+        while self.workspace.flow.done < until {
+            let Workspace {
+                stepper,
+                flow,
+                pace,
+                values,
+                ..
+            } = self.workspace;
+            (flow.step((rates, &[]), (stepper, pace), &mut self.state, until, 0))
+                .map_err(|_| Miss::Lost)?;
+            let (step, moment) = (&flow.step, Moment::Within(period));
+            let mut scan = Scan {
+                problem: self.problem,
+                moment,
+                conditions: self.problem.monitor.due(moment, stage.conditions.as_ref()),
+                step,
+                spans: MAX_SPANS,
+                values,
+            };
+            if let Some(time) = scan.span(Interval::new(0.0, step.length), 0)? {
+                return Ok(Some(step.start + time));
+            }
+            let mut work = u64::from(MAX_SPANS - scan.spans);
+            if let Some(anchor) = &mut self.anchor {
+                work += anchor.step(step).ok_or(Miss::Lost)?;
+            }
+            flow.land(stepper, &mut self.state)
+                .map_err(|_| Miss::Lost)?;
+            self.spend(work)?;
+        }
+        Ok(None)
+    }
+}
+
+/// Looks through an integration step in the order of time.
+struct Scan<'a> {
+    problem: &'a Problem<'a>,
+    moment: Moment,
+    conditions: Conditions<&'a Program>,
+    step: &'a Step,
+    spans: u32,
+    values: &'a mut Vec<Interval>,
+}
+
+impl Scan<'_> {
+    fn outlook(&mut self, times: Interval) -> soundwood_envs::Outlook {
+        let tube: Vec<Interval> = (0..self.step.tube.len())
+            .map(|variable| self.step.range(variable, times))
+            .collect();
+        let truths = self
+            .conditions
+            .map(|condition| condition.truth(&tube, self.values));
+        self.problem.monitor.outlook(self.moment, truths)
+    }
+
+    /// A time at which the run fails, having surely not arrived before; or else it surely does not arrive in these times.
+    fn span(&mut self, times: Interval, depth: u32) -> Result<Option<f64>, Miss> {
+        let (outlook, middle) = (self.outlook(times), times.middle());
+        let may_halve = depth < MAX_HALVINGS && self.spans > 0;
+        match (
+            outlook.may_fail.is_some(),
+            outlook.may_succeed,
+            outlook.may_go_on,
+        ) {
+            (true, false, false) => return Ok(Some(times.lo)),
+            (true, false, true) if self.outlook(Interval::point(middle)).failure().is_some() => {
+                return Ok(Some(middle));
+            }
+            (_, true, false) => return Err(Miss::Holds),
+            (_, true, true) if !may_halve => return Err(Miss::Lost),
+            (may_fail, false, true) if !may_fail || !may_halve => return Ok(None),
+            _ => self.spans -= 1,
+        }
+        match self.span(Interval::new(times.lo, middle), depth + 1)? {
+            None => self.span(Interval::new(middle, times.hi), depth + 1),
+            found => Ok(found),
+        }
+    }
+}

@@ -1,0 +1,358 @@
+//! Cutting a box by a grid and by the tree's leaves. Along an axis that is one of the tree's tests, the cut is exact.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::family::{Ends, Key, outward};
+use super::switch::barriers;
+use crate::arithmetic::{Axes, Basis, Interval, Map, Terms, rounding, up};
+use crate::problem::{Decision, Problem, Stage, Test};
+use crate::program::{BothBranches, Side};
+use crate::step::{State, Stepper};
+use crate::{Failure, require};
+
+/// A box with more parts than this has outgrown its grid.
+const MAX_PARTS: f64 = 4e6;
+
+pub type Sides = SmallVec<[Interval; 8]>;
+
+/// A quantity that is `Σ slope · coordinate` plus something in `rest`, anywhere within the axes' limit.
+struct Form {
+    terms: SmallVec<[(usize, Interval); 2]>,
+    rest: Interval,
+}
+
+impl Form {
+    fn new(map: &Map, output: usize, limit: f64) -> Self {
+        let row = map.row(output);
+        let steepest = row
+            .iter()
+            .fold(0.0, |most: f64, slope| most.max(slope.abs()));
+        let mut form = Self {
+            terms: SmallVec::new(),
+            rest: Interval::point(map.values[output]) + Interval::around_zero(map.errors[output]),
+        };
+        for (axis, &slope) in row.iter().enumerate() {
+            // Such a slope is what rounding has left of 0.
+            match slope.abs() > 1e-12 * steepest {
+                true => form.terms.push((axis, Interval::point(slope))),
+                false => {
+                    form.rest = form.rest + Interval::point(slope) * Interval::around_zero(limit)
+                }
+            }
+        }
+        form
+    }
+
+    /// Contains the quantity, but for the term along one axis.
+    #[inline(always)]
+    fn range_without(&self, skipped: usize, sides: &[Interval]) -> Interval {
+        let terms = self.terms.iter().filter(|term| term.0 != skipped);
+        terms.fold(self.rest, |sum, &(axis, slope)| sum + slope * sides[axis])
+    }
+
+    #[inline(always)]
+    fn range(&self, sides: &[Interval]) -> Interval {
+        self.range_without(usize::MAX, sides)
+    }
+
+    /// Narrows a box to one that holds its points where the quantity is in `allowed`.
+    #[inline(always)]
+    fn narrow(&self, sides: &mut [Interval], allowed: Interval) {
+        if allowed.contains(self.range(sides)) {
+            return;
+        }
+        for &(axis, slope) in &self.terms {
+            sides[axis] =
+                sides[axis].narrowed((allowed - self.range_without(axis, sides)) * slope.recip());
+        }
+    }
+}
+
+pub struct Cutter<'a> {
+    problem: &'a Problem<'a>,
+    pub axes: Arc<Axes>,
+    pub widths: Vec<f64>,
+    /// Each feature's form, and each test's level, by its node.
+    forms: Vec<Form>,
+    levels: Vec<Interval>,
+    /// For each node but the root, the test above it and the side that leads here.
+    parents: Vec<Option<(usize, Side)>>,
+    /// Whether the forms say too little of the features, or of where they are defined.
+    is_curved: bool,
+    /// The axes that belong to a frozen variable alone.
+    pub frozen: Vec<usize>,
+    /// No run leaves this box of states. With each of its finite sides goes the variable's form.
+    pub barriers: Vec<Interval>,
+    walls: Vec<(Form, Interval)>,
+}
+
+impl<'a> Cutter<'a> {
+    pub fn new(problem: &'a Problem<'a>, axes: Arc<Axes>, widths: &[f64]) -> Result<Self, Failure> {
+        require(
+            widths
+                .iter()
+                .all(|&width| axes.limit / width < 1e9 && width > 0.0),
+            Failure::Misapplied,
+        )?;
+        let (size, features) = (problem.carried, &problem.stage_from(0).features);
+        let mut domain = vec![Interval::ZERO; size];
+        axes.to_state
+            .image(&vec![Interval::around_zero(axes.limit); size], &mut domain);
+        let basis = Basis::new(Terms::NONE, problem.variables.len()).ok_or(Failure::Coarse)?;
+        let state = State::new(&basis, domain.iter().chain(&problem.fresh).copied());
+        let mut stepper = Stepper::new(basis, vec![0.0; problem.variables.len()]);
+        stepper.load(&state);
+        features.run(
+            &mut stepper.models,
+            &mut stepper.ranges,
+            &mut BothBranches,
+            false,
+        );
+        // Each variable is its constant plus its radius times its symbol, which makes a row a function of the state.
+        let mut map = Map {
+            origin: (0..size)
+                .map(|variable| state.polynomial(variable)[0])
+                .collect(),
+            ..Map::default()
+        };
+        for &row in &features.outputs {
+            let (own, others) = stepper.models.symbols(row).split_at(size);
+            let length = |terms: &[f64]| terms.iter().map(|term| term.abs()).sum::<f64>();
+            map.values.push(stepper.models.row(row)[0]);
+            map.slopes.extend(
+                own.iter()
+                    .zip(state.errors.radii())
+                    .map(|(term, radius)| term / radius),
+            );
+            map.errors.push(up(stepper.models.remainder(row)
+                + length(others)
+                + rounding(1, length(own))));
+        }
+        let map = map.after(&axes.to_state, axes.limit);
+        let range = |feature: usize| stepper.ranges[features.outputs[feature]];
+        let nodes = problem.policy.nodes();
+        let (mut levels, mut parents) = (vec![Interval::ENTIRE; nodes], vec![None; nodes]);
+        for test in problem.policy.tests() {
+            levels[test.node] = test.level(range);
+            for side in [Side::Low, Side::High] {
+                parents[test.child(side)] = Some((test.node, side));
+            }
+        }
+        let barriers = barriers(problem);
+        let walls = (0..size).filter(|&variable| barriers[variable] != Interval::ENTIRE);
+        let is_defined = (0..features.outputs.len()).all(|feature| range(feature).is_defined());
+        Ok(Self {
+            problem,
+            widths: widths.to_vec(),
+            forms: (0..features.outputs.len())
+                .map(|feature| Form::new(&map, feature, axes.limit))
+                .collect(),
+            levels,
+            frozen: (0..size)
+                .filter(|&variable| problem.is_frozen(variable) && axes.is_own(variable))
+                .collect(),
+            parents,
+            is_curved: !(features.is_affine() && is_defined) || problem.is_time_varying(),
+            walls: walls
+                .map(|variable| {
+                    (
+                        Form::new(&axes.to_state, variable, axes.limit),
+                        barriers[variable],
+                    )
+                })
+                .collect(),
+            barriers,
+            axes,
+        })
+    }
+
+    pub fn is_leaf(&self, node: u32) -> bool {
+        (node as usize) < self.parents.len()
+            && matches!(self.problem.policy.at(node as usize), Decision::Act(_))
+    }
+
+    /// Narrows a leaf's box to one that holds every state that it stands for.
+    #[inline]
+    pub fn restrict(&self, leaf: u32, sides: &mut [Interval]) {
+        for side in sides.iter_mut() {
+            *side = side.narrowed(Interval::around_zero(self.axes.limit));
+        }
+        let mut node = leaf as usize;
+        while let Some((parent, side)) = self.parents[node] {
+            if let Decision::Open(test) = self.problem.policy.at(parent) {
+                self.forms[test.quantity].narrow(sides, side.of(self.levels[parent]));
+            }
+            node = parent;
+        }
+        self.walls
+            .iter()
+            .for_each(|(form, allowed)| form.narrow(sides, *allowed));
+    }
+
+    /// The features' ranges on a box of states, if the forms do not suffice. They must be defined.
+    fn features(&self, stage: &Stage, hull: &[Interval]) -> Result<Option<Vec<Interval>>, Failure> {
+        let ranges =
+            (self.is_curved).then(|| stage.features.image(&[hull, &self.problem.fresh].concat()));
+        require(
+            ranges.iter().flatten().all(|range| range.is_defined()),
+            Failure::Undefined,
+        )?;
+        Ok(ranges)
+    }
+
+    #[inline(always)]
+    fn side(&self, test: &Test, sides: &[Interval], features: Option<&[Interval]>) -> Option<Side> {
+        let by_form = test.side_of(
+            self.forms[test.quantity].range(sides),
+            self.levels[test.node],
+        );
+        by_form.or_else(|| features.and_then(|ranges| test.side(|feature| ranges[feature])))
+    }
+
+    /// Shows `emit` parts of a box. Whichever leaf the policy comes to, in a state that lies in the box and in `hull`, a
+    /// part of that leaf holds the state.
+    pub fn cut(
+        &self,
+        stage: &Stage,
+        sides: &[Interval],
+        hull: &[Interval],
+        emit: &mut impl FnMut(Key, &[Ends]),
+    ) -> Result<(), Failure> {
+        let limit = Interval::around_zero(self.axes.limit);
+        require(
+            sides.iter().all(|&side| limit.contains(side)),
+            Failure::Coarse,
+        )?;
+        let mut sides = Sides::from_slice(sides);
+        self.walls
+            .iter()
+            .for_each(|(form, allowed)| form.narrow(&mut sides, *allowed));
+        let features = self.features(stage, hull)?;
+        let node =
+            (self.problem.policy).descend(0, &|test| self.side(test, &sides, features.as_deref()));
+        let is_decided = self.is_leaf(node as u32);
+
+        // For each axis that has several cells: the axis, its first and last cell, and the present one.
+        let mut wheels = SmallVec::<[(usize, [i32; 3]); 8]>::new();
+        let (mut name, mut count) = (0u64, 1.0);
+        let weight = |axis: usize| {
+            (axis as u64 + 1)
+                .wrapping_mul(0x9e37_79b9_7f4a_7c15)
+                .rotate_left(axis as u32 * 7)
+                | 1
+        };
+        for (axis, (side, &width)) in sides
+            .iter()
+            .zip(&self.widths)
+            .enumerate()
+            .filter(|(_, (_, width))| width.is_finite())
+        {
+            let first = (side.lo / width).floor() as i32;
+            let last = first.max((side.hi / width).ceil() as i32 - 1);
+            name = name.wrapping_add(weight(axis).wrapping_mul(first as u64));
+            count *= f64::from(last - first + 1);
+            wheels.extend((first < last).then_some((axis, [first, last, first])));
+        }
+        require(count <= MAX_PARTS, Failure::Coarse)?;
+        // Each part begins where the one before it ends, so no state falls between them.
+        let place = |&(axis, [first, last, at]): &(usize, [i32; 3])| {
+            let Interval { lo, hi } = sides[axis];
+            let wall = |cell: i32| (f64::from(cell) * self.widths[axis]).max(lo).min(hi);
+            Interval {
+                lo: if at == first { lo } else { wall(at) },
+                hi: if at == last { hi } else { wall(at + 1) },
+            }
+        };
+        let mut part = sides.clone();
+        wheels.iter().for_each(|wheel| part[wheel.0] = place(wheel));
+        let mut ends: SmallVec<[Ends; 8]> = part.iter().map(|&side| outward(side)).collect();
+        loop {
+            let is_beyond = |(form, allowed): &(Form, Interval)| {
+                let range = form.range(&part);
+                range.hi < allowed.lo || range.lo > allowed.hi
+            };
+            if self.walls.iter().any(is_beyond) {
+                // No run gets here.
+            } else if is_decided {
+                emit(
+                    Key {
+                        cell: name,
+                        leaf: node as u32,
+                    },
+                    &ends,
+                );
+            } else {
+                let own = match self.is_curved {
+                    true => self
+                        .features(stage, &self.states(&part, hull))
+                        .ok()
+                        .flatten(),
+                    false => None,
+                };
+                self.split(
+                    node,
+                    &part,
+                    own.as_deref().or(features.as_deref()),
+                    name,
+                    emit,
+                );
+            }
+            let mut has_turned = false;
+            for wheel in &mut wheels {
+                let (axis, [first, last, at]) = *wheel;
+                has_turned = at < last;
+                wheel.1[2] = if has_turned { at + 1 } else { first };
+                name = name.wrapping_add(weight(axis).wrapping_mul((wheel.1[2] - at) as u64));
+                part[axis] = place(wheel);
+                ends[axis] = outward(part[axis]);
+                if has_turned {
+                    break;
+                }
+            }
+            if !has_turned {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Contains the states of a box that lie in `hull`.
+    #[inline(always)]
+    pub fn states(&self, sides: &[Interval], hull: &[Interval]) -> Sides {
+        let mut states = Sides::from_slice(sides);
+        self.axes.to_state.image(sides, &mut states);
+        states
+            .iter_mut()
+            .zip(hull)
+            .for_each(|(range, &hull)| *range = range.narrowed(hull));
+        states
+    }
+
+    fn split(
+        &self,
+        node: usize,
+        sides: &[Interval],
+        features: Option<&[Interval]>,
+        cell: u64,
+        emit: &mut impl FnMut(Key, &[Ends]),
+    ) {
+        let policy = &self.problem.policy;
+        let node = policy.descend(node, &|test| self.side(test, sides, features));
+        let Decision::Open(test) = policy.at(node) else {
+            let ends: SmallVec<[Ends; 8]> = sides.iter().map(|&side| outward(side)).collect();
+            return emit(
+                Key {
+                    cell,
+                    leaf: node as u32,
+                },
+                &ends,
+            );
+        };
+        for side in [Side::Low, Side::High] {
+            let mut part = Sides::from_slice(sides);
+            self.forms[test.quantity].narrow(&mut part, side.of(self.levels[node]));
+            self.split(test.child(side), &part, features, cell, emit);
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Affine enclosures, over a box of states, of a period's dynamics or of the policy's features.
+
+use soundwood_envs::Action;
+
+use super::{State, Stepper, Workspace};
+use crate::arithmetic::{Axes, Ball, Interval, Map, rounding, up};
+use crate::problem::Stage;
+use crate::program::BothBranches;
+use crate::{Failure, Shown, Tag, require};
+
+pub type Linearisation = Shown<Linearised>;
+
+/// What holds of every run that is in `domain` at a control instant of the stage.
+#[derive(Debug)]
+pub struct Linearised {
+    pub stage: Tag,
+    /// The action that it takes; with none, the outputs are the features and not the next state.
+    pub action: Option<Action>,
+    pub domain: Vec<Interval>,
+    pub map: Map,
+    /// Contains each output.
+    pub ranges: Vec<Interval>,
+    /// Gives the next state's coordinates along these axes, with an error that was bounded along them.
+    pub along: Option<(Tag, Map)>,
+    /// During the period, each variable is within this of the range between its first and last value.
+    pub chord_deviations: Vec<Interval>,
+    /// The flow's [switches](crate::program::Program::switches), if one of its guards may flip.
+    pub switches: Vec<(usize, f64)>,
+}
+
+impl Linearised {
+    /// Whether it is about this stage and action, and every state of a box.
+    #[inline(always)]
+    pub fn serves(&self, stage: &Stage, action: Option<Action>, hull: &[Interval]) -> bool {
+        let mut domains = self.domain.iter().zip(hull);
+        (self.stage, self.action) == (stage.tag, action)
+            && domains.all(|(domain, range)| domain.contains(*range))
+    }
+}
+
+/// Linearises over the box `spans`. Parameter i of the workspace's models stands for the carried variable `order[i]`.
+pub fn linearise(
+    workspace: &mut Workspace,
+    (stage, action): (&Stage, Option<Action>),
+    spans: &[Ball],
+    order: &[usize],
+    axes: Option<&Axes>,
+) -> Result<Linearisation, Failure> {
+    let (problem, size) = (workspace.problem, workspace.problem.carried);
+    let Workspace {
+        stepper,
+        flow,
+        pace,
+        ..
+    } = workspace;
+    let sizes = [spans.len(), order.len(), stepper.basis().terms.parameters];
+    require(
+        stage.problem == problem.tag
+            && sizes == [size; 3]
+            && (0..size).all(|variable| order.contains(&variable) && spans[variable].radius > 0.0)
+            && action.is_none_or(|action| action.index() < problem.actions())
+            && axes.is_none_or(|axes| action.is_some() && axes.to_axes.origin.len() == size),
+        Failure::Misapplied,
+    )?;
+    let ranges = spans.iter().map(|span| span.bounds());
+    let mut state = State::new(stepper.basis(), ranges.chain(problem.fresh.iter().copied()));
+    for (parameter, &variable) in order.iter().enumerate() {
+        state.tie(variable, parameter, spans[variable]);
+    }
+    let program = action.map_or(&stage.features, |action| stage.dynamics(problem, action));
+    let mut rows = program.outputs.clone();
+    let mut chord_deviations = vec![Interval::ZERO; size];
+    let mut may_switch = false;
+    if action.is_some() && problem.is_continuous() {
+        let mut derivatives = vec![([Interval::EMPTY; 2], 0f64); size];
+        flow.done = 0.0;
+        while flow.done < 1.0 {
+            flow.step(
+                (program, &problem.signals),
+                (stepper, pace),
+                &mut state,
+                1.0,
+                0,
+            )?;
+            for (variable, ([rate, acceleration], jitter)) in derivatives.iter_mut().enumerate() {
+                *rate = rate.hull(flow.step.rates[variable]);
+                *acceleration = acceleration.hull(flow.step.accelerations[variable]);
+                *jitter = jitter.max(flow.step.deviation.jitter[variable]);
+            }
+            may_switch |= flow.step.accelerations[0] == Interval::ENTIRE;
+            flow.land(stepper, &mut state)?;
+        }
+        chord_deviations = derivatives.into_iter().map(chord_deviation).collect();
+        stepper.load(&state);
+        rows = (0..size).collect();
+    } else {
+        stepper.load(&state);
+        program.run(
+            &mut stepper.models,
+            &mut stepper.ranges,
+            &mut BothBranches,
+            false,
+        );
+        rows.truncate(if action.is_some() { size } else { rows.len() });
+    }
+
+    let ranges: Vec<Interval> = rows.iter().map(|&row| stepper.ranges[row]).collect();
+    require(
+        ranges.iter().all(|range| range.is_bounded()),
+        Failure::Undefined,
+    )?;
+    let map = read(stepper, &rows, spans, order)?;
+    let along = axes.map(|axes| {
+        let first = program.slots();
+        stepper.project(first, &axes.to_axes, &rows);
+        let rows: Vec<usize> = (first..first + size).collect();
+        Ok((axes.tag, read(stepper, &rows, spans, order)?))
+    });
+    Ok(Shown(Linearised {
+        stage: stage.tag,
+        action,
+        domain: spans.iter().map(|span| inside(*span)).collect(),
+        map,
+        ranges,
+        along: along.transpose()?,
+        chord_deviations,
+        switches: if may_switch {
+            program.switches()
+        } else {
+            Vec::new()
+        },
+    }))
+}
+
+/// The affine part of these rows, and a bound on the rest.
+fn read(
+    stepper: &Stepper,
+    rows: &[usize],
+    spans: &[Ball],
+    order: &[usize],
+) -> Result<Map, Failure> {
+    let mut map = Map {
+        origin: spans.iter().map(|span| span.middle).collect(),
+        slopes: vec![0.0; rows.len() * spans.len()],
+        ..Map::default()
+    };
+    for (&row, slopes) in rows.iter().zip(map.slopes.chunks_exact_mut(spans.len())) {
+        let (slope, curve) = (stepper.models.slope(row), stepper.models.curve(row));
+        let size: f64 = slope.iter().map(|entry| entry.abs()).sum();
+        for (entry, &variable) in slope.iter().zip(order) {
+            slopes[variable] = entry / spans[variable].radius;
+        }
+        map.values.push(curve.middle);
+        map.errors.push(up(curve.radius + rounding(1, size)));
+        require((curve.magnitude() + size).is_finite(), Failure::Undefined)?;
+    }
+    Ok(map)
+}
+
+/// Doubles that are surely in the ball.
+fn inside(span: Ball) -> Interval {
+    let (middle, radius) = (Interval::point(span.middle), Interval::point(span.radius));
+    Interval::new((middle - radius).hi, (middle + radius).lo)
+}
+
+/// How far a function on [0, 1] can leave the range between its ends. Its derivative lies in `rate`, and is the sum of
+/// one that is at most `jitter` and one whose own derivative lies in `acceleration`.
+fn chord_deviation(([rate, acceleration], jitter): ([Interval; 2], f64)) -> Interval {
+    if rate.lo >= 0.0 || rate.hi <= 0.0 {
+        return Interval::ZERO;
+    }
+    // A function is off its chord by at most a quarter of its rates' spread, and by -x'' τ (1 - τ) / 2.
+    let by_rate = (rate + -rate) * Interval::point(0.25);
+    let by_jitter = Interval::around_zero(jitter) * Interval::point(0.5);
+    by_rate.narrowed(-acceleration * Interval::new(0.0, 0.125) + by_jitter)
+}

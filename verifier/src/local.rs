@@ -1,0 +1,101 @@
+//! The dynamics and the features near where the runs end up. Searches choose their axes and gains from these.
+
+use soundwood_envs::Action;
+use soundwood_kernel::Problem;
+use soundwood_kernel::arithmetic::{Ball, Map};
+use soundwood_kernel::problem::Decision;
+
+use crate::Meter;
+use crate::linear::Lineariser;
+use crate::refute::Survey;
+
+/// The dynamics are linearised over this share of each scale, which is about a point.
+const NEAR: f64 = 1e-6;
+
+pub struct Local {
+    /// The median of the surveyed runs' last thirds.
+    pub centre: Vec<f64>,
+    /// Over a scale in each variable, so that the errors tell which features are affine.
+    pub features: Map,
+    /// For each action that a leaf takes.
+    dynamics: Vec<Option<Map>>,
+    /// The work that this took.
+    pub work: u64,
+}
+
+impl Local {
+    pub fn new(problem: &Problem, survey: &Survey, meter: &Meter) -> Option<Self> {
+        let late = survey.runs.iter().flat_map(|run| &run[run.len() * 2 / 3..]);
+        let median = |variable: usize| {
+            let mut values: Vec<f64> = late.clone().map(|sample| sample[variable]).collect();
+            let middle = values.len().checked_sub(1)?.div_ceil(2);
+            Some(*values.select_nth_unstable_by(middle, f64::total_cmp).1)
+        };
+        let centre: Vec<f64> = (0..problem.carried).map(median).collect::<Option<_>>()?;
+        let mut lineariser = Lineariser::new(
+            problem,
+            &survey.scales,
+            &vec![false; problem.carried],
+            1,
+            meter,
+        )?;
+        let stage = problem.stage(soundwood_kernel::arithmetic::Interval::point(
+            problem.monitor.after as f64,
+        ));
+        let mut over = |action: Option<Action>, share: f64| {
+            let spans: Vec<Ball> = centre
+                .iter()
+                .zip(&survey.scales)
+                .map(|(&middle, scale)| Ball::new(middle, share * scale))
+                .collect();
+            lineariser
+                .over(&stage, action, &spans, None)
+                .ok()
+                .map(|linear| linear.map.clone())
+        };
+        let features = over(None, 1.0).or_else(|| over(None, NEAR))?;
+        let taken = taken_actions(problem);
+        let mut dynamics = vec![None; problem.actions()];
+        for action in taken
+            .into_iter()
+            .chain([Action(0), Action::at(problem.actions() - 1)])
+        {
+            if dynamics[action.index()].is_none() {
+                dynamics[action.index()] = over(Some(action), NEAR);
+            }
+        }
+        let work = lineariser.take_effort() / 1000;
+        Some(Self {
+            centre,
+            features,
+            dynamics,
+            work,
+        })
+    }
+
+    pub fn dynamics(&self, action: Action) -> Option<&Map> {
+        self.dynamics[action.index()].as_ref()
+    }
+
+    /// How much a feature changes over the scales.
+    pub fn size(&self, feature: usize, scales: &[f64]) -> f64 {
+        self.features
+            .row(feature)
+            .iter()
+            .zip(scales)
+            .map(|(slope, scale)| slope.abs() * scale)
+            .sum()
+    }
+}
+
+/// The actions of the policy's leaves, in order and each once.
+pub fn taken_actions(problem: &Problem) -> Vec<Action> {
+    let action = |node: usize| match problem.policy.at(node) {
+        Decision::Act(action) => Some(action),
+        Decision::Open(_) => None,
+    };
+    let mut actions: Vec<Action> = (0..problem.policy.nodes()).filter_map(action).collect();
+    actions.sort_unstable();
+    actions.dedup();
+    actions
+}

@@ -1,0 +1,233 @@
+//! Step-size control: the order and the length of each integration step. The kernel validates what is chosen.
+//!
+//! A certificate gives only the tolerances, so a change here is a change of its format.
+
+use soundwood_kernel::arithmetic::{Interval, Terms};
+use soundwood_kernel::step::{MAX_ORDER, Pace, TICK, Trial, Workspace};
+use soundwood_kernel::{Failure, Problem};
+
+use crate::Meter;
+
+/// More steps than this in one period mean a blow-up, or a system too stiff to follow.
+const MAX_STEPS: usize = 20_000;
+
+/// A shorter series is of no more use than a first-order step.
+const SHORTEST: f64 = 64.0 * TICK;
+
+/// The order stops where a term is under this share of the tolerance; or under all of it, if the one before is not
+/// more than the inverse above.
+const SMALL_TERM: f64 = 1e-3;
+
+/// The remainder in time may be this share of the remainder in space, next to which it does not matter.
+const BESIDE_SPACE: f64 = 0.1;
+
+/// A step is shortened until a varying disturbance's second-order bound is under this share of its whole effect.
+const SIGNAL_SHARE: f64 = 0.1;
+
+/// A set that is this many tolerances wide keeps a guard open for long, however short the steps are.
+const WIDE: f64 = 1e6;
+
+/// A first-order tube that has not settled in this many rounds needs a shorter step.
+const ROUNDS: usize = 6;
+
+/// How precisely to follow a set, in shares of each variable's scale.
+#[derive(Clone, Copy, Debug)]
+pub struct Precision {
+    /// The remainder in time that a step may add.
+    pub tolerance: f64,
+    /// An error that may be boxed at each step and still never matter.
+    pub negligible: f64,
+    /// The longest first-order step, in periods.
+    pub rough: f64,
+}
+
+pub type Tools<'a> = Workspace<'a, Controller>;
+
+impl Precision {
+    /// `None` if the models would have too many terms, or `scales` has not one for each variable.
+    pub fn tools<'a>(
+        self,
+        problem: &'a Problem<'a>,
+        terms: Terms,
+        scales: &[f64],
+        meter: &Meter,
+    ) -> Option<Tools<'a>> {
+        let times = |share: f64| scales.iter().map(|scale| share * scale).collect();
+        let controller = Controller {
+            tolerances: times(self.tolerance),
+            rough: self.rough,
+            most_steps: MAX_STEPS,
+            hint: 1.0,
+            steps: 0,
+            last_rough: 0.0,
+            room: Vec::new(),
+            margin: vec![0.0; scales.len()],
+            meter: meter.clone(),
+        };
+        Workspace::new(problem, terms, times(self.negligible), controller)
+    }
+}
+
+/// A period's steps depend on `hint`, and on nothing else that was integrated before.
+pub struct Controller {
+    tolerances: Vec<f64>,
+    rough: f64,
+    pub most_steps: usize,
+    /// The length to try next.
+    pub hint: f64,
+    steps: usize,
+    /// The length of the last step if it was first-order, and else 0.
+    last_rough: f64,
+    room: Vec<f64>,
+    margin: Vec<f64>,
+    meter: Meter,
+}
+
+impl Pace for Controller {
+    fn choose(&mut self, trial: &mut Trial) -> Result<(), Failure> {
+        if trial.times().0 == 0.0 {
+            (self.steps, self.last_rough) = (0, 0.0);
+            self.margin.fill(0.0);
+        }
+        self.steps += 1;
+        if self.steps > self.most_steps {
+            return Err(Failure::Undefined);
+        } else if self.steps.is_multiple_of(16) && self.meter.check().is_err() {
+            return Err(Failure::Coarse);
+        } else if trial.is_smooth() && self.series(trial) {
+            self.last_rough = 0.0;
+            return Ok(());
+        }
+        // Short at first, for a guard that a single run crosses at once; longer if it stays open.
+        let mut length = (2.0 * self.last_rough)
+            .max(self.shortest_rough(trial))
+            .min(self.rough);
+        while !self.first_order(trial, length) {
+            length /= 4.0;
+            if length < SHORTEST / 4.0 {
+                return Err(Failure::Undefined);
+            }
+        }
+        (self.last_rough, self.hint) = (length, self.hint.max(length));
+        Ok(())
+    }
+}
+
+impl Controller {
+    /// Tries steps of a high order.
+    fn series(&mut self, trial: &mut Trial) -> bool {
+        let left = trial.times().1;
+        let (mut length, mut excess) = (self.hint.min(left), f64::INFINITY);
+        for order in 1..=MAX_ORDER {
+            let sizes = trial.raise_order().iter().zip(&self.tolerances);
+            let size: f64 = sizes.map(|(c, tolerance)| c.magnitude() / tolerance).sum();
+            let previous = std::mem::replace(&mut excess, size * length.powi(order as i32));
+            if excess < SMALL_TERM || (excess < 1.0 && previous < 1.0 / SMALL_TERM) {
+                break;
+            }
+        }
+        if !excess.is_finite() {
+            return false;
+        }
+        let order = trial.order();
+        if excess > 10.0 {
+            length *= root(10.0 / excess, order);
+        }
+        self.room.clone_from(&self.tolerances);
+        for (variable, room) in self.room.iter_mut().enumerate() {
+            let remainders = (1..=order)
+                .rev()
+                .map(|order| trial.remainder(order, variable));
+            *room = room.max(
+                BESIDE_SPACE * remainders.fold(0.0, |sum, remainder| (sum + remainder) * length),
+            );
+        }
+        let mut widenings = 0;
+        loop {
+            // Equal steps fill what is left of the period.
+            length = (left / (left / length).ceil() / TICK).ceil() * TICK;
+            let used = trial.try_series(length, &self.room, &self.margin);
+            let mut factor = (0.9 * root(1.0 / used, order + 4)).clamp(0.4, 2.0);
+            let mut suffices = trial.is_valid();
+            if let Some(deviation) = trial.deviation().filter(|_| used < 1.0) {
+                let size = |bounds: &[f64]| {
+                    bounds
+                        .iter()
+                        .zip(&self.tolerances)
+                        .map(|(bound, unit)| bound / unit)
+                        .sum::<f64>()
+                };
+                let allowed =
+                    SIGNAL_SHARE * length * size(&deviation.jitter) / size(&deviation.second_order);
+                // The margin is kept for the next step, which is likely to need about the same.
+                let needed = deviation.during.iter().zip(&self.room);
+                self.margin
+                    .iter_mut()
+                    .zip(needed)
+                    .for_each(|(margin, (far, room))| *margin = 1.25 * far + room);
+                if allowed < 1.0 && length > SHORTEST {
+                    (suffices, factor) = (false, allowed.max(0.1));
+                } else if !suffices && widenings < 3 {
+                    widenings += 1;
+                    continue;
+                } else {
+                    factor = factor.min(allowed);
+                }
+            }
+            if suffices {
+                self.hint = (length * factor)
+                    .max(if length >= left {
+                        self.hint.min(length.max(self.hint * factor))
+                    } else {
+                        0.0
+                    })
+                    .min(1.0);
+                return true;
+            }
+            length *= factor.min(0.8);
+            self.margin
+                .iter_mut()
+                .for_each(|margin| *margin *= factor.min(0.8));
+            // Written so that a length that is no number ends the loop too.
+            let shortest = if trial.guard_is_near() {
+                self.shortest_rough(trial)
+            } else {
+                SHORTEST
+            };
+            if length
+                .partial_cmp(&shortest)
+                .is_none_or(|order| order.is_lt())
+            {
+                return false;
+            }
+        }
+    }
+
+    fn shortest_rough(&self, trial: &Trial) -> f64 {
+        let mut ranges = trial.start().iter().zip(&self.tolerances);
+        match ranges.any(|(range, tolerance)| range.width() > WIDE * tolerance) {
+            true => self.rough / 8.0,
+            false => SHORTEST,
+        }
+    }
+
+    /// Picard's iteration, with each tube a tenth wider than the last one's moves.
+    fn first_order(&self, trial: &mut Trial, length: f64) -> bool {
+        let mut moves = vec![Interval::ZERO; self.tolerances.len()];
+        (0..ROUNDS).any(|_| {
+            for (moved, tolerance) in moves.iter_mut().zip(&self.tolerances) {
+                *moved = *moved + Interval::around_zero(0.1 * moved.width() + tolerance);
+            }
+            trial.try_first_order(length, &mut moves);
+            trial.is_valid()
+        })
+    }
+}
+
+/// The same on every processor, which the system's `powf` is not.
+fn root(x: f64, degree: usize) -> f64 {
+    f64::from(pxfm::f_powf(
+        x.clamp(1e-37, 1e37) as f32,
+        1.0 / degree as f32,
+    ))
+}
