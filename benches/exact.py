@@ -22,7 +22,7 @@ def run(binary: Path, *words: object) -> tuple[str, float]:
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     done = subprocess.run([binary, *map(str, words)], capture_output=True, text=True, check=False)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    if done.returncode not in (0, 1):
+    if done.returncode not in (0, 1, 3):
         raise SystemExit(done.stderr + done.stdout)
     return done.stdout, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
@@ -53,7 +53,7 @@ def temporal(binary: Path, folder: Path, data: Path, nusmv: str | None) -> None:
         claims = [f"ltl = {json.dumps(spec['ltl'])}" for spec in own]
         results = verify(binary, folder, data / model, claims)
         for spec, result, theirs, building in zip(own, results, peer, built, strict=True):
-            assert (result["verdict"] == "proved") == spec["holds"]
+            assert result["verdict"] == ("proved" if spec["holds"] else "refuted")
             ours = result["seconds"]
             ratios.append(theirs / ours)
             whole_ratios.append((theirs + building) / ours)

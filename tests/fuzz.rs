@@ -11,7 +11,7 @@ use soundwood::sweep::{Axis, Grid};
 use soundwood::{Control, Experiment, Out, Source};
 use soundwood_envs::{Decimal, SourceError, Text};
 use soundwood_ltl::{Machine, Table};
-use soundwood_markov::prism::Program;
+use soundwood_markov::prism::{Program, PropertyFile};
 use soundwood_planar::Plane;
 use soundwood_trees::{Language, Tree};
 
@@ -43,6 +43,15 @@ INIT mode = idle INVAR n * 2 / 3 < 9 TRANS next(ok) xor ok FAIRNESS ok
 -- named
 LTLSPEC G F ok & (ok U top) -> X (n in _some V mode != 7)
 INVARSPEC NAME small := top ? ok <-> ok : n >= -1"#;
+
+const RING: &str =
+    "MODULE cell(left, owner) ISA bit DEFINE owner.any := on; ASSIGN next(on) := left.on;
+SPEC NAME live := AG (on -> E [on U EX !on])
+MODULE bit () VAR on : boolean;
+MODULE main CONSTANTS spare; DEFINE N := 1; IVAR go : 0..N; FROZENVAR pick : 0..1;
+VAR one : cell(all[N], self); all : array 0..N of bit;
+TRANS next(all[0].on) = bool(go) FAIRNESS all[pick].on
+CTLSPEC A [any U AF count(any, one.on) > 0] COMPUTE MIN [any, !any]";
 
 /// Words at the edges of what readers expect, beside those that the samples have.
 const ODD: &str = "0 -0 1 -1 0.5 .5 5. 1e308 -1e308 1e-308 5e-324 1e999999 1e-999999 1e+ 0x1F 1_0 2147483647 2147483648 \
@@ -267,6 +276,9 @@ fn prism_queries() {
         r#"R{"cost"}min=? [C<=N + 1]"#,
         r#"Tmax<1e3 [F done | "deadlock"];"#,
         "Pmin=? [G mod(a, 2) != b / 3]",
+        "filter(forall, on => Pmax>0 [(a < 2 U[1,3] pow(b + 1, 0.5) > log(3, 2))], !up)",
+        "Tmin=? [C {a = 0}{max}]",
+        "Tmax=? [I=2]",
     ];
     let program = Program::compile("fuzz", COINS, &[]).unwrap();
     fuzz(&samples, |text| {
@@ -276,10 +288,31 @@ fn prism_queries() {
 }
 
 #[test]
-fn smv_models() {
-    fuzz(&[COUNTER, &format!("{DRONE}LTLSPEC G F land")], |text| {
-        placed(text, Machine::from_smv(text)) && tried_on("m.smv", text, &[])
+fn prism_property_files() {
+    let sample = r#"const int k = 2; const double q; formula f = a + k; label "far" = f > 2; // note
+"one": Pmax=? [ F>=k "far" ];
+filter(exists, P<0.5 [ X on ], "init")
+"two": S=? [ "one" > q ]"#;
+    fuzz(&[sample], |text| {
+        let program = &mut Program::compile("fuzz", COINS, &[]).unwrap();
+        let experiment = format!(
+            "[env]\nfile = 'm.pm'\ntext = {}\nproperties = 'p'\nproperties_text = {}",
+            quoted(COINS),
+            quoted(text)
+        );
+        placed(
+            text,
+            PropertyFile::read(text).and_then(|file| file.compile(program)),
+        ) && tried(Source::text("fuzz", &experiment))
     });
+}
+
+#[test]
+fn smv_models() {
+    fuzz(
+        &[COUNTER, RING, &format!("{DRONE}LTLSPEC G F land")],
+        |text| placed(text, Machine::from_smv(text)) && tried_on("m.smv", text, &[]),
+    );
 }
 
 #[test]

@@ -195,3 +195,42 @@ fn the_built_in_lake_is_crossed_as_often_as_any_policy_can() {
     let result = Lab::new().result("run frozen-lake");
     assert_value(&result["properties"][0], [14.0 / 17.0; 2]);
 }
+
+#[test]
+fn a_file_of_properties_is_checked_as_it_is_written() {
+    let lab = Lab::empty();
+    let ruin = "dtmc const N; module m x : [0..N] init 1; [] x>0 & x<N -> 0.5 : (x'=x-1) + 0.5 : (x'=x+1); endmodule";
+    lab.write("ruin.pm", ruin);
+    let properties = "\u{feff}// Gambler's ruin\r\nconst int k; const unused;\r\nlabel \"rich\" = x=N;\r\n\
+        \"wins\": P=? [ F \"rich\" ]; // 1/N\r\nS=? [ \"rich\" ]\r\nP>0.4 [ F<=k\r\n  x=0 ]\r\n\
+        \"best\" :\r\n filter(max, P=? [ F \"rich\" ], x<N)\r\n\"loses\": 1 - \"wins\"\r\n";
+    lab.write("ruin.props", properties);
+    let line = "verify ruin.pm --properties ruin.props --set env.constants.N=4";
+    lab.refuses(line, &["ruin.props: line 6", "`k` has no value"]);
+    let result = lab.result(&format!("{line} --set env.constants.k=1 --out r"));
+    let found = list(&result["properties"]);
+    let summary =
+        |p: &serde_json::Value| format!("{} {}", p["name"], p["verdict"]).replace('"', "");
+    let expected = [
+        "wins computed",
+        "property-2 unknown",
+        "property-3 proved",
+        "best computed",
+        "loses unknown",
+    ];
+    assert_eq!(found.iter().map(summary).collect::<Vec<_>>(), expected);
+    for (at, value) in [(0, 0.25), (3, 0.75)] {
+        assert!((found[at]["value"][0].as_f64().unwrap() - value).abs() < 1e-6);
+    }
+    assert!(
+        found[1]["sentence"]
+            .as_str()
+            .unwrap()
+            .contains("steady-state")
+    );
+
+    lab.write("ruin.props", "P=? [ F y=1 ]");
+    assert_eq!(lab.result("run --resume r"), result);
+    lab.refuses(line, &["ruin.props: line 1", "unknown name `y`"]);
+    lab.refuses("verify ruin.pm --set env.constants.N=4", &["--properties"]);
+}

@@ -80,10 +80,13 @@ fn contradictions_and_slips_are_errors() {
         "verify light.toml",
         &["light.csv", "button = down, lamp = on is missing"],
     );
-    lab.write("bad.smv", "MODULE main\nVAR a : boolean;\nCTLSPEC AG a");
+    lab.write(
+        "bad.smv",
+        "MODULE main\nVAR a : boolean;\nCOMPASSION (a, a)",
+    );
     lab.refuses(
         "verify bad.smv",
-        &["bad.smv: line 3", "`CTLSPEC` is not supported"],
+        &["bad.smv: line 3", "`COMPASSION` is not supported"],
     );
 }
 
@@ -139,4 +142,44 @@ fn the_drone_example_is_proved_without_its_last_assumption() {
         list(&delivers["needed"]),
         &list(&delivers["assumptions"])[..8]
     );
+}
+
+#[test]
+fn a_policy_and_its_world_are_two_modules_and_one_specification_spoils_no_other() {
+    let lab = Lab::empty();
+    let model = "MODULE main ()\r\nVAR agent : policy(tank.level); tank : world(agent.pump);\r\n\
+        SPEC NAME refills := AG AF tank.level = 2\r\nLTLSPEC G (agent.pump -> Y TRUE)\r\nSPEC EF tank.level = 3\r\n\
+        SPEC AG tank.level > 0\r\n\
+        MODULE policy(level) DEFINE pump := level < 2;\r\n\
+        MODULE world(pump) VAR level : 0..3; ASSIGN init(level) := 1; \
+        next(level) := pump ? level + 1 : {level - 2, level}; SPEC NAME low := AG level < 3";
+    lab.write("tank.smv", model);
+    let result = lab.result("verify tank.smv --out r");
+    let found = list(&result["properties"]);
+    let summary =
+        |p: &serde_json::Value| format!("{} {}", p["name"], p["verdict"]).replace('"', "");
+    let expected = [
+        "tank.low proved",
+        "refills proved",
+        "spec-3 unknown",
+        "spec-4 refuted",
+        "spec-5 refuted",
+    ];
+    assert_eq!(found.iter().map(summary).collect::<Vec<_>>(), expected);
+    assert_eq!(
+        [&found[2]["reason"], &found[2]["feature"]],
+        ["unsupported", "the past operator `Y`"]
+    );
+    assert!(found[3].get("counterexample").is_none());
+    let levels = list(&found[4]["counterexample"]["states"]).iter();
+    assert!(levels.map(|state| &state["tank.level"]).eq(["1", "2", "0"]));
+    assert_eq!(lab.result("report r"), result);
+    assert!(
+        lab.run("simulate r --from r --property spec-5")
+            .out
+            .contains("agent.pump")
+    );
+
+    lab.write("own.toml", "policy = 'tank.smv'\n[[property]]\nctl = 'AG EF tank.level = 0'\n[[property]]\nltl = 'G F !agent.pump'");
+    assert_eq!(lab.run("verify own.toml").status, 0);
 }

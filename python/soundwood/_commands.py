@@ -185,8 +185,19 @@ def distill(
     return _carry_out("distill", experiment, options, teacher=teacher, normalize=normalize)
 
 
-def verify(experiment: Experiment, policy: Any = None, **options: Unpack[Options]) -> Result:
-    """Proves or refutes each property, of a `Tree`, a tree's file or a scikit-learn classifier."""
+def verify(
+    experiment: Experiment,
+    policy: Any = None,
+    *,
+    properties: Place | None = None,
+    **options: Unpack[Options],
+) -> Result:
+    """Proves or refutes each property, of a `Tree`, a tree's file or a scikit-learn classifier.
+
+    `properties` is a PRISM model's file of properties.
+    """
+    if properties is not None:
+        options["set"] = {**(options.get("set") or {}), "env.properties": properties}
     return _carry_out("verify", experiment, options, policy=policy)
 
 

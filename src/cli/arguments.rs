@@ -81,7 +81,13 @@ Settings that people often change; a run's experiment.toml lists them all:
         teacher: Option<PathBuf>,
     },
     /// Prove or refute the properties of a tree, or of a saved run and its checkpoints
-    Verify(Controlled),
+    Verify {
+        #[command(flatten)]
+        what: Controlled,
+        /// A file of PRISM properties, each of which is checked under its own name
+        #[arg(long, value_name = "FILE")]
+        properties: Option<String>,
+    },
     /// Sample episodes: their mean return, and how many fail
     Eval {
         #[command(flatten)]

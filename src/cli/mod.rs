@@ -147,7 +147,9 @@ impl Shell<'_> {
                 let experiment = self.taught(source.taught_by(&what.experiment))?;
                 self.conclude(&crate::distill(&experiment, out, control)?);
             }
-            Command::Verify(what) => return Ok(self.conclude(&self.verify(what)?)),
+            Command::Verify { what, properties } => {
+                return Ok(self.conclude(&self.verify(what, properties)?));
+            }
             Command::Eval { what, episodes } => self.evaluate(what, episodes)?,
             Command::Simulate(arguments) => self.simulate(arguments)?,
             Command::Sweep(arguments) => self.sweep(arguments)?,
@@ -216,11 +218,14 @@ impl Shell<'_> {
             experiment: place,
             policy,
         }: Controlled,
+        properties: Option<String>,
     ) -> Result<Run, Error> {
+        let properties =
+            properties.map(|file| format!("env.properties={}", toml::Value::from(file)));
         let out = self.common.out_or(Out::Nowhere);
         let source = Source {
             policy,
-            ..self.common.source(&place)?
+            ..self.common.source(&place)?.with(properties)
         };
         let saved = Source::saved_run(&place).filter(|_| !source.is_given());
         let experiment = Experiment::read(source)?;

@@ -61,7 +61,9 @@ pub enum Fault {
     AmbiguousNetwork([Match; 2]),
 
     // What an experiment lacks.
-    #[error("there is nothing to verify: add a `[[property]]`")]
+    #[error(
+        "there is nothing to verify: add a `[[property]]`, or for a PRISM model give `--properties`"
+    )]
     NoProperty,
     #[error("there is no policy: give one with `--policy`, or learn one with `soundwood run`")]
     NoPolicy,

@@ -1,24 +1,27 @@
 //! Reads the tables that describe a PRISM model and its properties.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use soundwood_envs::{Decimal, SourceError, Text};
-use soundwood_markov::prism::{Episodes, PrismWorld, Program};
+use soundwood_markov::prism::{Episodes, Listed, PrismWorld, Program, PropertyFile};
 use soundwood_markov::{PRECISION, Remap, View};
 
 use super::model_file::ModelFile;
 use super::tables::{MAX_STEPS, named, named_properties};
 use super::value::{Entry, Read, Table, Value};
-use crate::model::{MarkovModel, MarkovProperty};
+use crate::model::{MarkovModel, MarkovProperty, Unsupported, names};
 
 /// A permissive policy is asked about no more values than this in one state.
 const MAX_LUMPED: u64 = 100_000;
 
-/// The `[env]` table, given the file that it names.
-pub fn env(table: &Table, file: &ModelFile) -> Read<MarkovModel> {
+/// The `[env]` table, given the model and the file of properties that it names.
+pub fn env(table: &Table, file: &ModelFile, listed: Option<&ModelFile>) -> Read<MarkovModel> {
     table.check_keys(&[
         "file",
         "text",
+        "properties",
+        "properties_text",
         "constants",
         "reward",
         "minimize",
@@ -27,12 +30,28 @@ pub fn env(table: &Table, file: &ModelFile) -> Read<MarkovModel> {
         "reward_threshold",
     ])?;
     let constants = named(table, "constants", Entry::text)?;
-    let constants: Vec<_> = constants
-        .into_iter()
-        .map(|(name, value)| (name.value, value.value))
-        .collect();
-    let program = Program::compile(&file.name.value, &file.text, &constants)
+    let mut own = listed
+        .map(|listed| PropertyFile::read(&listed.text).map_err(|error| listed.explain(&error)))
+        .transpose()?;
+    let mut of_model = Vec::new();
+    for (name, value) in constants {
+        let is_set = own
+            .as_mut()
+            .map(|own| own.set(&name.value, &value.value))
+            .transpose();
+        if is_set.map_err(|error| SourceError::new(&value.span, error.message))? != Some(true) {
+            of_model.push((name.value, value.value));
+        }
+    }
+    let mut program = Program::compile(&file.name.value, &file.text, &of_model)
         .map_err(|error| SourceError::new(&file.name.span, error.0))?;
+    let properties = match listed.zip(own) {
+        Some((listed, own)) => own
+            .compile(&mut program)
+            .and_then(of_file)
+            .map_err(|error| listed.explain(&error))?,
+        None => Vec::new(),
+    };
     let episodes = Episodes {
         rewards: table
             .read("reward", |entry| program.rewards_named(&entry.name()?))?
@@ -48,16 +67,54 @@ pub fn env(table: &Table, file: &ModelFile) -> Read<MarkovModel> {
     };
     Ok(MarkovModel {
         world: PrismWorld::new(Arc::new(program), episodes),
-        properties: Vec::new(),
+        properties,
         stands_alone: false,
     })
 }
 
-/// Adds the `[[property]]` tables to `model`.
+/// A file's properties. One with no name is called after its place there.
+fn of_file(listed: Vec<Listed>) -> Read<Vec<Result<MarkovProperty, Unsupported>>> {
+    let mut names = HashSet::new();
+    let property = |(at, listed): (usize, Listed)| {
+        let Text { value: name, span } = listed
+            .name
+            .unwrap_or_else(|| Text::alone(&format!("property-{}", at + 1)));
+        if !names.insert(name.clone()) {
+            return Err(SourceError::new(
+                &span,
+                format!("an earlier property is named `{name}` too"),
+            ));
+        }
+        Ok(match listed.query {
+            Ok(query) => Ok(MarkovProperty {
+                name,
+                query,
+                view: View::default(),
+                seen: Vec::new(),
+                precision: PRECISION,
+                map: None,
+            }),
+            Err(feature) => Err(Unsupported {
+                name,
+                formula: listed.text,
+                feature: feature.to_owned(),
+            }),
+        })
+    };
+    listed.into_iter().enumerate().map(property).collect()
+}
+
+/// Puts the `[[property]]` tables before the properties of `model`'s file.
 pub fn properties(entries: &[Entry], model: &mut MarkovModel) -> Read<()> {
-    let program = &model.world.program;
+    let (program, listed) = (&model.world.program, std::mem::take(&mut model.properties));
     let keys = ["name", "pctl", "permissive", "remap", "precision", "map"];
     for (name, table) in named_properties(entries, &keys)? {
+        if names(&listed, |property| &property.name).contains(&name.as_str()) {
+            let message = format!(
+                "the file of properties has one named `{name}` too: give this another `name`"
+            );
+            return Err(SourceError::new(&table.span, message));
+        }
         let precision = |entry: &Entry| match entry.positive()?.nearest() {
             precision @ ..1.0 => Ok(precision),
             _ => Err(entry.error("a precision is a share of the value, below 1")),
@@ -70,15 +127,16 @@ pub fn properties(entries: &[Entry], model: &mut MarkovModel) -> Read<()> {
             _ => Err(entry.error("expected two variables, such as `[\"x\", \"y\"]`")),
         };
         let (view, seen) = view(table, program)?;
-        model.properties.push(MarkovProperty {
+        model.properties.push(Ok(MarkovProperty {
             name,
             query: program.query(&table.require("pctl")?.text()?)?,
             view,
             seen,
             precision: table.read("precision", precision)?.unwrap_or(PRECISION),
             map: table.read("map", map)?,
-        });
+        }));
     }
+    model.properties.extend(listed);
     Ok(())
 }
 

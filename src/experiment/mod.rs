@@ -330,16 +330,21 @@ fn read_model(root: &mut Table, source: &mut Source) -> Read<Model> {
     {
         return Err(format.error("this format is newer than this release: upgrade soundwood"));
     }
-    let env = root.get_mut("env").and_then(|env| tables_in(env).next());
-    let file = env
-        .map(|env| ModelFile::read(env, source))
-        .transpose()?
-        .flatten();
+    let mut file_under = |keys| {
+        let env = root.get_mut("env").and_then(|env| tables_in(env).next());
+        env.map_or(Ok(None), |env| ModelFile::read(env, keys, source))
+    };
+    let (file, listed) = (
+        file_under(["file", "text"])?,
+        file_under(["properties", "properties_text"])?,
+    );
     match (root.get("env"), root.get("system")) {
         (Some(_), Some(system)) => Err(system.error("give `[env]` or `[system]`, not both")),
         (None, Some(system)) => tables::system(system.table()?).map(Model::System),
         (Some(env), None) if let Some(file) = file => match file.extension.as_str() {
-            "prism" | "nm" | "pm" => markov::env(env.table()?, &file).map(Model::Markov),
+            "prism" | "nm" | "pm" => {
+                markov::env(env.table()?, &file, listed.as_ref()).map(Model::Markov)
+            }
             "smv" | "json" => temporal::env(env.table()?, &file).map(Model::Temporal),
             "graph" => planar::env(env.table()?, &file).map(Model::Planar),
             _ => Err(SourceError::new(

@@ -1,4 +1,4 @@
-//! The model file that `[env] file` names.
+//! The model file that `[env] file` names, and likewise a file of properties.
 //!
 //! Its text goes into the experiment as `[env] text`, and into the [`Source`]. So a run's or a sweep's folder is whole
 //! by itself, and a later change to the file cannot change what its results are about.
@@ -19,18 +19,22 @@ pub struct ModelFile {
 }
 
 impl ModelFile {
-    /// The file that the `[env]` table names, if it names one.
-    pub fn read(env: &mut Table, source: &mut Source) -> Read<Option<Self>> {
-        let Some(name) = env.read("file", Entry::name)? else {
+    /// The file that the `[env]` table names under `key`, if it names one. Its text is kept under `text_key`.
+    pub fn read(
+        env: &mut Table,
+        [key, text_key]: [&str; 2],
+        source: &mut Source,
+    ) -> Read<Option<Self>> {
+        let Some(name) = env.read(key, Entry::name)? else {
             return Ok(None);
         };
         let is_set = name.span.start > source.text.len();
         let given = env
-            .read("text", Entry::text)?
+            .read(text_key, Entry::text)?
             .filter(|_| !is_set)
             .map(|text| text.value);
         if let Some(given) = &given {
-            check_alike(env, &name, given, source)?;
+            check_alike(env, text_key, &name, given, source)?;
         }
         let text = match given.or_else(|| source.models.get(&name.value).cloned()) {
             Some(text) => text,
@@ -47,7 +51,7 @@ impl ModelFile {
             }
         };
         env.set(
-            &[Text::alone("text")],
+            &[Text::alone(text_key)],
             serde_json::Value::from(text.as_str()).into(),
         )?;
         let extension = extension(name.value.as_ref());
@@ -79,16 +83,18 @@ impl ModelFile {
 }
 
 /// Refuses an experiment file that holds one model's text, and names another that lies beside it.
-fn check_alike(env: &Table, name: &Text, given: &str, source: &Source) -> Read<()> {
+fn check_alike(env: &Table, key: &str, name: &Text, given: &str, source: &Source) -> Read<()> {
     let path = Path::new(&name.value);
     let is_beside = path.components().count() == 1 && Path::new(&source.origin).is_file();
     let is_written =
-        (env.get("text")).is_some_and(|text| (1..source.text.len()).contains(&text.span.start));
+        (env.get(key)).is_some_and(|text| (1..source.text.len()).contains(&text.span.start));
     let beside = (is_beside && is_written).then(|| read_text(&source.folder.join(path)));
     match beside {
         Some(Ok(beside)) if !beside.lines().eq(given.lines()) => Err(SourceError::new(
             &name.span,
-            "this file differs from the model that `text` holds: remove `text` to read the file, or move the file away",
+            format!(
+                "this file differs from what `{key}` holds: remove `{key}` to read the file, or move the file away"
+            ),
         )),
         _ => Ok(()),
     }

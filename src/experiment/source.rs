@@ -41,7 +41,7 @@ pub struct Source {
 }
 
 impl Source {
-    /// An experiment file, a run's folder, the name of a built-in experiment, or an `.smv` file with its specifications.
+    /// An experiment file, a run's folder, the name of a built-in experiment, or an SMV or PRISM model.
     pub fn find(place: &Path) -> Result<Self, Error> {
         let typed = place.to_string_lossy();
         if let Some(saved) = Self::saved_run(place) {
@@ -63,16 +63,15 @@ impl Source {
         }
         check_whole(place)?;
         let mend = match extension(place).as_str() {
-            "smv" => {
+            "smv" | "prism" | "nm" | "pm" => {
                 let text = format!("[env]\nfile = {}\n", toml::Value::from(&*typed));
                 let name = place.file_stem().unwrap_or_default().to_string_lossy();
                 return Ok(Self::text(&name, &text));
             }
             "json" | "csv" | "tsv" => Some("give a tree or a table as `--policy`"),
             "zip" | "safetensors" => Some("give a network as `--teacher`"),
-            "prism" | "nm" | "pm" | "graph" => {
-                Some("write one that has this model as `[env] file`, and a `[[property]]`")
-            }
+            "props" | "pctl" | "prctl" => Some("give a PRISM model, and this as `--properties`"),
+            "graph" => Some("write one that has this model as `[env] file`, and a `[[property]]`"),
             _ => None,
         };
         if let Some(mend) = mend {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use soundwood_envs::{EnvError, SourceError, Text};
-use soundwood_ltl::{Machine, Table as PolicyTable};
+use soundwood_ltl::{Logic, Machine, Specification, Table as PolicyTable};
 use soundwood_trees::Tree;
 
 use super::Source;
@@ -15,7 +15,7 @@ use super::value::{Entry, Read, Table};
 use crate::Error;
 use crate::error::{Fault, Place};
 use crate::files::{TREE, inside, read_text};
-use crate::model::TemporalModel;
+use crate::model::{TemporalModel, Unsupported};
 
 /// The name and text of a policy's file. A table comes as SMV, which is far shorter.
 fn load(path: &Path) -> Result<(String, String), Error> {
@@ -75,9 +75,11 @@ pub fn adopt_policy(root: &mut Table, source: &mut Source) -> Result<(), Error> 
     let env = root.get("env").and_then(|env| env.table().ok());
     let file = env.and_then(|env| path(env.get("file")?));
     let properties = root.get("property").map_or(&[][..], Entry::items);
-    let is_ltl = properties
-        .iter()
-        .any(|entry| entry.table().is_ok_and(|table| table.get("ltl").is_some()));
+    let is_ltl = properties.iter().any(|entry| {
+        entry
+            .table()
+            .is_ok_and(|table| table.get("ltl").or(table.get("ctl")).is_some())
+    });
     let policy = source.policy.clone().or_else(|| path(root.get("policy")?));
     let is_chosen = source.is_given();
     let path = match (policy, file) {
@@ -133,11 +135,19 @@ fn model(file: &ModelFile) -> Read<TemporalModel> {
         Some(tree) => (Machine::from_tree(tree, [])?, Vec::new()),
         None => Machine::from_smv(&file.text).map_err(|error| file.explain(&error))?,
     };
+    let property = |Specification { name, claim }| match claim {
+        Ok(claim) => Ok((name, claim)),
+        Err(lack) => Err(Unsupported {
+            name,
+            formula: lack.text,
+            feature: lack.feature,
+        }),
+    };
     Ok(TemporalModel {
         spec: file.bare_spec(),
         machine,
         tree,
-        properties,
+        properties: properties.into_iter().map(property).collect(),
     })
 }
 
@@ -150,24 +160,35 @@ pub fn env(table: &Table, file: &ModelFile) -> Read<TemporalModel> {
 /// Puts the `[[property]]` tables, if there are any, in place of the file's own specifications.
 pub fn properties(entries: &[Entry], model: &mut TemporalModel) -> Read<()> {
     let mut claims = Vec::new();
-    for (name, table) in named_properties(entries, &["name", "ltl", "assume"])? {
+    for (name, table) in named_properties(entries, &["name", "ltl", "ctl", "assume"])? {
         let assume = table.get("assume").map_or(&[][..], Entry::items).iter();
+        let formula = match (table.get("ctl"), table.get("ltl").or(table.get("assume"))) {
+            (Some(_), Some(other)) => {
+                return Err(other.error("a `ctl` property has no `ltl` and no `assume`"));
+            }
+            (Some(ctl), None) => (Logic::Ctl, ctl.text()?),
+            (None, _) => (Logic::Ltl, table.require("ltl")?.text()?),
+        };
         claims.push((
             name,
-            table.require("ltl")?.text()?,
+            formula,
             assume.map(Entry::text).collect::<Read<Vec<_>>>()?,
         ));
     }
     if let Some(tree) = &model.tree {
         let formulas = claims
             .iter()
-            .flat_map(|(_, ltl, assume)| assume.iter().chain([ltl]));
+            .flat_map(|(_, (_, formula), assume)| assume.iter().chain([formula]));
         model.machine = Machine::from_tree(tree, formulas)?;
     }
     if !claims.is_empty() {
-        let claims = claims
-            .into_iter()
-            .map(|(name, ltl, assume)| Ok((name, model.machine.claim(&ltl, &assume)?)));
+        let claims = claims.into_iter().map(|(name, (logic, formula), assume)| {
+            let claim = match logic {
+                Logic::Ltl => model.machine.claim(&formula, &assume),
+                _ => model.machine.claim_in(logic, &formula),
+            };
+            Ok(Ok((name, claim?)))
+        });
         model.properties = claims.collect::<Read<_>>()?;
     }
     Ok(())

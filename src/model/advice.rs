@@ -1,7 +1,7 @@
 //! Why a verdict is unknown, and what to try next. Only steps that apply to the property at hand are named.
 
 use soundwood_envs::{Horizon, Property};
-use soundwood_markov::prism::Measure;
+use soundwood_markov::prism::{Measure, Steps};
 use soundwood_verifier::{Budget, Reason};
 
 use super::{MarkovProperty, Start};
@@ -28,6 +28,7 @@ pub(super) enum Case<'a> {
         has_tree: bool,
     },
     Planar,
+    Unsupported,
 }
 
 impl Case<'_> {
@@ -57,7 +58,11 @@ impl Case<'_> {
             Self::Markov { property, is_open } => {
                 let is_bounded = matches!(
                     property.query.measure,
-                    Measure::Until { steps: Some(_), .. } | Measure::RewardWithin { .. }
+                    Measure::Until {
+                        steps: Steps { last: Some(_), .. },
+                        ..
+                    } | Measure::RewardWithin { .. }
+                        | Measure::RewardAt { .. }
                 );
                 let is_built = matches!(finding, Finding::Markov(found) if found.size.is_some());
                 vec![
@@ -76,6 +81,7 @@ impl Case<'_> {
                 (!has_tree, Easier::SmallerRanges),
                 (true, Easier::FewerOperators),
             ],
+            Self::Unsupported => Vec::new(),
             Self::Planar => vec![(true, Easier::FewerRegions)],
         };
         let apply = steps.into_iter().filter(|(applies, _)| *applies);
@@ -86,6 +92,7 @@ impl Case<'_> {
 pub(super) fn advice(reason: Reason, case: Case, finding: &Finding, budget: &Budget) -> Advice {
     let easier = case.easier(finding);
     match (reason, case) {
+        (_, Case::Unsupported) => Advice::Restate,
         (Reason::TimeLimit, _) => Advice::MoreTime {
             timeout: MORE_TIME * budget.time.unwrap_or_default().as_secs_f64().max(0.1),
             or: easier,

@@ -12,6 +12,7 @@ mod system;
 mod temporal;
 mod trajectory;
 mod undefined;
+mod unsupported;
 
 use soundwood_agents::Teacher;
 use soundwood_envs::{Policy, Spec, World};
@@ -24,6 +25,7 @@ pub(crate) use samples::MAX_PERIODS;
 pub use system::SystemModel;
 pub use temporal::TemporalModel;
 pub use trajectory::{Instant, Start, Trajectory};
+pub use unsupported::Unsupported;
 
 use crate::error::Fault;
 use crate::results::{EvalResult, PropertyResult};
@@ -46,6 +48,19 @@ pub enum Model {
 
 fn no_episodes() -> Error {
     Error::from(Fault::NoEpisodes)
+}
+
+pub(crate) fn names<'a, T>(
+    properties: &'a [Result<T, Unsupported>],
+    name: impl Fn(&'a T) -> &'a String,
+) -> Vec<&'a str> {
+    let name = |property: &'a Result<T, Unsupported>| {
+        property
+            .as_ref()
+            .map_or_else(|lack| &lack.name, &name)
+            .as_str()
+    };
+    properties.iter().map(name).collect()
 }
 
 /// Decides the property at an index.
@@ -92,8 +107,8 @@ impl Model {
     pub(crate) fn property_names(&self) -> Vec<&str> {
         match self {
             Self::System(model) => model.properties.iter().map(|p| p.name.as_str()).collect(),
-            Self::Markov(model) => model.properties.iter().map(|p| p.name.as_str()).collect(),
-            Self::Temporal(model) => model.properties.iter().map(|p| p.0.as_str()).collect(),
+            Self::Markov(model) => names(&model.properties, |property| &property.name),
+            Self::Temporal(model) => names(&model.properties, |(name, _)| name),
             Self::Planar(model) => model.properties.iter().map(|p| p.name.as_str()).collect(),
         }
     }
@@ -109,7 +124,13 @@ impl Model {
                 Ok(model.verify(&model.properties[index], tree, options))
             }),
             Self::Temporal(model) => {
-                Box::new(|index, options| Ok((model.verify(index, options)?, Picture::default())))
+                let mut checker = soundwood_ltl::Checker::new(&model.machine);
+                Box::new(move |index, options| {
+                    Ok((
+                        model.verify(index, &mut checker, options)?,
+                        Picture::default(),
+                    ))
+                })
             }
             Self::Planar(model) => {
                 Box::new(|index, options| Ok((model.verify(index, options), Picture::default())))

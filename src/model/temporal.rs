@@ -1,10 +1,11 @@
-//! A finite policy with its LTL claims, and its verdicts under the user's names.
+//! A finite policy with its claims in LTL and CTL, and its verdicts under the user's names.
 
 use soundwood_envs::{Spec, Time};
-use soundwood_ltl::{self as temporal, Claim, Machine, Proof, Trace};
+use soundwood_ltl::{self as temporal, Checker, Claim, Logic, Machine, Proof, Trace};
 use soundwood_trees::Tree;
 use soundwood_verifier::{Halt, Options, Verdict};
 
+use super::Unsupported;
 use super::advice::Case;
 use super::attempt::Attempt;
 use crate::Error;
@@ -18,14 +19,22 @@ pub struct TemporalModel {
     pub machine: Machine,
     /// The tree that the machine was made of.
     pub tree: Option<Tree>,
-    pub properties: Vec<(String, Claim)>,
+    pub properties: Vec<Result<(String, Claim), Unsupported>>,
 }
 
 impl TemporalModel {
-    pub(super) fn verify(&self, index: usize, options: &Options) -> Result<PropertyResult, Error> {
-        let (name, claim) = &self.properties[index];
+    pub(super) fn verify(
+        &self,
+        index: usize,
+        checker: &mut Checker,
+        options: &Options,
+    ) -> Result<PropertyResult, Error> {
+        let (name, claim) = match &self.properties[index] {
+            Ok(property) => property,
+            Err(unsupported) => return Ok(unsupported.result(&options.budget)),
+        };
         let mut attempt = Attempt::begin(name, Time::Stepped, &options.budget);
-        let verdict = match self.machine.check(claim, &mut attempt.meter) {
+        let verdict = match checker.check(claim, &mut attempt.meter) {
             Ok(verdict) => verdict,
             Err(Halt::Fault(cause)) => {
                 return Err(attempt.fault(format!("{}: {cause}", self.spec.name)));
@@ -35,7 +44,8 @@ impl TemporalModel {
         let sentence = self.sentence(claim, &verdict);
         let name = |at: usize| claim.assumptions[at].name.clone();
         let mut finding = TemporalFinding {
-            ltl: claim.text.clone(),
+            ltl: (claim.logic != Logic::Ctl).then(|| claim.text.clone()),
+            ctl: (claim.logic == Logic::Ctl).then(|| claim.text.clone()),
             assumptions: (0..claim.assumptions.len()).map(name).collect(),
             needed: None,
             minimal: None,
@@ -47,7 +57,7 @@ impl TemporalModel {
                 Verdict::Proved(())
             }
             Verdict::Refuted(trace) => {
-                Verdict::Refuted(Some(Counterexample::Lasso(self.lasso(&trace))))
+                Verdict::Refuted(trace.map(|trace| Counterexample::Lasso(self.lasso(&trace))))
             }
             Verdict::Unknown(reason) => Verdict::Unknown(reason),
         };
@@ -90,7 +100,7 @@ impl TemporalModel {
             _ => format!(" that meets the {count} assumptions"),
         };
         match verdict {
-            Verdict::Proved(_) if claim.is_invariant => {
+            Verdict::Proved(_) if claim.logic == Logic::Invariant => {
                 format!("`{formula}` holds in every reachable state.")
             }
             Verdict::Proved(Proof {
@@ -98,7 +108,13 @@ impl TemporalModel {
                 is_minimal,
                 has_dead_end,
             }) => {
-                let mut sentence = format!("`{formula}` holds on every run{allowed}.");
+                let (mut sentence, logic) = match claim.logic {
+                    Logic::Ctl => (
+                        format!("`{formula}` holds in every initial state that has a fair run."),
+                        "CTL",
+                    ),
+                    _ => (format!("`{formula}` holds on every run{allowed}."), "LTL"),
+                };
                 let verb = if *is_minimal {
                     "needs"
                 } else {
@@ -113,23 +129,28 @@ impl TemporalModel {
                     sentence += &format!(" It does without {}.", names(&|at| !needed.contains(at)));
                 }
                 if *has_dead_end {
-                    sentence += " The model can also come to a state with no successor: LTL says nothing of such runs.";
+                    sentence += &format!(
+                        " The model can also come to a state with no successor: {logic} says nothing of such runs."
+                    );
                 }
                 sentence
             }
-            Verdict::Refuted(Trace {
+            Verdict::Refuted(None) => format!(
+                "`{formula}` is false in some initial state, and no one run was found that shows it."
+            ),
+            Verdict::Refuted(Some(Trace {
                 states,
                 loops_to: None,
-            }) => {
+            })) => {
                 format!(
                     "`{formula}` fails after {}.",
                     counted(states.len() as u64 - 1, "step")
                 )
             }
-            Verdict::Refuted(Trace {
+            Verdict::Refuted(Some(Trace {
                 states,
                 loops_to: Some(start),
-            }) => {
+            })) => {
                 let repeats = match states.len() - 1 {
                     last if last == *start => format!("stays in state {last}"),
                     last => format!("repeats states {start} to {last}"),

@@ -39,6 +39,8 @@ pub enum Advice {
     BoundSteps,
     MoveEnds,
     ReportBug,
+    /// Without a feature that is not supported.
+    Restate,
     /// A run that fails in the simulator.
     Replay {
         from: Values,
@@ -101,6 +103,7 @@ impl fmt::Display for Advice {
                 "This was a quick look, and its work ran out. Try `soundwood verify`, which gives the full time, or for \
                 checkpoints and sweeps a larger `verify.quick_work`."
             }
+            Self::Restate => "Try stating it without that.",
             Self::Again => "The proof was interrupted. Try it again.",
             Self::MoreRoom { by } => &format!(
                 "Some runs come closer to the property's boundary, or to a threshold, than the enclosures can tell. Try {}.",

@@ -33,6 +33,10 @@ pub enum Finding {
     Planar(PlanarFinding),
     /// A system's refutation has only its counterexample.
     Refutation,
+    Unsupported {
+        formula: String,
+        feature: String,
+    },
 }
 
 impl Serialize for Finding {
@@ -126,8 +130,11 @@ pub struct ValueMap {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TemporalFinding {
-    /// The guarantee.
-    pub ltl: String,
+    /// The guarantee, under the name of its logic. An invariant counts as LTL.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ltl: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ctl: Option<String>,
     /// The assumptions, each by its label or its text.
     pub assumptions: Vec<String>,
     /// With a proof: assumptions that suffice.

@@ -8,6 +8,7 @@ mod planar;
 mod prism;
 mod provable_trees;
 mod sb3;
+mod smv;
 mod table_1;
 mod uav;
 

@@ -1,8 +1,9 @@
-//! Storm's sizes and values for the COOL-MC models and six of the PRISM benchmark suite.
+//! Storm's sizes and values for the COOL-MC models and six of the PRISM benchmark suite, and the
+//! reference results of the Quantitative Verification Benchmark Set.
 
 use serde_json::{Value, json};
 
-use super::{read, shared};
+use super::{quoted, read, shared};
 use crate::support::{Lab, list};
 
 /// The references are good to this share of their value.
@@ -107,4 +108,41 @@ fn large_grids_have_the_reference_expected_times() {
         );
         assert_encloses(found, [number(&case["value"]); 2], case);
     }
+}
+
+#[test]
+#[ignore = "reads ../shared"]
+fn benchmarks_with_their_own_files_of_properties_have_the_reference_results() {
+    let mut count = 0;
+    for case in list(&read("qvbs/expected.json")) {
+        let [model, file] = ["model", "properties"]
+            .map(|key| quoted(&format!("qvbs/{}", case[key].as_str().unwrap())));
+        let constants = case["constants"].as_object().unwrap().iter();
+        let sets: String = (constants
+            .map(|(name, value)| format!(" --set env.constants.{name}={value}")))
+        .collect();
+        let line = format!("verify {model} --properties {file}{sets}");
+        // It has 536,870,912 initial states, which only a symbolic engine can hold.
+        if case["model"] == "bluetooth.prism" {
+            Lab::empty().refuses(&line, &["`init` leaves more than"]);
+            continue;
+        }
+        let result = Lab::empty().result(&line);
+        for found in list(&result["properties"]) {
+            let expected = &case["expected"][found["name"].as_str().unwrap()];
+            count += usize::from(!expected.is_null());
+            match expected {
+                Value::Null => assert_eq!(found["feature"], "a reward bound on a path"),
+                Value::Bool(holds) => {
+                    assert_eq!(found["verdict"], if *holds { "proved" } else { "refuted" })
+                }
+                // The set gives this one to six digits only.
+                _ if found["name"] == "expgold" => {
+                    assert!((number(&found["value"][0]) / number(&expected[0]) - 1.0).abs() < 1e-6)
+                }
+                _ => assert_encloses(found, [0, 1].map(|end| number(&expected[end])), case),
+            }
+        }
+    }
+    assert_eq!(count, 55);
 }

@@ -84,7 +84,7 @@ fn a_folder_that_names_two_policies_or_two_models_is_refused() {
         "verify taxi --set verify.subject=model --set \"property=[{pctl='P=?[X(true)]'}]\" --out t",
     );
     lab.write("t/taxi.prism", "dtmc");
-    lab.refuses("report t", &["differs from the model that `text` holds"]);
+    lab.refuses("report t", &["differs from what `text` holds"]);
 }
 
 #[test]

@@ -150,7 +150,7 @@ BREAKS = {
     "../../checkers/ltl/src/search.rs": [
         (
             "only one step from the first states counts",
-            "self.trimmed(«self.reachable()?», back)",
+            "self.core_within(space, «self.reachable(space)?»)",
             "space.or(&self.first, &space.after(&self.first, &self.steps)?)?",
         ),
     ],

@@ -31,9 +31,12 @@ impl Machine {
     /// Each formula is checked to hold in exactly the states where its action is taken.
     pub fn minimised(&self, budget: &Budget) -> Result<Dnf, Halt> {
         let (machine, layout) = (self.clone(), Layout::new(self, []));
-        let actions = in_space(layout.bits, &mut Meter::start(budget), move |space| {
-            machine.sums(&layout, space)
-        })?;
+        let actions = in_space::<(), _>(
+            layout.bits,
+            &mut None,
+            &mut Meter::start(budget),
+            move |space, _| machine.sums(&layout, space),
+        )?;
         Ok(Dnf {
             header: self.header(),
             actions,

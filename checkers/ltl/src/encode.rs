@@ -10,6 +10,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::cluster::clustered;
 use super::layout::Layout;
 use super::machine::Machine;
 use super::space::{Found, Set, Space};
@@ -25,6 +26,8 @@ pub struct Rules {
     pub always: Vec<Set>,
     pub lasting: Vec<Set>,
     pub recurring: Vec<Set>,
+    /// On every step too, but too large to be joined for every state.
+    pub clusters: Vec<Set>,
 }
 
 /// The states or steps in which a term has each value.
@@ -70,12 +73,17 @@ impl<'a> Encoder<'a> {
         let mut rules = Rules {
             first: sets(&machine.initial)?,
             always: sets(&machine.steps)?,
-            lasting: Vec::new(),
             recurring: sets(&machine.fairness)?,
+            ..Rules::default()
         };
         for invariant in sets(&machine.invariants)? {
             rules.always.push(space.primed(&invariant)?);
             rules.first.push(invariant);
+        }
+        rules.first = vec![space.every(&rules.first)?];
+        rules.always = clustered(space, &rules.always)?;
+        if rules.always.len() > 1 {
+            rules.clusters = std::mem::take(&mut rules.always);
         }
         Ok(rules)
     }
@@ -158,6 +166,18 @@ impl<'a> Encoder<'a> {
             stack.pop();
         }
         self.truth(&self.meanings[&root])
+    }
+
+    /// Takes `set` as where a quantified term holds.
+    pub fn learn(&mut self, id: Id, set: Set) {
+        self.meanings.insert((id, false), Meaning::Truth(set));
+    }
+
+    /// The conjunction of the inputs' bits.
+    pub fn inputs(&self) -> Found<Set> {
+        let variables = self.machine.variables.iter().zip(&self.layout.variables);
+        let inputs = variables.filter(|(variable, _)| variable.is_input);
+        (self.space).every(inputs.flat_map(|(_, bits)| &self.space.bits[bits.clone()]))
     }
 
     /// Where a variable has each of its values.
@@ -278,7 +298,7 @@ impl<'a> Encoder<'a> {
             (Term::Binary(operator, ..), [a, b]) => {
                 return self.combined(operator, &self.parts(a)?, &self.parts(b)?);
             }
-            _ => unreachable!("a term has its operands"),
+            _ => unreachable!("a term has its operands, and a quantified one was learnt"),
         }
         self.gathered(parts.into_iter().map(Ok))
     }

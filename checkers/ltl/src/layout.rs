@@ -45,6 +45,16 @@ impl Layout {
         }
     }
 
+    /// The state with these indices of values, and no temporal bit set.
+    pub fn encode(&self, values: &[usize]) -> Vec<bool> {
+        let mut state = vec![false; self.bits];
+        for (bits, value) in self.variables.iter().zip(values) {
+            (bits.clone().rev().enumerate())
+                .for_each(|(place, bit)| state[bit] = value >> place & 1 == 1);
+        }
+        state
+    }
+
     /// The index of each variable's value.
     pub fn decode(&self, machine: &Machine, state: &[bool]) -> Vec<usize> {
         let code = |bits: &Range<usize>| {

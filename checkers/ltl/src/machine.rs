@@ -1,10 +1,13 @@
 //! A finite-state policy in its world, and the claims made of it.
 
+use std::sync::Arc;
+
 use indexmap::{IndexMap, IndexSet};
-use soundwood_envs::{SourceError, Text};
+use soundwood_envs::{SourceError, Span, Text};
 
 use super::lower::{Item, Kind, Lowering, Place};
-use super::syntax::{Form, Node, Parser, Read, sides, top};
+use super::smv::{Entities, Names, Size};
+use super::syntax::{Expression, Form, Node, Parser, Read, sides, top};
 use super::term::{ARITHMETIC_FAULT, Id, Operator, Terms, Value};
 use super::token::label_before;
 
@@ -13,6 +16,8 @@ pub struct Variable {
     pub name: String,
     pub(super) values: IndexSet<Value>,
     pub(super) kind: Kind,
+    /// An `IVAR`: its value in a state is that on the step from there.
+    pub(super) is_input: bool,
     /// For a tree's feature: value `i` stands for the observations above cut `i - 1`, up to cut `i`.
     pub(super) cuts: Option<Vec<Cut>>,
 }
@@ -37,6 +42,8 @@ pub struct Machine {
     pub(super) faults: Vec<String>,
     /// The variables and definitions.
     pub(super) names: IndexMap<String, Item>,
+    /// What the paths in a property from outside the model's text lead to.
+    pub(super) entities: Arc<Entities>,
     /// The definitions that are conditions on one state: a policy's actions.
     pub(super) actions: Vec<(String, Id)>,
     pub(super) initial: Vec<Id>,
@@ -47,13 +54,20 @@ pub struct Machine {
     pub(super) fairness: Vec<Id>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Logic {
+    Ltl,
+    /// An `INVARSPEC`: the guarantee is a condition on every reachable state, fair or not.
+    Invariant,
+    Ctl,
+}
+
 #[derive(Clone, Debug)]
 pub struct Claim {
     /// The guarantee as written, without comments.
     pub text: String,
     pub assumptions: Vec<Assumption>,
-    /// An `INVARSPEC`: the guarantee is a condition on every reachable state, fair or not.
-    pub is_invariant: bool,
+    pub logic: Logic,
     pub(super) guarantee: Id,
 }
 
@@ -72,6 +86,7 @@ impl Machine {
             symbols: IndexSet::new(),
             faults: vec![ARITHMETIC_FAULT.to_owned()],
             names: IndexMap::new(),
+            entities: Arc::default(),
             actions: Vec::new(),
             initial: Vec::new(),
             invariants: Vec::new(),
@@ -85,7 +100,7 @@ impl Machine {
         let mut assumptions = Vec::new();
         for text in assume {
             let mut read = || {
-                let formula = Parser::whole(&text.value)?;
+                let formula = self.read(text, Logic::Ltl)?;
                 Ok(Assumption {
                     name: name_of(&text.value, &formula),
                     formula: Lowering::of_property(self).condition(&formula, Place::Run)?,
@@ -93,14 +108,24 @@ impl Machine {
             };
             assumptions.push(read().map_err(|error| placed(text, error))?);
         }
-        let claim = Parser::whole(&ltl.value)
-            .and_then(|formula| Lowering::of_property(self).claim(&ltl.value, &formula));
-        let mut claim = claim.map_err(|error| placed(ltl, error))?;
+        let mut claim = self.claim_in(Logic::Ltl, ltl)?;
         assumptions.append(&mut claim.assumptions);
         Ok(Claim {
             assumptions,
             ..claim
         })
+    }
+
+    /// The claim that `formula` holds, with no assumptions but its own.
+    pub fn claim_in(&mut self, logic: Logic, formula: &Text) -> Read<Claim> {
+        let read = self.read(formula, logic);
+        read.and_then(|read| Lowering::of_property(self).claim(&formula.value, &read, logic))
+            .map_err(|error| placed(formula, error))
+    }
+
+    fn read(&self, formula: &Text, logic: Logic) -> Read<Expression> {
+        let written = Parser::whole(&formula.value, logic == Logic::Ctl)?;
+        Names::new(&self.entities, &self.symbols, &Size::default()).flattened(&written, "")
     }
 
     /// The value at an index of a variable's values, in words.
@@ -142,8 +167,8 @@ pub(super) fn placed(text: &Text, error: SourceError) -> SourceError {
 }
 
 /// An expression's text on one line.
-pub(super) fn plain(text: &str, expression: &[Node]) -> String {
-    let lines = text[top(expression).span.clone()].split(['\n', '\r']);
+pub(super) fn plain(text: &str, span: &Span) -> String {
+    let lines = text[span.clone()].split(['\n', '\r']);
     let code = lines.map(|line| {
         let outside_quotes = |at: &usize| line[..*at].matches('"').count().is_multiple_of(2);
         let comment = line
@@ -158,20 +183,28 @@ pub(super) fn plain(text: &str, expression: &[Node]) -> String {
 
 fn name_of(text: &str, expression: &[Node]) -> String {
     label_before(text, top(expression).span.start)
-        .map_or_else(|| plain(text, expression), str::to_owned)
+        .map_or_else(|| plain(text, &top(expression).span), str::to_owned)
 }
 
 impl Lowering<'_> {
     /// Reads `A & B -> C` as the guarantee `C` under the assumptions `A` and `B`, if these speak of time.
     /// A conjunct with no label belongs to the labelled one before it.
-    pub(super) fn claim(&mut self, text: &str, formula: &[Node]) -> Read<Claim> {
-        let mut claim = Claim {
-            text: plain(text, formula),
-            assumptions: Vec::new(),
-            is_invariant: false,
-            guarantee: self.condition(formula, Place::Run)?,
+    pub(super) fn claim(&mut self, text: &str, formula: &[Node], logic: Logic) -> Read<Claim> {
+        let place = if logic == Logic::Ltl {
+            Place::Run
+        } else {
+            Place::State
         };
-        if top(formula).form != Form::Implies {
+        let mut claim = Claim {
+            text: plain(text, &top(formula).span),
+            assumptions: Vec::new(),
+            logic,
+            guarantee: self.condition(formula, place)?,
+        };
+        if logic == Logic::Ctl {
+            self.check_no_input(claim.guarantee, &top(formula).span)?;
+        }
+        if logic != Logic::Ltl || top(formula).form != Form::Implies {
             return Ok(claim);
         }
         let (mut premise, guarantee) = sides(formula);
@@ -203,7 +236,7 @@ impl Lowering<'_> {
             }
             in_group |= is_labelled;
         }
-        claim.text = plain(text, guarantee);
+        claim.text = plain(text, &top(guarantee).span);
         claim.guarantee = self.condition(guarantee, Place::Run)?;
         Ok(claim)
     }

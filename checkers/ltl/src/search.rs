@@ -1,11 +1,13 @@
 //! Whether any infinite run obeys some rules, by Emerson and Lei's fixed point; and one such run.
 
+use super::cluster;
 use super::encode::Rules;
 use super::space::{Found, Set, Space, State};
 
-pub struct Graph<'a> {
-    space: &'a Space,
-    first: Set,
+pub struct Graph {
+    pub first: Set,
+    /// The reachable states, if they are known. Then there are no steps from others.
+    reached: Option<Set>,
     steps: Set,
     /// The steps that a run may keep taking.
     lasting: Set,
@@ -13,11 +15,22 @@ pub struct Graph<'a> {
     recurring: Vec<Set>,
 }
 
-impl<'a> Graph<'a> {
-    pub fn new(space: &'a Space, rules: &[&Rules]) -> Found<Self> {
+impl Graph {
+    /// A graph that is only asked for a path to `goal` may lack all that lies beyond it.
+    pub fn new(space: &Space, rules: &[&Rules], goal: &Set) -> Found<Self> {
         let all =
             |list: fn(&Rules) -> &Vec<Set>| space.every(rules.iter().flat_map(|rules| list(rules)));
-        let steps = all(|rules| &rules.always)?;
+        let (first, mut steps) = (all(|rules| &rules.first)?, all(|rules| &rules.always)?);
+        let mut clusters: Vec<Set> =
+            (rules.iter().flat_map(|rules| &rules.clusters).cloned()).collect();
+        let mut reached = None;
+        if !clusters.is_empty() {
+            clusters.extend(Some(steps).filter(|steps| *steps != space.all));
+            let states = cluster::reachable(space, &first, &clusters, goal)?;
+            steps = (clusters.iter())
+                .try_fold(states.clone(), |steps, part| space.and(&steps, part))?;
+            reached = Some(states);
+        }
         let lasting = space.and(&steps, &all(|rules| &rules.lasting)?)?;
         let mut recurring = Vec::new();
         for set in rules.iter().flat_map(|rules| &rules.recurring) {
@@ -29,9 +42,8 @@ impl<'a> Graph<'a> {
         if recurring.is_empty() {
             recurring.push(lasting.clone());
         }
-        let first = all(|rules| &rules.first)?;
         Ok(Self {
-            space,
+            reached,
             first,
             steps,
             lasting,
@@ -40,8 +52,13 @@ impl<'a> Graph<'a> {
     }
 
     /// `start`, and all of `within` to which repeating `image` leads.
-    fn closure(&self, start: &Set, within: &Set, image: impl Fn(&Set) -> Found<Set>) -> Found<Set> {
-        let space = self.space;
+    fn closure(
+        &self,
+        space: &Space,
+        start: &Set,
+        within: &Set,
+        image: impl Fn(&Set) -> Found<Set>,
+    ) -> Found<Set> {
         let (mut all, mut new) = (start.clone(), start.clone());
         while new != space.none && all != *within {
             new = space.without(&space.and(&image(&new)?, within)?, &all)?;
@@ -51,9 +68,14 @@ impl<'a> Graph<'a> {
     }
 
     /// The largest part of `states` that lies within its own `image`.
-    fn trimmed(&self, mut states: Set, image: impl Fn(&Set) -> Found<Set>) -> Found<Set> {
+    fn trimmed(
+        &self,
+        space: &Space,
+        mut states: Set,
+        image: impl Fn(&Set) -> Found<Set>,
+    ) -> Found<Set> {
         loop {
-            let kept = self.space.and(&states, &image(&states)?)?;
+            let kept = space.and(&states, &image(&states)?)?;
             if kept == states {
                 return Ok(kept);
             }
@@ -61,60 +83,78 @@ impl<'a> Graph<'a> {
         }
     }
 
-    pub fn reachable(&self) -> Found<Set> {
-        self.closure(&self.first, &self.space.all, |states| {
-            self.space.after(states, &self.steps)
+    /// The states with a step into `states`.
+    pub fn before(&self, space: &Space, states: &Set) -> Found<Set> {
+        space.before(states, &self.steps)
+    }
+
+    /// The states from which a path through `stay` leads to `goal`.
+    pub fn until(&self, space: &Space, stay: &Set, goal: &Set) -> Found<Set> {
+        self.closure(space, goal, &space.or(stay, goal)?, |states| {
+            self.before(space, states)
         })
     }
 
-    /// Whether a run can come to a state that has no successor.
-    pub fn has_dead_end(&self) -> Found<bool> {
-        let stuck = self
-            .space
-            .not(&self.space.before(&self.space.all, &self.steps)?)?;
-        Ok(stuck != self.space.none && self.space.meet(&stuck, &self.reachable()?)?)
+    fn reachable(&self, space: &Space) -> Found<Set> {
+        if let Some(reached) = &self.reached {
+            return Ok(reached.clone());
+        }
+        self.closure(space, &self.first, &space.all, |states| {
+            space.after(states, &self.steps)
+        })
+    }
+
+    /// Whether a run can come to a state that has no successor, under any value of the `inputs`.
+    pub fn has_dead_end(&self, space: &Space, inputs: &Set) -> Found<bool> {
+        let stuck = space.not(&space.for_some(&self.before(space, &space.all)?, inputs)?)?;
+        Ok(stuck != space.none && space.meet(&stuck, &self.reachable(space)?)?)
     }
 
     /// The largest set of reachable states from each of which lasting steps lead, within the set, over a step of each
     /// recurring kind. It is empty exactly when no run obeys the rules: the states that such a run keeps visiting form
     /// such a set, and from a state of such a set one can take each kind in turn for ever.
-    pub fn core(&self) -> Found<Set> {
-        let space = self.space;
+    pub fn core(&self, space: &Space) -> Found<Set> {
+        self.core_within(space, self.reachable(space)?)
+    }
+
+    /// The same among `states`: those from which a run that obeys the rules never leaves them.
+    pub fn core_within(&self, space: &Space, states: Set) -> Found<Set> {
         let back = |states: &Set| space.before(states, &self.lasting);
-        let (mut core, mut unchanged) = (self.trimmed(self.reachable()?, back)?, 0);
+        let (mut core, mut unchanged) = (self.trimmed(space, states, back)?, 0);
         for steps in self.recurring.iter().cycle() {
             if unchanged == self.recurring.len() || core == space.none {
                 break;
             }
             let sources = space.and(&core, &space.before(&core, steps)?)?;
-            let kept = self.closure(&sources, &core, back)?;
+            let kept = self.closure(space, &sources, &core, back)?;
             (core, unchanged) = match kept == core {
                 true => (kept, unchanged + 1),
-                false => (self.trimmed(kept, back)?, 0),
+                false => (self.trimmed(space, kept, back)?, 0),
             };
         }
         Ok(core)
     }
 
     /// A shortest path from the first states to `goal`.
-    pub fn path_to(&self, goal: &Set) -> Found<Option<Vec<State>>> {
+    pub fn path_to(&self, space: &Space, goal: &Set) -> Found<Option<Vec<State>>> {
         self.path(
+            space,
             &self.first,
             goal,
             &self.steps,
-            &vec![false; self.space.bits.len()],
+            &vec![false; space.bits.len()],
         )
     }
 
     /// A shortest path, with both its ends, on which few bits change.
     fn path(
         &self,
+        space: &Space,
         from: &Set,
         goal: &Set,
         steps: &Set,
         near: &[bool],
     ) -> Found<Option<Vec<State>>> {
-        let space = self.space;
         let (mut rings, mut ring, mut seen) = (Vec::new(), from.clone(), from.clone());
         while !space.meet(&ring, goal)? {
             let next = space.without(&space.after(&ring, steps)?, &seen)?;
@@ -135,19 +175,19 @@ impl<'a> Graph<'a> {
     }
 
     /// A run through `core`, which must not be empty: its states, and the index of the one that follows the last.
-    pub fn lasso(&self, core: Set) -> Found<(Vec<State>, usize)> {
+    pub fn lasso(&self, space: &Space, core: Set) -> Found<(Vec<State>, usize)> {
         const REACHABLE: &str = "the core is reachable, and has every kind of step ahead";
-        let space = self.space;
-        let core = self.trimmed(core, |states| space.after(states, &self.lasting))?;
+        let core = self.trimmed(space, core, |states| space.after(states, &self.lasting))?;
         let into_core = space.primed(&core)?;
         let inside = space.and(&self.lasting, &into_core)?;
-        let mut cycle = self.path_to(&core)?.expect(REACHABLE);
+        let mut cycle = self.path_to(space, &core)?.expect(REACHABLE);
         // A tour that cannot return ends in a lower strongly connected component, so one of them returns.
         loop {
             cycle.drain(..cycle.len() - 1);
             let mut extend = |goal: &Set, last_step: Option<&Set>| -> Found<bool> {
                 let here = cycle[cycle.len() - 1].clone();
-                let Some(path) = self.path(&space.only(&here)?, goal, &inside, &here)? else {
+                let Some(path) = self.path(space, &space.only(&here)?, goal, &inside, &here)?
+                else {
                     return Ok(false);
                 };
                 cycle.extend(path.into_iter().skip(1));
@@ -165,7 +205,7 @@ impl<'a> Graph<'a> {
                 );
             }
             let (start, here) = (space.only(&cycle[0])?, cycle[cycle.len() - 1].clone());
-            if let Some(back) = self.path(&space.only(&here)?, &start, &inside, &here)? {
+            if let Some(back) = self.path(space, &space.only(&here)?, &start, &inside, &here)? {
                 cycle.pop();
                 cycle.extend(back);
                 cycle.pop();
@@ -176,7 +216,7 @@ impl<'a> Graph<'a> {
             space.or(&all, &space.only(state)?)
         })?;
         let mut states = self
-            .path(&self.first, &on_cycle, &self.steps, &cycle[0])?
+            .path(space, &self.first, &on_cycle, &self.steps, &cycle[0])?
             .expect(REACHABLE);
         let entry = states.pop();
         let entry = cycle.iter().position(|state| Some(state) == entry.as_ref());

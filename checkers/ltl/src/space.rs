@@ -2,13 +2,14 @@
 
 use std::cell::RefCell;
 
-use oxidd::bcdd::BCDDFunction;
+use oxidd::bcdd::{BCDDFunction, BCDDManagerRef};
 use oxidd::util::{AllocResult, OptBool};
 use oxidd::{
-    BooleanFunction, BooleanFunctionQuant, BooleanOperator, FunctionSubst, Manager, ManagerRef,
-    Subst,
+    BooleanFunction, BooleanFunctionQuant, BooleanOperator, Function, FunctionSubst, HasLevel,
+    Manager, ManagerRef, Subst,
 };
 
+use rustc_hash::FxHashSet;
 use soundwood_verdict::{Halt, Meter, Reason};
 
 pub type Set = BCDDFunction;
@@ -36,6 +37,7 @@ const IMAGE_WORK: u64 = 20;
 /// Bit `i` of a state is the diagram's variable `2i`, and that of the next state is `2i + 1`.
 pub struct Space {
     meter: RefCell<Meter>,
+    nodes: usize,
     /// How many times as large as the first store this one is.
     growth: u64,
     /// Whether the budget allows no larger store.
@@ -53,29 +55,72 @@ fn stored<T>(result: AllocResult<T>) -> Found<T> {
     result.map_err(|_| Halt::Limit(Reason::MemoryLimit))
 }
 
-/// Does `job` in a space of `bits` bits. One operation can take minutes and cannot be stopped, so it is supervised.
-pub fn in_space<T: Send + 'static>(
-    bits: usize,
-    meter: &mut Meter,
-    job: impl Fn(&Space) -> Found<T> + Send + 'static,
-) -> Found<T> {
-    let stack = STACK_BYTES + bits * STACK_BYTES_PER_BIT;
-    meter.supervise(stack, move |meter| in_growing_stores(bits, meter, job))
+/// The space of the latest job, with what was worked out in it.
+pub struct Kept<T>(Space, Option<T>);
+
+impl<T> Kept<T> {
+    /// Its store alone, for a job with other bits: setting one up takes as long as a small check.
+    pub fn emptied(self) -> Option<Self> {
+        (self.0.nodes <= FIRST_NODES).then_some(Self(self.0, None))
+    }
 }
 
-/// Does `job` again in a larger store whenever one fills up.
-fn in_growing_stores<T>(
+/// Does `job` in a space of `bits` bits, in the `kept` store or a new one, and again in a larger one whenever it fills
+/// up. One operation can take minutes and cannot be stopped, so it is supervised.
+pub fn in_space<K: Send + 'static, T: Send + 'static>(
     bits: usize,
+    kept: &mut Option<Kept<K>>,
     meter: &mut Meter,
-    job: impl Fn(&Space) -> Found<T>,
+    job: impl Fn(&Space, &mut Option<K>) -> Found<T> + Send + 'static,
 ) -> Found<T> {
-    let most = (meter.memory() / NODE_BYTES).min(MAX_NODES);
-    let mut nodes = FIRST_NODES.min(most);
-    loop {
-        let store = oxidd::bcdd::new_manager(nodes, nodes / NODES_PER_CACHE_ENTRY + 1, 1);
+    let (mut earlier, stack) = (kept.take(), STACK_BYTES + bits * STACK_BYTES_PER_BIT);
+    let (result, used) = meter.supervise(stack, move |meter| {
+        let most = (meter.memory() / NODE_BYTES).min(MAX_NODES);
+        let mut nodes = (earlier.as_ref()).map_or(FIRST_NODES.min(most), |kept| kept.0.nodes);
+        loop {
+            let (is_new, before) = (earlier.is_none(), meter.clone());
+            let (store, mut known) = match earlier.take() {
+                Some(Kept(space, known)) => (space.all.manager_ref(), known),
+                None => (
+                    oxidd::bcdd::new_manager(nodes, nodes / NODES_PER_CACHE_ENTRY + 1, 1),
+                    None,
+                ),
+            };
+            let attempt = Space::new(&store, bits, [nodes, most], meter).and_then(|space| {
+                let result = store.with_manager_shared(|_| job(&space, &mut known));
+                *meter = space.meter.borrow().clone();
+                Ok((result?, Kept(space, known)))
+            });
+            match attempt {
+                // Earlier jobs may have filled it, for which this one does not pay.
+                Err(Halt::Limit(Reason::MemoryLimit)) if !is_new => *meter = before,
+                Err(Halt::Limit(Reason::MemoryLimit)) if nodes < most => {
+                    meter.spend((nodes / NODES_PER_WORK) as u64)?;
+                    nodes = (nodes * GROWTH).min(most);
+                }
+                attempt => return attempt,
+            }
+        }
+    })?;
+    *kept = Some(used);
+    Ok(result)
+}
+
+impl Space {
+    /// In a store of `nodes`, where the budget allows `most`.
+    fn new(
+        store: &BCDDManagerRef,
+        bits: usize,
+        [nodes, most]: [usize; 2],
+        meter: &Meter,
+    ) -> Found<Self> {
         let count = 2 * bits as u32;
-        store.with_manager_exclusive(|manager| manager.add_vars(count));
-        let result = store.with_manager_shared(|manager| {
+        if let more @ 1.. =
+            count.saturating_sub(store.with_manager_shared(|manager| manager.num_vars()))
+        {
+            store.with_manager_exclusive(|manager| manager.add_vars(more));
+        }
+        store.with_manager_shared(|manager| {
             let side = |first: u32| -> Found<(Vec<u32>, Vec<Set>, Set)> {
                 let numbers: Vec<u32> = (first..count).step_by(2).collect();
                 let sets: Vec<Set> =
@@ -87,8 +132,9 @@ fn in_growing_stores<T>(
                 Ok((numbers, sets, cube))
             };
             let (now, next) = (side(0)?, side(1)?);
-            let space = Space {
+            Ok(Self {
                 meter: RefCell::new(meter.clone()),
+                nodes,
                 growth: nodes.div_ceil(FIRST_NODES) as u64,
                 is_largest: nodes == most,
                 all: Set::t(manager),
@@ -97,22 +143,10 @@ fn in_growing_stores<T>(
                 cubes: [now.2, next.2],
                 prime: Subst::new(now.0, next.1),
                 unprime: Subst::new(next.0, now.1),
-            };
-            let result = job(&space);
-            *meter = space.meter.into_inner();
-            result
-        });
-        match result {
-            Err(Halt::Limit(Reason::MemoryLimit)) if nodes < most => {
-                meter.spend((nodes / NODES_PER_WORK) as u64)?;
-                nodes = (nodes * GROWTH).min(most);
-            }
-            result => return result,
-        }
+            })
+        })
     }
-}
 
-impl Space {
     pub fn spend(&self, work: u64) -> Found<()> {
         Ok(self.meter.borrow_mut().spend(work)?)
     }
@@ -174,9 +208,49 @@ impl Space {
 
     /// The states to which one of `steps` leads from `states`.
     pub fn after(&self, states: &Set, steps: &Set) -> Found<Set> {
-        self.spend(IMAGE_WORK * self.growth)?;
-        let primed = stored(steps.apply_exists(BooleanOperator::And, states, &self.cubes[0]))?;
-        stored(primed.substitute(&self.unprime))
+        self.after_all(states, [(steps, &self.cubes[0])])
+    }
+
+    /// [`Self::after`], for steps that are a conjunction. Each part comes with the conjunction of the present state's
+    /// bits that no later part reads.
+    pub fn after_all<'s>(
+        &self,
+        states: &Set,
+        parts: impl IntoIterator<Item = (&'s Set, &'s Set)>,
+    ) -> Found<Set> {
+        let mut image = states.clone();
+        for (steps, done) in parts {
+            self.spend(IMAGE_WORK * self.growth)?;
+            image = stored(steps.apply_exists(BooleanOperator::And, &image, done))?;
+        }
+        stored(image.substitute(&self.unprime))
+    }
+
+    /// The states that are in `states` under some values of the `bits` in this conjunction.
+    pub fn for_some(&self, states: &Set, bits: &Set) -> Found<Set> {
+        self.counted(states.exists(bits))
+    }
+
+    pub fn size(&self, set: &Set) -> usize {
+        set.node_count()
+    }
+
+    /// Marks the bits of the present state that `set` reads.
+    pub fn mark_read(&self, set: &Set, is_read: &mut [bool]) {
+        let (mut waiting, mut seen) = (vec![set.clone()], FxHashSet::default());
+        while let Some(set) = waiting.pop() {
+            let Some((high, low)) = set.cofactors() else {
+                continue;
+            };
+            let level = set
+                .with_manager_shared(|manager, edge| manager.get_node(edge).unwrap_inner().level());
+            is_read[level as usize / 2] |= level % 2 == 0;
+            waiting.extend(
+                [high, low]
+                    .into_iter()
+                    .filter(|part| seen.insert(part.clone())),
+            );
+        }
     }
 
     /// One of `states`, which must not be empty. Wherever there is a choice, a bit is as in `near`.
@@ -188,6 +262,10 @@ impl Space {
             value => *value == OptBool::True,
         };
         cube.iter().step_by(2).zip(near).map(bit).collect()
+    }
+
+    pub fn has(&self, states: &Set, state: &[bool]) -> bool {
+        states.eval((0..).step_by(2).zip(state.iter().copied()))
     }
 
     /// The set of one state.

@@ -1,4 +1,6 @@
-//! Expressions and LTL formulas as written, with NuSMV's order of binding.
+//! Expressions and formulas of LTL and CTL as written, with NuSMV's order of binding.
+
+use std::cell::RefCell;
 
 use soundwood_envs::{SourceError, Span};
 
@@ -13,6 +15,20 @@ const MAX_NESTING: usize = 300;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Form {
     Name(String),
+    /// `a.b[i]`. Flattening leaves none.
+    Path(String, Vec<Step>),
+    /// What flattening makes of `a[i]`: the index, and this many elements from `low` on.
+    Element {
+        low: i64,
+        count: usize,
+    },
+    /// With this many arguments.
+    Call(Function, usize),
+    /// CTL's `E` or, with `all`, `A`, before `X`, `F`, `G` or `U`.
+    Quantified {
+        all: bool,
+        operator: u8,
+    },
     Truth(bool),
     Integer(i64),
     Real(f64),
@@ -42,7 +58,40 @@ pub enum Form {
     Conditional,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    Member(String),
+    Index(Expression),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Function {
+    /// `count` and `toint`: how many conditions hold, or an integer itself.
+    Count,
+    Bool,
+    Abs,
+    Min,
+    Max,
+}
+
+impl Form {
+    /// How many operands come before it.
+    pub fn arity(&self) -> usize {
+        match *self {
+            Self::Name(_) | Self::Path(..) | Self::Truth(_) | Self::Integer(_) | Self::Real(_) => 0,
+            Self::Not | Self::Negative | Self::Primed => 1,
+            Self::Next | Self::Eventually | Self::Always => 1,
+            Self::Quantified { operator, .. } => 1 + usize::from(operator == b'U'),
+            Self::Set(count) | Self::Call(_, count) => count,
+            Self::Element { count, .. } => 1 + count,
+            Self::Case(count) => 2 * count,
+            Self::Conditional => 3,
+            _ => 2,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct Node {
     pub form: Form,
     /// Of the whole expression that ends in this node.
@@ -110,6 +159,10 @@ pub struct Parser<'a> {
     at: usize,
     nesting: usize,
     nodes: Expression,
+    /// Whether a formula of CTL is being read. Elsewhere its operators are names like any other.
+    pub is_ctl: bool,
+    /// The feature that was last refused.
+    pub lacks: RefCell<Option<String>>,
 }
 
 impl<'a> Parser<'a> {
@@ -120,12 +173,15 @@ impl<'a> Parser<'a> {
             at: 0,
             nesting: 0,
             nodes: Vec::new(),
+            is_ctl: false,
+            lacks: RefCell::default(),
         })
     }
 
     /// A text that is one expression.
-    pub fn whole(text: &str) -> Read<Expression> {
+    pub fn whole(text: &str, is_ctl: bool) -> Read<Expression> {
         let mut parser = Parser::new(text)?;
+        parser.is_ctl = is_ctl;
         let expression = parser.expression(0)?;
         parser.accept(";");
         match parser.peek().class {
@@ -136,6 +192,34 @@ impl<'a> Parser<'a> {
 
     pub fn peek(&self) -> &Token<'a> {
         &self.tokens[self.at]
+    }
+
+    /// The token after the next.
+    pub fn after(&self) -> &Token<'a> {
+        &self.tokens[(self.at + 1).min(self.tokens.len() - 1)]
+    }
+
+    /// How many tokens have been taken.
+    pub fn taken(&self) -> usize {
+        self.at
+    }
+
+    /// Passes all up to the next section, after a formula that could not be read.
+    pub fn skip_section(&mut self) {
+        (self.nesting, self.nodes) = (0, Vec::new());
+        while !self.peek().ends_section() {
+            self.take();
+        }
+    }
+
+    /// The text from `start` to the last token that was taken.
+    pub fn since(&self, start: usize) -> Span {
+        start..self.tokens[self.at - 1].span.end.max(start)
+    }
+
+    pub fn unsupported(&self, span: &Span, feature: &str) -> SourceError {
+        self.lacks.replace(Some(feature.to_owned()));
+        SourceError::new(span, format!("{feature} is not supported"))
     }
 
     pub fn take(&mut self) -> Token<'a> {
@@ -161,10 +245,15 @@ impl<'a> Parser<'a> {
         let Token { class, text, span } = self.peek();
         let message = match (class, *text) {
             (Class::End, _) => format!("expected {what}, but the text ends"),
-            (Class::Word, "S" | "T") => format!("the past operator `{text}` is not supported"),
-            (Class::Sign, "[") => "arrays and bounded operators (`[`) are not supported".into(),
-            (Class::Sign, ".") => "module instances (`.`) are not supported".into(),
-            (Class::Sign, "<<" | ">>") => format!("words (`{text}`) are not supported"),
+            (Class::Word, "S" | "T") => {
+                return self.unsupported(span, &format!("the past operator `{text}`"));
+            }
+            (Class::Sign, "[") | (Class::Word, "BU") => {
+                return self.unsupported(span, &format!("a bounded operator (`{text}`)"));
+            }
+            (Class::Sign, "<<" | ">>") => {
+                return self.unsupported(span, &format!("an operation on words (`{text}`)"));
+            }
             (
                 Class::Sign,
                 "&" | "|" | "=" | "<" | ">" | "~" | "∧" | "∨" | "¬" | "→" | "□" | "◇",
@@ -215,6 +304,9 @@ impl<'a> Parser<'a> {
         let begin = (self.peek().span.start, self.nodes.len());
         self.operand(begin)?;
         while let Some((form, binding)) = infix(self.peek()).filter(|found| found.1 >= least) {
+            if self.is_ctl && form == Form::Until {
+                break;
+            }
             self.take();
             if form == Form::Conditional {
                 self.operation(0)?;
@@ -254,6 +346,25 @@ impl<'a> Parser<'a> {
             (Class::Word, "X") => self.prefixed(Form::Next, COMPARISON)?,
             (Class::Word, "F") => self.prefixed(Form::Eventually, COMPARISON)?,
             (Class::Word, "G") => self.prefixed(Form::Always, COMPARISON)?,
+            (Class::Word, "EX" | "EF" | "EG" | "AX" | "AF" | "AG") if self.is_ctl => {
+                let (all, operator) = (text.starts_with('A'), text.as_bytes()[1]);
+                self.prefixed(Form::Quantified { all, operator }, COMPARISON)?
+            }
+            (Class::Word, "E" | "A") if self.is_ctl && self.tokens[self.at + 1].is("[") => {
+                self.take();
+                for sign in ["[", "U"] {
+                    self.expect(sign)?;
+                    self.operation(0)?;
+                }
+                self.expect("]")?;
+                Form::Quantified {
+                    all: text == "A",
+                    operator: b'U',
+                }
+            }
+            (Class::Word, "EBF" | "ABF" | "EBG" | "ABG") if self.is_ctl => {
+                return Err(self.unsupported(&span, &format!("a bounded operator (`{text}`)")));
+            }
             (Class::Word, "next") => self.prefixed(Form::Primed, PREFIX)?,
             (Class::Word, "TRUE" | "FALSE") => Form::Truth(self.take().text == "TRUE"),
             (Class::Word, "case") => {
@@ -269,24 +380,75 @@ impl<'a> Parser<'a> {
                 Form::Case(count)
             }
             _ => {
-                self.name().map_err(|_| self.expected("an expression"))?;
+                if !(class == Class::Quoted || class == Class::Word && !is_keyword(text)) {
+                    return Err(self.expected("an expression"));
+                }
+                let name = self.path()?;
                 let next = self.peek();
-                let begins = next.is("(") || next.is("!") || next.class == Class::Word;
+                let begins = next.is("(")
+                    || next.is("!")
+                    || next.class == Class::Word && !next.ends_section();
                 if matches!(text, "Y" | "Z" | "H" | "O") && begins && infix(next).is_none() {
-                    let message = format!("the past operator `{text}` is not supported");
-                    return Err(SourceError::new(&span, message));
+                    return Err(self.unsupported(&span, &format!("the past operator `{text}`")));
                 }
-                if next.is("(") {
-                    let message = format!(
-                        "the function or operator `{text}` is not supported; LTL's are the capitals `G`, `F` and `X`, with spaces between"
-                    );
-                    return Err(SourceError::new(&span, message));
+                match next.is("(") {
+                    true => self.call(text, &span)?,
+                    false => name,
                 }
-                Form::Name(text.to_owned())
             }
         };
         self.close(form, begin);
         Ok(())
+    }
+
+    /// A name, with the members and indices that follow it.
+    pub fn path(&mut self) -> Read<Form> {
+        let (head, mut steps) = (self.name()?.text.to_owned(), Vec::new());
+        loop {
+            if self.accept(".") {
+                steps.push(Step::Member(self.name()?.text.to_owned()));
+            } else if self.accept("[") {
+                let first = self.nodes.len();
+                self.operation(0)?;
+                steps.push(Step::Index(self.nodes.split_off(first)));
+                if self.peek().is(":") {
+                    return Err(
+                        self.unsupported(&self.peek().span, "an operation on words (`[high:low]`)")
+                    );
+                }
+                self.expect("]")?;
+            } else if steps.is_empty() {
+                return Ok(Form::Name(head));
+            } else {
+                return Ok(Form::Path(head, steps));
+            }
+        }
+    }
+
+    /// The arguments of the function `name`, whose bracket comes next.
+    fn call(&mut self, name: &str, span: &Span) -> Read<Form> {
+        let (function, wanted) = match name {
+            "count" => (Function::Count, None),
+            "toint" => (Function::Count, Some(1)),
+            "bool" => (Function::Bool, Some(1)),
+            "abs" => (Function::Abs, Some(1)),
+            "min" => (Function::Min, Some(2)),
+            "max" => (Function::Max, Some(2)),
+            _ => {
+                let mut error =
+                    self.unsupported(span, &format!("the function or operator `{name}`"));
+                error.message += "; LTL's are the capitals `G`, `F` and `X`, with spaces between";
+                return Err(error);
+            }
+        };
+        self.take();
+        match (self.list(")")?, wanted) {
+            (count, Some(wanted)) if count != wanted => Err(SourceError::new(
+                span,
+                format!("`{name}` takes {wanted} arguments, not {count}"),
+            )),
+            (count, _) => Ok(Form::Call(function, count)),
+        }
     }
 
     fn prefixed(&mut self, form: Form, binding: u8) -> Read<Form> {

@@ -77,14 +77,31 @@ pub enum Term {
     /// The operand's value in the next state.
     Next(Id),
     Until(Id, Id),
+    /// CTL's `EX`, `EU` and `EG`, over fair runs. They are conditions on one state.
+    SomeNext(Id),
+    SomeUntil(Id, Id),
+    SomeAlways(Id),
 }
 
 impl Term {
+    pub fn is_quantified(self) -> bool {
+        matches!(
+            self,
+            Self::SomeNext(_) | Self::SomeUntil(..) | Self::SomeAlways(_)
+        )
+    }
+
     pub fn operands(self) -> impl Iterator<Item = Id> {
         let operands = match self {
             Self::Constant(_) | Self::Variable(_) => [None; 3],
-            Self::Not(a) | Self::Next(a) | Self::Fitted { value: a, .. } => [Some(a), None, None],
-            Self::Binary(_, a, b) | Self::Until(a, b) => [Some(a), Some(b), None],
+            Self::Not(a)
+            | Self::Next(a)
+            | Self::SomeNext(a)
+            | Self::SomeAlways(a)
+            | Self::Fitted { value: a, .. } => [Some(a), None, None],
+            Self::Binary(_, a, b) | Self::Until(a, b) | Self::SomeUntil(a, b) => {
+                [Some(a), Some(b), None]
+            }
             Self::If(c, a, b) => [Some(c), Some(a), Some(b)],
         };
         operands.into_iter().flatten()
@@ -96,6 +113,8 @@ pub struct Terms {
     terms: IndexSet<Term, FxBuildHasher>,
     /// Whether each term reads a later state.
     temporal: Vec<bool>,
+    /// Whether each term reads an input.
+    inputs: Vec<bool>,
     /// The last variable that each term reads, or 0.
     last: Vec<usize>,
 }
@@ -123,6 +142,8 @@ impl Terms {
                 Term::Variable(variable) => Some(variable),
                 _ => term.operands().map(|operand| self.last[operand]).max(),
             };
+            self.inputs
+                .push(term.operands().any(|operand| self.inputs[operand]));
             self.temporal.push(temporal);
             self.last.push(last.unwrap_or(0));
         }
@@ -131,6 +152,15 @@ impl Terms {
 
     pub fn is_temporal(&self, id: Id) -> bool {
         self.temporal[id]
+    }
+
+    /// Notes that a variable, which nothing reads yet, is an input.
+    pub fn mark_input(&mut self, variable: Id) {
+        self.inputs[variable] = true;
+    }
+
+    pub fn reads_input(&self, id: Id) -> bool {
+        self.inputs[id]
     }
 
     pub fn last_variable(&self, id: Id) -> usize {

@@ -24,6 +24,10 @@ impl Token<'_> {
     pub fn is(&self, text: &str) -> bool {
         self.class != Class::Quoted && self.text == text
     }
+
+    pub fn ends_section(&self) -> bool {
+        self.class == Class::End || (self.class == Class::Word && is_section(self.text))
+    }
 }
 
 /// The words that begin a part of a module, whether we read it or not.
@@ -36,12 +40,13 @@ const LONG_SIGNS: [&str; 9] = ["<->", "->", ":=", "!=", "<=", ">=", "..", "<<", 
 /// Each takes about a hundred bytes while the model is read.
 const MAX_TOKENS: usize = 10_000_000;
 
-pub fn is_section(word: &str) -> bool {
+fn is_section(word: &str) -> bool {
     SECTIONS.split(' ').any(|section| section == word)
 }
 
 pub fn is_keyword(word: &str) -> bool {
-    word.len() <= 10 && (is_section(word) || KEYWORDS.split(' ').any(|keyword| keyword == word))
+    let may_be = word.len() <= 10 && word.bytes().all(|byte| byte.is_ascii_alphabetic());
+    may_be && (is_section(word) || KEYWORDS.split(' ').any(|keyword| keyword == word))
 }
 
 /// `name` as it must be written in a formula.

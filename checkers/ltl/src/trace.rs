@@ -1,4 +1,5 @@
-//! One run, judged straight from the meaning of the terms, with no diagram and no tableau.
+//! One run, judged straight from the meaning of the terms, with no diagram and no tableau. Only a part of a CTL formula
+//! that is about other runs is looked up.
 
 use super::machine::{Claim, Machine};
 use super::space::{Found, Space};
@@ -17,6 +18,9 @@ pub struct Trace {
     pub loops_to: Option<usize>,
 }
 
+/// Whether a quantified term holds in a state.
+type Given<'a> = &'a dyn Fn(Id, &[usize]) -> bool;
+
 /// The values of some terms at each position of a trace.
 struct Values<'a> {
     ids: &'a [Id],
@@ -33,7 +37,7 @@ impl Values<'_> {
 
 impl Trace {
     /// `ids` are in order, and have their operands among them.
-    fn evaluate<'a>(&self, machine: &Machine, ids: &'a [Id]) -> Values<'a> {
+    fn evaluate<'a>(&self, machine: &Machine, ids: &'a [Id], given: Given) -> Values<'a> {
         let length = self.states.len();
         let next = |at: usize| {
             if at + 1 < length {
@@ -76,6 +80,9 @@ impl Trace {
                     Term::Fitted {
                         variable, fault, ..
                     } => machine.variables[variable].fitted(a[at], fault),
+                    Term::SomeNext(_) | Term::SomeUntil(..) | Term::SomeAlways(_) => {
+                        Value::Truth(given(id, &self.states[at]))
+                    }
                     Term::Next(_) => a[next(at)],
                     Term::Until(..) => {
                         Value::Truth(b[at] == TRUE || (a[at] == TRUE && row[next(at)] == TRUE))
@@ -97,7 +104,7 @@ impl Trace {
                 states: vec![state.clone()],
                 loops_to: None,
             }
-            .evaluate(machine, &ids);
+            .evaluate(machine, &ids, &|_, _| false);
             let taken = machine
                 .actions
                 .iter()
@@ -108,8 +115,8 @@ impl Trace {
     }
 
     /// Whether this is a run of the machine that meets the assumptions and breaks the guarantee.
-    fn refutes(&self, machine: &Machine, claim: &Claim, ids: &[Id]) -> bool {
-        let values = self.evaluate(machine, ids);
+    fn refutes(&self, machine: &Machine, claim: &Claim, ids: &[Id], given: Given) -> bool {
+        let values = self.evaluate(machine, ids, given);
         let last = self.states.len() - 1;
         let hold = |ids: &[Id], length: usize| {
             ids.iter()
@@ -141,6 +148,7 @@ impl Trace {
         machine: &Machine,
         claim: &Claim,
         space: &Space,
+        given: Given,
     ) -> Found<Option<Self>> {
         let rules = [
             &machine.initial,
@@ -152,7 +160,7 @@ impl Trace {
             .terms
             .needed(rules.into_iter().flatten().copied().chain(claim.formulas()));
         space.hold(ids.len() * self.states.len() * size_of::<Value>())?;
-        if !self.refutes(machine, claim, &ids) {
+        if !self.refutes(machine, claim, &ids, given) {
             return Ok(None);
         }
         while self.states.len() <= MAX_SHORTENED
@@ -162,7 +170,7 @@ impl Trace {
         {
             let shorter = self
                 .shorter()
-                .find(|trace| trace.refutes(machine, claim, &ids));
+                .find(|trace| trace.refutes(machine, claim, &ids, given));
             let Some(shorter) = shorter else { break };
             self = shorter;
         }

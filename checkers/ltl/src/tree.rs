@@ -36,7 +36,9 @@ impl Machine {
             cuts[feature].push(Cut::new(threshold, false));
         }
         for text in formulas {
-            let formula = Parser::whole(&text.value).map_err(|error| placed(text, error))?;
+            let formula = Parser::whole(&text.value, false)
+                .or_else(|error| Parser::whole(&text.value, true).map_err(|_| error))
+                .map_err(|error| placed(text, error))?;
             for nodes in formula.windows(3) {
                 let (name, number, is_swapped) = match (&nodes[0].form, &nodes[1].form) {
                     (Form::Name(name), number) => (name, number, false),
@@ -70,6 +72,7 @@ impl Machine {
                 name: name.clone(),
                 values: (0..=cuts.len() as i64).map(Value::Integer).collect(),
                 kind: Kind::Integer,
+                is_input: false,
                 cuts: Some(cuts),
             });
         }

@@ -136,9 +136,9 @@ impl Space {
 impl Builder<'_> {
     fn is_settled(&self, stepper: &Stepper) -> Result<bool, EnvError> {
         Ok(match self.only_for {
-            Some(Measure::Until { stay, goal, .. }) => {
-                stepper.satisfies(goal)? || !stepper.satisfies(stay)?
-            }
+            Some(Measure::Until {
+                stay, goal, steps, ..
+            }) if steps.first == 0 => stepper.satisfies(goal)? || !stepper.satisfies(stay)?,
             Some(Measure::RewardUntil { goal, .. }) => stepper.satisfies(goal)?,
             _ => false,
         })

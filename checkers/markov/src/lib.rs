@@ -30,7 +30,7 @@ mod store;
 #[cfg(test)]
 mod tests;
 
-use crate::prism::{Comparison, Extreme, Measure, Query, Threshold};
+use crate::prism::{Comparison, Extreme, Filter, Measure, Query, Steps, Threshold};
 use dashu_ratio::RBig;
 
 pub use control::{Controller, Remap, View};
@@ -52,7 +52,7 @@ pub type Verdict = soundwood_verdict::Verdict<(), Option<Path>, Reason>;
 #[derive(Clone, Debug)]
 pub struct Answer {
     pub verdict: Verdict,
-    /// Holds the value for every initial state, and for every way to make the choices that the query leaves open.
+    /// Holds the value for every initial state, or what the filter makes of its states, and for every way to make the choices that the query leaves open.
     pub value: Bounds,
     /// The least and the greatest value, where choices remain and the query names no extreme.
     pub extremes: Option<[Bounds; 2]>,
@@ -71,6 +71,11 @@ impl Space {
     /// Answers `query` to within `precision` of its value.
     pub fn check(&self, query: &Query, precision: f64, meter: &mut Meter) -> Result<Answer, Halt> {
         let (measure, threshold) = (&query.measure, query.threshold.as_ref());
+        let roots = &self.roots(query)?[..];
+        let filter = query
+            .filter
+            .as_ref()
+            .map_or(Filter::ForAll, |(filter, _)| *filter);
         // A threshold holds however the choices are made if it holds for the worst way.
         let worst = if threshold.is_some_and(Threshold::is_lower_limit) {
             Extreme::Min
@@ -78,7 +83,7 @@ impl Space {
             Extreme::Max
         };
         let extreme = query.extreme.unwrap_or(worst);
-        let mut values = self.values(measure, extreme, precision, meter)?;
+        let mut values = self.values(measure, extreme, roots, precision, meter)?;
         let mut verdict = values
             .shortfall
             .map_or(Verdict::Proved(()), Verdict::Unknown);
@@ -87,20 +92,21 @@ impl Space {
             let holds = |values: &Values, start: usize| {
                 decide(threshold, values.bounds[start], measure.is_probability())
             };
-            let failing = |values: &Values| {
-                self.starts()
-                    .find(|&start| holds(values, start) == Some(false))
+            // One root settles `exists` by holding, and any other claim by settling.
+            let decisive = filter == Filter::Exists;
+            let settling = |values: &Values| {
+                (roots.iter().copied()).find(|&root| holds(values, root) == Some(decisive))
             };
-            let is_open =
-                |values: &Values| self.starts().any(|start| holds(values, start).is_none());
-            if values.shortfall.is_none() && failing(&values).is_none() && is_open(&values) {
-                let finer = self.values(measure, extreme, FINEST, meter)?;
+            let is_open = |values: &Values| roots.iter().any(|&root| holds(values, root).is_none());
+            if values.shortfall.is_none() && settling(&values).is_none() && is_open(&values) {
+                let finer = self.values(measure, extreme, roots, FINEST, meter)?;
                 values.shortfall = finer.shortfall;
                 for (known, finer) in values.bounds.iter_mut().zip(finer.bounds) {
                     *known = [known[0].max(finer[0]), known[1].min(finer[1])];
                 }
             }
-            verdict = match failing(&values) {
+            verdict = match settling(&values) {
+                Some(_) if decisive => Verdict::Proved(()),
                 Some(start) => {
                     let too_low = threshold.is_lower_limit();
                     match self.witness(measure, too_low, start, &values.bounds, meter) {
@@ -111,6 +117,7 @@ impl Space {
                 None if is_open(&values) => {
                     Verdict::Unknown(values.shortfall.unwrap_or(Reason::TooClose))
                 }
+                None if decisive => Verdict::Refuted(None),
                 None => Verdict::Proved(()),
             };
         }
@@ -124,16 +131,20 @@ impl Space {
             },
         ];
         let over_starts = |values: &Values| {
-            self.starts()
-                .map(|start| values.bounds[start])
-                .fold([f64::INFINITY, 0.0], hull)
+            let join = |a: Bounds, b: Bounds| match filter {
+                Filter::Extreme(Extreme::Min) => [a[0].min(b[0]), a[1].min(b[1])],
+                Filter::Extreme(Extreme::Max) => [a[0].max(b[0]), a[1].max(b[1])],
+                _ => hull(a, b),
+            };
+            let all = roots.iter().map(|&root| values.bounds[root]);
+            all.reduce(join).expect("there is a root")
         };
         let (mut value, mut extremes) = (over_starts(&values), None);
         if query.extreme.is_none() && !self.matrix.is_chain() {
             // A claim is settled by now, and stays so if the budget ends here.
-            let other = match self.values(measure, extreme.opposite(), precision, meter) {
+            let other = match self.values(measure, extreme.opposite(), roots, precision, meter) {
                 Err(Halt::Limit(reason)) => Values {
-                    bounds: vec![anything; self.starts().end],
+                    bounds: vec![anything; self.len()],
                     shortfall: Some(reason),
                 },
                 other => other?,
@@ -168,13 +179,42 @@ impl Space {
         &self,
         measure: &Measure,
         extreme: Extreme,
+        roots: &[usize],
         precision: f64,
         meter: &mut Meter,
     ) -> Result<Values, Halt> {
         let bounds = match measure {
             Measure::Next(goal) => {
                 let (open, goal) = (vec![true; self.len()], self.satisfying(goal)?);
-                self.probability_within(&open, &goal, 1, extreme, meter)?
+                self.probability_within(&open, &goal, 1, extreme, roots, meter)?
+            }
+            Measure::Until {
+                stay,
+                goal,
+                steps,
+                negated,
+            } if steps.first > 0 => {
+                let rest = Measure::Until {
+                    stay: stay.clone(),
+                    goal: goal.clone(),
+                    steps: Steps {
+                        first: 0,
+                        last: steps.last.map(|last| last - steps.first),
+                    },
+                    negated: *negated,
+                };
+                let all: Vec<usize> = (0..self.len()).collect();
+                let later = self.values(&rest, extreme, &all, precision / 2.0, meter)?;
+                if let Some(limit) = later.shortfall.filter(|&reason| reason != Reason::TooClose) {
+                    return Err(limit.into());
+                }
+                self.delayed(
+                    &later.bounds,
+                    (&self.satisfying(stay)?, steps.first),
+                    true,
+                    extreme,
+                    meter,
+                )?
             }
             Measure::Until {
                 stay,
@@ -183,27 +223,33 @@ impl Space {
                 negated,
             } => {
                 let (open, goal) = self.open_and_goal(stay, goal)?;
-                let Some(steps) = *steps else {
+                let Some(steps) = steps.last else {
                     return Ok(self
                         .probability(&open, &goal, *negated, extreme, meter)?
-                        .solve(self, precision, meter));
+                        .solve(roots, precision, meter));
                 };
                 let success: Vec<bool> = goal.iter().map(|goal| goal != negated).collect();
-                self.probability_within(&open, &success, steps, extreme, meter)?
+                self.probability_within(&open, &success, steps, extreme, roots, meter)?
             }
             Measure::RewardUntil { rewards, goal } => {
                 let (earned, goal) = (self.earned(*rewards, meter)?, self.satisfying(goal)?);
                 return Ok(self
                     .expectation(earned, &goal, extreme, meter)?
-                    .solve(self, precision, meter));
+                    .solve(roots, precision, meter));
+            }
+            Measure::TotalReward { rewards } => {
+                let total = self.total(self.earned(*rewards, meter)?, extreme, meter)?;
+                return Ok(total.solve(roots, precision, meter));
+            }
+            Measure::RewardAt { rewards, steps } => {
+                let (later, all) = (self.state_rewards(*rewards)?, vec![true; self.len()]);
+                self.delayed(&later, (&all, *steps), false, extreme, meter)?
             }
             Measure::RewardWithin { rewards, steps } => {
                 self.reward_within(&self.earned(*rewards, meter)?, *steps, extreme, meter)?
             }
         };
-        let is_narrow = self
-            .starts()
-            .all(|start| round::width(bounds[start]) <= precision);
+        let is_narrow = (roots.iter()).all(|&root| round::width(bounds[root]) <= precision);
         Ok(Values {
             bounds,
             shortfall: (!is_narrow).then_some(Reason::TooClose),

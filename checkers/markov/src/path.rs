@@ -15,7 +15,7 @@ const MAX_NODES: usize = 20_000_000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Path {
-    /// The variables' values, from an initial state on.
+    /// The variables' values, from a state that the query is about.
     pub states: Vec<Vec<i32>>,
     /// The label of each step, if it has one.
     pub labels: Vec<Option<Action>>,
@@ -67,6 +67,9 @@ impl Space {
                     self.path(start, [(choice, target)], probability)
                 }));
             }
+            // No one path says much of these.
+            Measure::TotalReward { .. } | Measure::RewardAt { .. } => return Ok(None),
+            Measure::Until { steps, .. } if steps.first > 0 => return Ok(None),
             Measure::Until {
                 stay,
                 goal,
@@ -75,7 +78,7 @@ impl Space {
             } => {
                 let (open, goal) = self.open_and_goal(stay, goal)?;
                 let misses = too_low != *negated;
-                let end = match (misses, steps) {
+                let end = match (misses, steps.last) {
                     (false, _) => goal,
                     (true, Some(_)) => (0..self.len())
                         .map(|state| !open[state] && !goal[state])
@@ -85,7 +88,7 @@ impl Space {
                 Wanted {
                     open,
                     end,
-                    steps: *steps,
+                    steps: steps.last,
                     lasts: misses,
                 }
             }

@@ -8,6 +8,7 @@
 //! - *Greatest probability.* A run can move within one at no risk, so its states have one value. They become one
 //!   unknown, with the choices that leave it (Haddad and Monmege, 2018).
 //! - *Least reward.* The same goes for those that earn nothing. Staying in any other costs without bound.
+//! - *Greatest total reward.* One that earns makes the value infinite, and the others become one unknown each.
 //!
 //! So each is a stochastic shortest path problem, whose equations have one solution, which iteration approaches from
 //! any start (Bertsekas and Tsitsiklis, 1991).
@@ -107,6 +108,41 @@ impl Space {
         )
     }
 
+    /// The `extreme` expected reward of a whole run.
+    pub(super) fn total(
+        &self,
+        earned: Earned,
+        extreme: Extreme,
+        meter: &mut Meter,
+    ) -> Result<Reduced, Reason> {
+        let (all, matrix) = (vec![true; self.len()], &self.matrix);
+        let is_free = |choice: usize| earned.rewards[choice] == 0.0;
+        if extreme == Extreme::Min || matrix.is_chain() {
+            // A run that earns finitely much ends up among the states in which it can stay for free.
+            let must_earn = self.possibly(&all, &complement(&all), Extreme::Min, is_free, meter)?;
+            return self.expectation(earned, &complement(&must_earn), Extreme::Min, meter);
+        }
+        // A choice that earns within an end component can be taken again and again.
+        let roots = self.end_components(&all, |_| true, meter)?;
+        let mut reaches = |is_wanted: &dyn Fn(usize, usize) -> bool| {
+            let has = |state| {
+                (matrix.choices_of(state))
+                    .any(|choice| !is_free(choice) && is_wanted(state, choice))
+            };
+            let goal: Vec<bool> = (0..self.len()).map(has).collect();
+            self.possibly(&all, &goal, Extreme::Max, |_| true, meter)
+        };
+        let stays = |state: usize, choice| {
+            (matrix.targets(choice).iter()).all(|&target| roots[target as usize] == roots[state])
+        };
+        let (infinite, positive) = (reaches(&stays)?, reaches(&|_, _| true)?);
+        let settled = infinite.iter().zip(positive).map(|pair| match pair {
+            (true, _) => Some(f64::INFINITY),
+            (_, positive) => (!positive).then_some(0.0),
+        });
+        self.reduce(settled.collect(), Some(&earned), true, extreme, meter)
+    }
+
     fn reduce(
         &self,
         settled: Vec<Option<f64>>,
@@ -201,11 +237,12 @@ impl Space {
 }
 
 impl Reduced {
-    pub fn solve(self, space: &Space, precision: f64, meter: &mut Meter) -> Values {
-        let starts = self.unknowns[space.starts()]
+    pub fn solve(self, roots: &[usize], precision: f64, meter: &mut Meter) -> Values {
+        let starts = roots
             .iter()
-            .filter(|&&unknown| unknown != SETTLED);
-        let starts: Vec<usize> = starts.map(|&unknown| unknown as usize).collect();
+            .map(|&root| self.unknowns[root])
+            .filter(|&unknown| unknown != SETTLED);
+        let starts: Vec<usize> = starts.map(|unknown| unknown as usize).collect();
         let Values { bounds, shortfall } = self.equations.solve(&starts, precision, meter);
         let of_state = |(settled, &unknown): (&Option<f64>, &u32)| {
             settled.map_or_else(|| bounds[unknown as usize], |value| [value; 2])

@@ -1,15 +1,15 @@
 //! The states that were built, their choices, and what holds and is earned in them.
 
-use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use crate::prism::{Expr, Program, Stepper};
+use crate::prism::{Expr, Filter, Program, Query, Stepper};
 use rayon::prelude::*;
 use soundwood_envs::{Action, EnvError};
 
 use super::graph::Predecessors;
 use super::matrix::Matrix;
-use soundwood_verdict::{Halt, Meter, Reason};
+use super::round::{above, below, error};
+use soundwood_verdict::{Bounds, Halt, Meter, Reason};
 
 /// The states in one thread's task, when each is visited.
 const STATES: usize = 1 << 14;
@@ -67,8 +67,37 @@ impl Space {
         self.size.states
     }
 
-    pub(super) fn starts(&self) -> Range<usize> {
-        0..self.size.initial_states
+    /// The states that `query` is about.
+    pub(super) fn roots(&self, query: &Query) -> Result<Vec<usize>, Halt> {
+        let Some((filter, condition)) = &query.filter else {
+            return Ok((0..self.size.initial_states).collect());
+        };
+        let meets = self.satisfying(condition)?;
+        let roots: Vec<usize> = (0..self.len()).filter(|&state| meets[state]).collect();
+        match (roots.len(), filter) {
+            (0, _) => Err(Halt::Fault(
+                "no reachable state passes the filter".to_owned(),
+            )),
+            (count @ 2.., Filter::State) => Err(Halt::Fault(format!(
+                "the filter must name one state, and {count} pass it"
+            ))),
+            _ => Ok(roots),
+        }
+    }
+
+    /// Bounds on each state's own reward.
+    pub(super) fn state_rewards(&self, rewards: Option<usize>) -> Result<Vec<Bounds>, EnvError> {
+        let Some(rewards) = rewards.map(|at| &self.program.rewards[at]) else {
+            return Ok(vec![[1.0; 2]; self.len()]);
+        };
+        let error = error(rewards.roundings() as f64);
+        self.gather(|_, stepper, all| {
+            all.push(match stepper.reward(rewards, None, false)? {
+                0.0 => [0.0; 2],
+                reward => [below(reward, error), above(reward, error)],
+            });
+            Ok(())
+        })
     }
 
     /// Checks that `more` bytes fit beside the space and its predecessors.

@@ -94,6 +94,27 @@ fn exact(chain: &[&Choice]) -> (RBig, Option<RBig>) {
     (probability.clone(), probability.is_one().then_some(reward))
 }
 
+/// The expected reward of a whole run. It is finite if the run surely ends where nothing more is earned.
+fn total(chain: &[&Choice]) -> Option<RBig> {
+    let reaching = |goal: Vec<bool>| {
+        let widen = |set: Vec<bool>, _| {
+            let leads = |state: usize| chain[state].1.iter().any(|&(target, _)| set[target]);
+            (0..chain.len())
+                .map(|state| set[state] || leads(state))
+                .collect()
+        };
+        (0..chain.len()).fold(goal, widen)
+    };
+    let earns = reaching(chain.iter().map(|choice| choice.0 > 0).collect());
+    let ends = reaching(graph::complement(&earns));
+    let is_endless = reaching(graph::complement(&ends));
+    let unknown: Vec<bool> = (0..chain.len())
+        .map(|state| earns[state] && !is_endless[state])
+        .collect();
+    let earned = |state: usize| ratio(chain[state].0 * i64::from(unknown[state]), 1);
+    (!is_endless[0]).then(|| solve(chain, &unknown, earned))
+}
+
 #[test]
 fn random_models_agree_with_exact_arithmetic_on_every_strategy() {
     let rng = &mut Pcg64::seed_from_u64(0);
@@ -121,7 +142,7 @@ fn random_models_agree_with_exact_arithmetic_on_every_strategy() {
             }
         }
         let model = format!(
-            "{model} endmodule rewards {rewards} endrewards label \"goal\" = s={};",
+            "{model} endmodule rewards {rewards} endrewards rewards \"place\" true : s / 3; endrewards label \"goal\" = s={};",
             count - 1
         );
 
@@ -134,6 +155,10 @@ fn random_models_agree_with_exact_arithmetic_on_every_strategy() {
         let (mut chances, mut costs): (Vec<_>, Vec<_>) = (0..1 << (count - 1))
             .map(|bits| exact(&Vec::from_iter(strategy(bits))))
             .unzip();
+        let mut totals: Vec<_> = (0..1 << count)
+            .map(|bits| total(&Vec::from_iter(strategy(bits))))
+            .collect();
+        totals.sort_by_key(|total| (total.is_none(), total.clone()));
         chances.sort();
         costs.sort_by_key(|cost| (cost.is_none(), cost.clone()));
         for (word, opposite, at) in [("min", "max", 0), ("max", "min", chances.len() - 1)] {
@@ -153,28 +178,63 @@ fn random_models_agree_with_exact_arithmetic_on_every_strategy() {
                 costs[at].clone(),
             );
 
-            let mut within: Vec<RBig> = (0..count)
-                .map(|state| ratio((state == count - 1).into(), 1))
-                .collect();
-            for _ in 0..5 {
+            let extreme = if at == 0 {
+                &totals[0]
+            } else {
+                &totals[totals.len() - 1]
+            };
+            assert_holds(&model, &format!("R{word}=? [C]"), extreme.clone());
+
+            // The values a step earlier, but for a state that has a `fixed` one.
+            let earlier = |values: Vec<RBig>, fixed: Option<(usize, RBig)>| {
                 let mean = |choice: &Choice| {
-                    choice.1.iter().fold(RBig::ZERO, |sum, &(target, tenths)| {
-                        sum + ratio(tenths, 10) * &within[target]
-                    })
+                    let parts = choice
+                        .1
+                        .iter()
+                        .map(|&(target, tenths)| ratio(tenths, 10) * &values[target]);
+                    parts.fold(RBig::ZERO, |sum, part| sum + part)
                 };
-                let best = |choices: &Vec<Choice>| {
-                    if at == 0 {
-                        choices.iter().map(mean).min()
-                    } else {
-                        choices.iter().map(mean).max()
-                    }
+                let best = |choices: &Vec<Choice>| match at {
+                    0 => choices.iter().map(mean).min(),
+                    _ => choices.iter().map(mean).max(),
                 };
-                within = states[..count - 1]
-                    .iter()
-                    .filter_map(best)
-                    .chain([RBig::ONE])
-                    .collect();
+                let mut values: Vec<RBig> = states.iter().filter_map(best).collect();
+                fixed
+                    .into_iter()
+                    .for_each(|(state, value)| values[state] = value);
+                values
+            };
+            let after = |steps, values, fixed: Option<_>| {
+                (0..steps).fold(values, |values, _| earlier(values, fixed.clone()))
+            };
+            let of_states =
+                |value: &dyn Fn(usize) -> RBig| (0..count).map(value).collect::<Vec<_>>();
+            let goal = of_states(&|state| ratio((state == count - 1).into(), 1));
+            let within = after(5, goal.clone(), Some((count - 1, RBig::ONE)));
+            let places = of_states(&|state| ratio(state as i64, 3));
+            let elsewhere = Some((1, RBig::ZERO));
+            for (pctl, truth) in [
+                (
+                    format!("P{word}=? [F[3,8] \"goal\"]"),
+                    after(3, within.clone(), None),
+                ),
+                (
+                    format!("P{word}=? [s!=1 U=2 \"goal\"]"),
+                    after(2, goal, elsewhere),
+                ),
+                (
+                    format!("R{{\"place\"}}{word}=? [I=3]"),
+                    after(3, places, None),
+                ),
+            ] {
+                assert_holds(&model, &pctl, Some(truth[0].clone()));
             }
+            let late = RBig::ONE - &after(1, within.clone(), None)[0];
+            assert_holds(
+                &model,
+                &format!("P{opposite}=? [G[1,6] !\"goal\"]"),
+                Some(late),
+            );
             assert_holds(
                 &model,
                 &format!("P{word}=? [F<=5 \"goal\"]"),
@@ -186,6 +246,55 @@ fn random_models_agree_with_exact_arithmetic_on_every_strategy() {
                 Some(RBig::ONE - &within[0]),
             );
         }
+    }
+}
+
+#[test]
+fn filters_and_lower_bounds_have_their_closed_forms() {
+    let ruin = "dtmc module m x : [0..4] init 2; [] x>0 & x<4 -> 0.5 : (x'=x-1) + 0.5 : (x'=x+1); endmodule";
+    for (pctl, truth) in [
+        ("filter(max, P=? [F x=4], x<4)", ratio(3, 4)),
+        ("filter(min, P=? [F x=4], x>0)", ratio(1, 4)),
+        ("filter(max, T=? [F x=0 | x=4])", ratio(4, 1)),
+        ("filter(state, P=? [F x=4], \"init\")", ratio(1, 2)),
+        ("P=? [F x=4 {x=1 | x=3}{min}]", ratio(1, 4)),
+        ("P=? [F>=3 x=2]", ratio(1, 4)),
+        ("P=? [x>1 U>2 x=4]", ratio(1, 3)),
+    ] {
+        assert_holds(ruin, pctl, Some(truth));
+    }
+    for (pctl, holds) in [
+        ("filter(forall, P>0 [F x=4])", false),
+        ("filter(forall, x>0 => P>0.2 [F x=4])", true),
+        ("filter(exists, P>0.7 [F x=4], x<4)", true),
+        ("filter(exists, P>0.8 [F x=4], x<4)", false),
+        ("filter(forall, x<=3)", false),
+        ("filter(exists, x=0)", true),
+    ] {
+        let verdict = check(ruin, pctl).verdict;
+        assert!(
+            matches!(
+                (&verdict, holds),
+                (Verdict::Proved(()), true) | (Verdict::Refuted(_), false)
+            ),
+            "{pctl}: {verdict:?}"
+        );
+    }
+}
+
+#[test]
+fn irrational_probabilities_and_rewards_are_enclosed() {
+    let model = "dtmc const double p = pow(2, -0.5); module m x : [1..3];
+        [] x=1 -> p : (x'=2) + 1-p : (x'=3); endmodule rewards true : log(x + 1, 10); endrewards";
+    for (pctl, truth) in [
+        ("P=? [X x=2]", 0.5_f64.sqrt()),
+        ("R=? [F x>1]", 2_f64.log10()),
+    ] {
+        let [low, high] = check(model, pctl).value;
+        assert!(
+            low < truth && truth < high && high - low < 1e-9,
+            "{pctl}: [{low}, {high}]"
+        );
     }
 }
 

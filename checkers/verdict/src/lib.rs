@@ -56,4 +56,6 @@ pub enum Reason {
     NoInvariant,
     /// No method applies: the horizon is unbounded, and the system has too many variables for a grid.
     TooManyVariables,
+    /// The property, which came in a file of several, has a feature that no method covers.
+    Unsupported,
 }

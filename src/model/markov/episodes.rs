@@ -42,7 +42,12 @@ impl MarkovModel {
         control: &Control,
     ) -> Result<(f64, bool), Error> {
         env.reset(Some(seed), &ResetOptions::new())?;
-        let queries = self.properties.iter().map(|property| &property.query);
+        let queries = self
+            .properties
+            .iter()
+            .flatten()
+            .map(|property| &property.query);
+        let queries = queries.filter(|query| query.filter.is_none());
         let mut open: Vec<_> = queries
             .filter_map(|query| Some((&query.measure, query.threshold.as_ref()?.is_lower_limit())))
             .collect();
@@ -53,13 +58,18 @@ impl MarkovModel {
             for (measure, wanted) in std::mem::take(&mut open) {
                 let outcome = match measure {
                     Measure::Next(goal) => (step == 1).then(|| holds(goal)).transpose()?,
-                    Measure::Until { goal, negated, .. } if holds(goal)? => Some(!negated),
+                    Measure::Until {
+                        goal,
+                        negated,
+                        steps,
+                        ..
+                    } if step >= steps.first && holds(goal)? => Some(!negated),
                     Measure::Until {
                         stay,
                         steps,
                         negated,
                         ..
-                    } => (is_over || *steps == Some(step) || !holds(stay)?).then_some(*negated),
+                    } => (is_over || steps.last == Some(step) || !holds(stay)?).then_some(*negated),
                     _ => continue,
                 };
                 match outcome {

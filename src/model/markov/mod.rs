@@ -10,6 +10,7 @@ use soundwood_markov::prism::{PrismWorld, Query};
 use soundwood_markov::{Answer, Controller, Path, Space, View};
 use soundwood_verifier::{Halt, Meter, Options, Verdict};
 
+use super::Unsupported;
 use super::advice::Case;
 use super::attempt::Attempt;
 use crate::Error;
@@ -24,7 +25,7 @@ const MAP_SIDE: u64 = 32;
 #[derive(Clone, Debug)]
 pub struct MarkovModel {
     pub world: PrismWorld,
-    pub properties: Vec<MarkovProperty>,
+    pub properties: Vec<Result<MarkovProperty, Unsupported>>,
     /// Whether the experiment is about the model itself, so that nothing is learnt.
     pub stands_alone: bool,
 }
@@ -167,9 +168,13 @@ impl MarkovModel {
     }
 }
 
-impl Checker<'_> {
+impl<'a> Checker<'a> {
     pub fn check(&mut self, index: usize, options: &Options) -> Result<PropertyResult, Error> {
-        let (model, property) = (self.model, &self.model.properties[index]);
+        let model = self.model;
+        let property = match &model.properties[index] {
+            Ok(property) => property,
+            Err(unsupported) => return Ok(unsupported.result(&options.budget)),
+        };
         if self.policy.is_none() && !property.seen.is_empty() {
             let name = &property.name;
             return Err(Error::placed(
@@ -178,7 +183,7 @@ impl Checker<'_> {
             ));
         }
         let mut attempt = Attempt::begin(&property.name, Time::Stepped, &options.budget);
-        let answer = self.answer(index, &mut attempt.meter);
+        let answer = self.answer(property, &mut attempt.meter);
         let space = self.built.as_ref().map(|(_, space)| space);
         let mut finding = MarkovFinding {
             pctl: property.query.text.clone(),
@@ -218,16 +223,17 @@ impl Checker<'_> {
         Ok(attempt.end(verdict, Finding::Markov(Box::new(finding)), sentence, case))
     }
 
-    fn answer(&mut self, index: usize, meter: &mut Meter) -> Result<Answer, Halt> {
-        let (model, property) = (self.model, &self.model.properties[index]);
+    fn answer(&mut self, property: &'a MarkovProperty, meter: &mut Meter) -> Result<Answer, Halt> {
+        let model = self.model;
         self.built.take_if(|(seen, _)| *seen != property.seen);
         let (_, space) = match &mut self.built {
             Some(built) => built,
             slot => {
-                // As in Storm, a property that has the states to itself needs none beyond its goal.
+                // As in Storm, a property that has the states to itself, and no filter, needs none beyond its goal.
                 let is_alone = model
                     .properties
                     .iter()
+                    .flatten()
                     .filter(|other| other.seen == property.seen)
                     .count()
                     == 1;
@@ -235,7 +241,8 @@ impl Checker<'_> {
                     policy,
                     view: &property.view,
                 });
-                let only_for = is_alone.then_some(&property.query.measure);
+                let only_for = (is_alone && property.query.filter.is_none())
+                    .then_some(&property.query.measure);
                 slot.insert((
                     &property.seen,
                     Space::build(&model.world.program, controller, only_for, meter)?,

@@ -63,7 +63,7 @@ pub(super) fn sentence(
         let [states, transitions] = [(size.states, "state"), (size.transitions, "transition")]
             .map(|(count, noun)| counted(count as u64, noun));
         parts.push(format!("Checked on {states} and {transitions}"));
-        if size.initial_states > 1 {
+        if size.initial_states > 1 && property.query.filter.is_none() {
             parts.push(format!(
                 "That covers all {} initial states",
                 size.initial_states

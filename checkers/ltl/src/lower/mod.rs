@@ -1,5 +1,6 @@
 //! From expressions to terms: names are resolved, and types are checked.
 
+mod functions;
 mod sets;
 
 use soundwood_envs::{Lines, SourceError, Span, unknown_name};
@@ -112,22 +113,23 @@ impl<'a> Lowering<'a> {
     pub fn item(&mut self, expression: &[Node], place: Place) -> Read<Item> {
         let mut stack: Vec<Operand> = Vec::new();
         for node in expression {
-            let count = match node.form {
-                Form::Name(_) | Form::Truth(_) | Form::Integer(_) | Form::Real(_) => 0,
-                Form::Not | Form::Negative | Form::Primed => 1,
-                Form::Next | Form::Eventually | Form::Always => 1,
-                Form::Set(count) => count,
-                Form::Case(count) => 2 * count,
-                Form::Conditional => 3,
-                _ => 2,
-            };
-            let first = stack.len() - count;
+            let first = stack.len() - node.form.arity();
             let item = self.node(node, &stack[first..], place)?;
             self.count_members(&item, &node.span)?;
             stack.truncate(first);
             stack.push((item, node.span.clone()));
         }
         Ok(stack.pop().expect("an expression has a value").0)
+    }
+
+    pub fn check_no_input(&self, id: Id, span: &Span) -> Read<()> {
+        match self.machine.terms.reads_input(id) {
+            true => refuse(
+                span,
+                "an input (`IVAR`) belongs to a step, and cannot be read here",
+            ),
+            false => Ok(()),
+        }
     }
 
     fn fault(&mut self, span: &Span, cause: &str) -> usize {
@@ -148,6 +150,12 @@ impl<'a> Lowering<'a> {
         let terms = &mut self.machine.terms;
         let condition = match node.form {
             Form::Name(ref name) => return self.name(name, span, place),
+            Form::Path(..) => unreachable!("expressions are flattened first"),
+            Form::Element { low, .. } => return self.element(low, operands, span),
+            Form::Call(function, _) => return self.call(function, operands),
+            Form::Quantified { all, operator } => {
+                terms.quantified(all, operator, truth(0)?, truth(operands.len() - 1)?)
+            }
             Form::Real(real) => return Ok(Item::Real(real)),
             Form::Integer(n) => {
                 return Ok(Item::One(terms.constant(Value::Integer(n)), Kind::Integer));
@@ -162,6 +170,9 @@ impl<'a> Lowering<'a> {
             Form::Primed => {
                 let (now, kind) = one(&operands[0])?;
                 return match place {
+                    Place::Step if terms.reads_input(now) => {
+                        refuse(span, "an input (`IVAR`) has no `next`")
+                    }
                     Place::Step if !terms.is_temporal(now) => {
                         Ok(Item::One(terms.push(Term::Next(now)), kind))
                     }
@@ -177,7 +188,10 @@ impl<'a> Lowering<'a> {
             | Form::WeakUntil
                 if place != Place::Run =>
             {
-                return refuse(span, "a temporal operator can only stand in an LTL formula");
+                return refuse(
+                    span,
+                    "a temporal operator such as this can only stand in an LTL formula; CTL's are `AG`, `EF` and so on",
+                );
             }
             Form::Next => terms.push(Term::Next(truth(0)?)),
             Form::Eventually => terms.eventually(truth(0)?),
@@ -234,14 +248,15 @@ impl<'a> Lowering<'a> {
             }
             Form::Case(_) => {
                 let arm = |pair: usize| Ok((truth(2 * pair)?, &operands[2 * pair + 1]));
-                return self.case((0..operands.len() / 2).map(arm).collect::<Read<_>>()?, span);
+                let arms = (0..operands.len() / 2).map(arm).collect::<Read<_>>()?;
+                return self.case(arms, span, "in some state no branch of this `case` applies");
             }
             Form::Conditional => {
                 let arms = vec![
                     (truth(0)?, &operands[1]),
                     (terms.constant(TRUE), &operands[2]),
                 ];
-                return self.case(arms, span);
+                return self.case(arms, span, "");
             }
         };
         Ok(Item::One(condition, Kind::Truth))

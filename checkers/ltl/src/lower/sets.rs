@@ -99,8 +99,14 @@ impl Lowering<'_> {
         Ok(Item::Set(all, kind))
     }
 
-    pub(super) fn case(&mut self, arms: Vec<(Id, &Operand)>, span: &Span) -> Read<Item> {
-        let fault = self.fault(span, "in some state no branch of this `case` applies");
+    /// The first arm whose condition holds. `cause` says what it means if none does.
+    pub(super) fn case(
+        &mut self,
+        arms: Vec<(Id, &Operand)>,
+        span: &Span,
+        cause: &str,
+    ) -> Read<Item> {
+        let fault = self.fault(span, cause);
         let mut kind = self.members(arms[0].1)?.1;
         let terms = &mut self.machine.terms;
         let mut result = terms.constant(Value::Undefined(fault));

@@ -5,14 +5,15 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
-use super::declare::{Declared, Instance, instances, names, variables};
+use super::declare::{Declared, Instance, define, instances, variables};
 use super::expr::{Expr, Kind, Orders};
 use super::grammar::{Parsed, Parser, without_comments};
 use super::parse::{self, File};
 use super::program::{Command, Group, Program, Reward, Rewards};
-use super::scope::{Meaning, Scope, Size, span_of};
+use super::scope::{Meaning, Names, Scope, Size, span_of};
 use super::step::distribution;
 use super::typed::Typed;
+use soundwood_envs::expr::syntax::Syntax;
 use soundwood_envs::{EnvError, Lines, SourceError, Text, unknown_name};
 
 impl Program {
@@ -39,20 +40,27 @@ impl Program {
                     unknown_name("constant", given, known)
                 )));
             };
-            let mut parser = Parser::new(value);
-            let syntax = parser
-                .expression()
-                .and_then(|syntax| parser.end().map(|()| syntax));
-            let mut syntax =
-                syntax.map_err(|error| EnvError(format!("the value of `{given}`: {error}")))?;
-            syntax
-                .nodes
-                .iter_mut()
-                .for_each(|node| node.span = declared.span.clone());
-            *slot = Some(syntax);
+            *slot = Some(given_value(declared, value).map_err(|error| EnvError(error.message))?);
         }
         compile(name, &file, &lines).map_err(explain)
     }
+}
+
+/// The text `value` that a constant is given from outside, as if it stood where the constant is `declared`.
+pub(super) fn given_value(declared: &Text, value: &str) -> Parsed<Syntax> {
+    let mut parser = Parser::new(value);
+    let syntax = parser
+        .expression()
+        .and_then(|syntax| parser.end().map(|()| syntax));
+    let fault = |error| {
+        SourceError::new(
+            &declared.span,
+            format!("the value of `{}`: {error}", declared.value),
+        )
+    };
+    let mut syntax = syntax.map_err(fault)?;
+    (syntax.nodes.iter_mut()).for_each(|node| node.span = declared.span.clone());
+    Ok(syntax)
 }
 
 fn command(
@@ -101,7 +109,7 @@ fn command(
     }
     let is_constant = probabilities
         .iter()
-        .all(|probability| matches!(probability, Expr::Int(_) | Expr::Real(_)));
+        .all(|probability| matches!(probability, Expr::Int(_) | Expr::Real(_) | Expr::Between(_)));
     Ok(Command {
         line: lines.of(&written.span),
         guard: scope.expr(&written.guard, Kind::Bool)?,
@@ -242,7 +250,8 @@ fn compile(name: &str, file: &File, lines: &Lines) -> Parsed<Program> {
     if declared.is_empty() {
         return Err(SourceError::new(&(0..0), "the model has no variables"));
     }
-    let names = names(file, &declared)?;
+    let mut names = Names::default();
+    define(&mut names, file, &declared)?;
     let size = Size::default();
     let mut scopes: Vec<Scope> = instances
         .iter()

@@ -99,8 +99,8 @@ pub fn instances(file: &File) -> Parsed<Vec<Instance<'_>>> {
 /// Each variable's name, module (0 for a global) and declaration, in the order of the names.
 pub type Declared<'a> = Vec<(&'a str, usize, &'a Declaration)>;
 
-pub fn names(file: &File, declared: &Declared) -> Parsed<Names> {
-    let mut names = Names::default();
+/// Adds what `file` defines, and the variables.
+pub fn define(names: &mut Names, file: &File, declared: &Declared) -> Parsed<()> {
     let mut define = |name: String, span: &Span, meaning| match names.insert(name.clone(), meaning)
     {
         Some(_) => Err(SourceError::new(
@@ -110,13 +110,7 @@ pub fn names(file: &File, declared: &Declared) -> Parsed<Names> {
         None => Ok(()),
     };
     for (Text { value: name, span }, kind, value) in &file.constants {
-        let message = format!(
-            "the constant `{name}` has no value: give it one with `constants = {{ {name} = ... }}` under `[env]`"
-        );
-        let value = value
-            .clone()
-            .ok_or_else(|| SourceError::new(span, message))?;
-        define(name.clone(), span, Meaning::Constant(*kind, value))?;
+        define(name.clone(), span, Meaning::Constant(*kind, value.clone()))?;
     }
     for (name, syntax) in &file.formulas {
         define(
@@ -139,7 +133,7 @@ pub fn names(file: &File, declared: &Declared) -> Parsed<Names> {
             Meaning::Variable(at, declaration.kind),
         )?;
     }
-    Ok(names)
+    Ok(())
 }
 
 /// The variables, each with its place in a code, and the values that they start from.

@@ -1,4 +1,4 @@
-//! Compiled expressions and their exact values. A `double` is a rational number, and a truth is 0 or 1.
+//! Compiled expressions and their exact values. A `double` is a rational number or else is enclosed, and a truth is 0 or 1.
 
 use std::cmp::Ordering;
 use std::sync::Arc;
@@ -6,6 +6,8 @@ use std::sync::Arc;
 use dashu_int::UBig;
 use dashu_int::ops::{BitTest, NthRoot};
 use dashu_ratio::RBig;
+
+use super::enclose::{self, Enclosure};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -25,8 +27,12 @@ pub enum Undefined {
     Modulus,
     #[error("an integer to a negative power")]
     NegativePower,
-    #[error("a power or logarithm that is not a rational number (arithmetic here is exact)")]
+    #[error("a root or a logarithm of a number that is not positive")]
+    Domain,
+    #[error("a power or logarithm that is not a rational number, where an exact one is needed")]
     Irrational,
+    #[error("an irrational power or logarithm in a tie that 150 bits cannot settle")]
+    TooClose,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +46,6 @@ pub enum Op {
     Modulo,
     Min,
     Max,
-    /// The floor of the logarithm.
     Log,
 }
 
@@ -69,6 +74,8 @@ pub enum Expr {
     Compare(Orders, Arc<[Expr; 2]>),
     Apply(Op, Arc<[Expr; 2]>),
     Real(Arc<RBig>),
+    /// A constant that is made of an irrational power or logarithm.
+    Between(Arc<Enclosure>),
     CompareReals(Orders, Arc<[Expr; 2]>),
     ApplyToReals(Op, Arc<[Expr; 2]>),
     Floor(Arc<Expr>),
@@ -119,24 +126,30 @@ impl Expr {
     fn of_reals(&self, state: &[i32]) -> Result<i64, Undefined> {
         match self {
             Self::CompareReals(orders, pair) => {
-                Ok(orders.admit(pair[0].real(state)?.cmp(&pair[1].real(state)?)))
+                let exact = || Ok(pair[0].real(state)?.cmp(&pair[1].real(state)?));
+                Ok(orders.admit(match exact() {
+                    Err(Undefined::Irrational) => {
+                        enclose::order([pair[0].enclosed(state)?, pair[1].enclosed(state)?])?
+                    }
+                    exact => exact?,
+                }))
             }
-            Self::Floor(operand) => match &**operand {
-                Self::ApplyToReals(Op::Log, pair) => {
-                    Ok(logarithm(pair[0].real(state)?, &pair[1].real(state)?)?.0)
-                }
-                operand => {
-                    (operand.real(state)?.floor().try_into()).map_err(|_| Undefined::Overflow)
-                }
-            },
+            Self::Floor(operand) => {
+                let whole = match operand.real(state) {
+                    Err(Undefined::Irrational) => enclose::floor(operand.enclosed(state)?)?,
+                    exact => exact?.floor(),
+                };
+                whole.try_into().map_err(|_| Undefined::Overflow)
+            }
             _ => unreachable!("types are checked when the model is compiled"),
         }
     }
 
-    /// The value of any number.
+    /// The value of any number that is rational at every step.
     pub(super) fn real(&self, state: &[i32]) -> Result<RBig, Undefined> {
         match self {
             Self::Real(value) => Ok(RBig::clone(value)),
+            Self::Between(_) => Err(Undefined::Irrational),
             Self::If(parts) => parts[2 - parts[0].int(state)? as usize].real(state),
             Self::ApplyToReals(op, pair) => {
                 on_reals(*op, pair[0].real(state)?, pair[1].real(state)?)
@@ -149,7 +162,7 @@ impl Expr {
     pub(super) fn last_variable(&self) -> Option<usize> {
         let last = |parts: &[Self]| parts.iter().filter_map(Self::last_variable).max();
         match self {
-            Self::Int(_) | Self::Real(_) => None,
+            Self::Int(_) | Self::Real(_) | Self::Between(_) => None,
             Self::Variable(at) | Self::Test(at, ..) => Some(*at),
             Self::Not(operand) | Self::Floor(operand) => operand.last_variable(),
             Self::All(parts) | Self::Any(parts) => last(parts),
@@ -204,7 +217,7 @@ fn bounded(value: RBig) -> Result<RBig, Undefined> {
     }
 }
 
-fn on_reals(op: Op, a: RBig, b: RBig) -> Result<RBig, Undefined> {
+pub(super) fn on_reals(op: Op, a: RBig, b: RBig) -> Result<RBig, Undefined> {
     bounded(match op {
         Op::Add => a + b,
         Op::Subtract => a - b,
@@ -266,7 +279,7 @@ fn rational_logarithm(value: RBig, base: RBig) -> Result<RBig, Undefined> {
 fn logarithm(mut value: RBig, base: &RBig) -> Result<(i64, RBig), Undefined> {
     const MAX_LOGARITHM: i64 = 2000;
     if value <= RBig::ZERO || *base <= RBig::ONE {
-        return Err(Undefined::Irrational);
+        return Err(Undefined::Domain);
     }
     let mut whole = 0_i64;
     while whole.abs() < MAX_LOGARITHM {
@@ -276,5 +289,6 @@ fn logarithm(mut value: RBig, base: &RBig) -> Result<(i64, RBig), Undefined> {
             _ => return Ok((whole, value)),
         };
     }
-    Err(Undefined::Overflow)
+    // A base so near 1 is left to an enclosure.
+    Err(Undefined::Irrational)
 }

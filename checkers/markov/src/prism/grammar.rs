@@ -20,6 +20,8 @@ const FUNCTIONS: [&str; 8] = ["min", "max", "floor", "ceil", "round", "pow", "mo
 
 /// The level of `+` and `-`, at which a step bound is read.
 pub const SUM: u8 = 9;
+/// The level of `|`, at which the premise of `=>` is read.
+pub const DISJUNCTION: u8 = 4;
 const NEGATION: u8 = 6;
 const SIGN: u8 = 12;
 
@@ -44,8 +46,12 @@ pub struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     pub fn new(text: &'a str) -> Self {
+        Self::at(&Tokens::new(text, SYMBOLS))
+    }
+
+    pub fn at(tokens: &Tokens<'a>) -> Self {
         Self {
-            tokens: Tokens::new(text, SYMBOLS),
+            tokens: tokens.clone(),
             syntax: Syntax::default(),
             nesting: 0,
         }
@@ -224,7 +230,7 @@ fn infix(symbol: &str) -> Option<(u8, Option<Operator>)> {
         "?" => (1, None),
         "=>" => (2, None),
         "<=>" => (3, None),
-        "|" => (4, Some(Operator::Or)),
+        "|" => (DISJUNCTION, Some(Operator::Or)),
         "&" => (5, Some(Operator::And)),
         "=" => (7, Some(Operator::Equal)),
         "!=" => (7, Some(Operator::Unequal)),

@@ -69,7 +69,7 @@ const OTHER_TYPES: [&str; 12] = [
 /// Each takes about a hundred bytes while the model is read.
 const MAX_TOKENS: usize = 10_000_000;
 
-fn check_length(text: &str) -> Parsed<()> {
+pub fn check_length(text: &str) -> Parsed<()> {
     let mut parser = Parser::new(text);
     for _ in 0..MAX_TOKENS {
         if parser.tokens.token == Token::End {
@@ -108,24 +108,7 @@ pub fn file(text: &str) -> Parsed<File> {
                     return Err(SourceError::new(&span, message));
                 }
             }
-            "const" => {
-                let kinds = [
-                    ("int", Kind::Int),
-                    ("double", Kind::Real),
-                    ("bool", Kind::Bool),
-                ];
-                let kind = kinds.into_iter().find(|(word, _)| parser.take(word));
-                let (name, value) = (parser.name()?, after(parser, "=")?);
-                parser.expect(";")?;
-                file.constants
-                    .push((name, kind.map_or(Kind::Int, |(_, kind)| kind), value));
-            }
-            "formula" => file
-                .formulas
-                .push((parser.name()?, between(parser, "=", ";")?)),
-            "label" => file
-                .labels
-                .push((parser.quoted()?, between(parser, "=", ";")?)),
+            "const" | "formula" | "label" => file.definition(&word, parser)?,
             "global" => file.globals.push(declaration(parser)?),
             "module" => file.modules.push((parser.name()?, module(parser)?)),
             "rewards" => file.rewards.push(rewards(parser)?),
@@ -137,6 +120,28 @@ pub fn file(text: &str) -> Parsed<File> {
         }
     }
     Ok(file)
+}
+
+impl File {
+    /// Reads what follows `const`, `formula` or `label`.
+    pub fn definition(&mut self, word: &str, parser: &mut Parser) -> Parsed<()> {
+        match word {
+            "formula" => (self.formulas).push((parser.name()?, between(parser, "=", ";")?)),
+            "label" => (self.labels).push((parser.quoted()?, between(parser, "=", ";")?)),
+            _ => {
+                let kinds = [
+                    ("int", Kind::Int),
+                    ("double", Kind::Real),
+                    ("bool", Kind::Bool),
+                ];
+                let kind = kinds.into_iter().find(|(word, _)| parser.take(word));
+                let (name, value) = (parser.name()?, after(parser, "=")?);
+                parser.expect(";")?;
+                (self.constants).push((name, kind.map_or(Kind::Int, |(_, kind)| kind), value));
+            }
+        }
+        Ok(())
+    }
 }
 
 /// The expression after `word`, if that comes next.

@@ -67,7 +67,7 @@ pub struct Rewards {
 impl Rewards {
     /// No reward of a choice is further from the truth than this many roundings to nearest.
     pub fn roundings(&self) -> usize {
-        2 + self.of_states.len() + self.of_labels.iter().map(Vec::len).max().unwrap_or(0)
+        3 + self.of_states.len() + self.of_labels.iter().map(Vec::len).max().unwrap_or(0)
     }
 }
 

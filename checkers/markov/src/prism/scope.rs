@@ -15,7 +15,7 @@ use soundwood_envs::{SourceError, Span};
 #[derive(Clone, Debug)]
 pub enum Meaning {
     Variable(usize, Kind),
-    Constant(Kind, Syntax),
+    Constant(Kind, Option<Syntax>),
     /// A formula, or a label, whose name starts with `"`.
     Formula(Syntax),
     /// A label that every model has.
@@ -133,6 +133,14 @@ impl<'a> Scope<'a> {
         }
     }
 
+    /// A number that reads no variable, be it irrational.
+    fn constant(&mut self, syntax: &Syntax) -> Parsed<Expr> {
+        match self.expr(syntax, Kind::Real)? {
+            known @ (Expr::Real(_) | Expr::Between(_)) => Ok(known),
+            _ => Ok(Expr::Real(self.value(syntax, Kind::Real)?.into())),
+        }
+    }
+
     pub fn whole<T: TryFrom<i64>>(&mut self, syntax: &Syntax, kind: Kind) -> Parsed<T> {
         let value = self.value(syntax, kind)?;
         let whole = i64::try_from(value.floor())
@@ -216,12 +224,16 @@ impl<'a> Scope<'a> {
             Meaning::Variable(at, kind) => Typed::leaf(Expr::Variable(*at), *kind),
             Meaning::BuiltIn(truth) => Typed::leaf(truth.clone(), Kind::Bool),
             Meaning::Formula(syntax) => self.lower(syntax)?,
-            Meaning::Constant(kind, syntax) => {
+            Meaning::Constant(_, None) => {
+                let message = format!(
+                    "the constant `{name}` has no value: give it one with `constants = {{ {name} = ... }}` under `[env]`, or `--set env.constants.{name}=...`"
+                );
+                return Err(SourceError::new(span, message));
+            }
+            Meaning::Constant(kind, Some(syntax)) => {
                 let renamed = std::mem::take(&mut self.renamed);
                 let expr = match kind {
-                    Kind::Real => self
-                        .value(syntax, *kind)
-                        .map(|value| Expr::Real(value.into())),
+                    Kind::Real => self.constant(syntax),
                     _ => self.whole(syntax, *kind).map(Expr::Int),
                 };
                 self.renamed = renamed;

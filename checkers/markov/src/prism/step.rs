@@ -17,6 +17,8 @@ const MAX_OUTCOMES: usize = 1 << 24;
 
 /// PRISM's own default for how far a command's probabilities may sum from 1.
 const TOLERANCE: f64 = 1e-5;
+/// Irrational probabilities that sum to 1 may seem to miss it by this much.
+const UNSEEN_GAP: f64 = 1e-23;
 
 #[derive(Debug)]
 pub(super) struct Distribution {
@@ -24,15 +26,24 @@ pub(super) struct Distribution {
     rounded: Vec<f64>,
     /// How far that sum is from 1.
     gap: f64,
+    /// Whether they are rational. If not, each counts as rounded once more.
+    is_exact: bool,
 }
 
 pub(super) fn distribution(probabilities: &[Expr], state: &[i32]) -> Result<Distribution, String> {
-    let exact = probabilities.iter().map(|written| written.real(state));
-    let exact: Vec<RBig> = (exact.collect::<Result<_, _>>()).map_err(|cause| cause.to_string())?;
+    let exact = probabilities.iter().map(|written| written.nearly(state));
+    let (exact, is_exact): (Vec<RBig>, Vec<bool>) =
+        (exact.collect::<Result<_, _>>()).map_err(|cause| cause.to_string())?;
+    let is_exact = is_exact.iter().all(|&is_exact| is_exact);
     let sum = exact.iter().fold(RBig::ZERO, |sum, part| sum + part);
     let gap = match sum.is_one() {
         true => 0.0,
         false => ((&sum - RBig::ONE).to_f64().value().abs()).max(f64::MIN_POSITIVE),
+    };
+    let gap = if is_exact || gap > UNSEEN_GAP {
+        gap
+    } else {
+        0.0
     };
     if gap > TOLERANCE {
         return Err(format!(
@@ -41,7 +52,7 @@ pub(super) fn distribution(probabilities: &[Expr], state: &[i32]) -> Result<Dist
         ));
     }
     let round = |part: RBig| {
-        let part = if gap > 0.0 { part / &sum } else { part };
+        let part = if sum.is_one() { part } else { part / &sum };
         match part.to_f64().value() {
             nearest if !part.is_zero() && nearest < LEAST_PROBABILITY => Err(format!(
                 "the probability {nearest:?} is negative or below {LEAST_PROBABILITY:e}"
@@ -50,7 +61,11 @@ pub(super) fn distribution(probabilities: &[Expr], state: &[i32]) -> Result<Dist
         }
     };
     let rounded = exact.into_iter().map(round).collect::<Result<_, _>>()?;
-    Ok(Distribution { rounded, gap })
+    Ok(Distribution {
+        rounded,
+        gap,
+        is_exact,
+    })
 }
 
 /// Stands in one state at a time.
@@ -180,6 +195,7 @@ impl Stepper {
             let Distribution {
                 rounded: probabilities,
                 gap,
+                is_exact,
             } = match &command.rounded {
                 Some(rounded) => rounded,
                 None => {
@@ -225,7 +241,7 @@ impl Stepper {
                     None => self.probabilities.push(probability),
                 }
             }
-            roundings += 2 * probabilities.len();
+            roundings += (2 + usize::from(!is_exact)) * probabilities.len();
             if module == self.modules.len() {
                 self.modules.push(self.commands.len()..self.commands.len());
             }
@@ -336,8 +352,8 @@ impl Stepper {
             let value = match reward.kind {
                 Kind::Real => reward
                     .value
-                    .real(&self.state)
-                    .map(|exact| (exact.to_f64().value(), exact.is_zero())),
+                    .nearly(&self.state)
+                    .map(|(exact, _)| (exact.to_f64().value(), exact.is_zero())),
                 _ => reward
                     .value
                     .int(&self.state)

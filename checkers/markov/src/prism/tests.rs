@@ -39,6 +39,9 @@ fn expressions_have_prisms_precedence_and_exact_values() {
         "(x > 0 ? 1 : x > -8 ? 2 : 3) = 2",
         "pow(2, 10) = 1024 & pow(0.5, -2) = 4 & 2 * 3 ^ 2 = 18 & 1 - 2 - 3 = -4",
         "log(8, 2) = 3 & floor(log(9, 2)) = 3 & ceil(log(9, 2)) = 4 & func(max, 1, x, 2.5) = 2.5",
+        "pow(2, 0.5) > 1.4142135623730950488016887 & pow(2, 0.5) < 1.4142135623730950488016888",
+        "log(-x, 10) > 0.84509804001425683071 & log(-x, 10) < 0.84509804001425683072",
+        "floor(1000 * pow(-x, -1/3)) = 522 & ceil(log(3, 0.5)) = -1 & (log(3, 2) - 2) ^ 2 < 0.173",
         "x = -7 | 1 / 0 > 0",
         "!(\"init\" & x < 0)",
     ] {
@@ -103,6 +106,8 @@ fn a_fault_in_a_step_is_reported_with_its_line_and_state() {
         ("(x'=x+2)", "x'=3 leaves the range [0..2]"),
         ("0.5 : (x'=0) + 0.4 : true", "sum to 0.9"),
         ("1.5 : (x'=0) + -0.5 : true", "negative"),
+        ("(x'=floor(pow(x+1, 0.5) ^ 2))", "tie"),
+        ("(x'=floor(pow(-x, 0.5)))", "not positive"),
         ("(x'=floor(1/(x-1)))", "division by zero"),
     ] {
         let error = env(&format!(
@@ -128,10 +133,9 @@ fn unsupported_properties_are_refused_by_name() {
         ("P=? [G F x=1]", "LTL"),
         ("P=? [F P>0.5 [X x=1]]", "nested"),
         ("P=? [x=0 W x=1]", "weak until"),
-        ("R=? [I=3]", "instantaneous"),
-        ("R=? [C]", "total reward"),
-        ("P=? [F>=3 x=1]", "lower"),
-        ("filter(max, P=? [F x=1])", "filter"),
+        ("P=? [F^{rew<=3} x=1]", "reward bound"),
+        ("P=? [F x=1] / 2", "an expression over"),
+        ("filter(avg, P=? [F x=1])", "filter"),
     ] {
         let error = program.query(&Text::alone(pctl)).unwrap_err().message;
         assert!(

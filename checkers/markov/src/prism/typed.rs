@@ -31,7 +31,7 @@ impl Typed {
     }
 
     pub fn is_constant(&self) -> bool {
-        matches!(self.expr, Expr::Int(_) | Expr::Real(_))
+        matches!(self.expr, Expr::Int(_) | Expr::Real(_) | Expr::Between(_))
     }
 }
 
@@ -101,7 +101,10 @@ fn node<const N: usize>(
     let is_constant = operands.iter().all(Typed::is_constant);
     let expr = make(operands.map(|operand| operand.expr));
     let value = is_constant.then(|| match result {
-        Kind::Real => expr.real(&[]).map(|value| Expr::Real(value.into())),
+        Kind::Real => match expr.real(&[]) {
+            Err(Undefined::Irrational) => expr.enclosed(&[]).map(|ends| Expr::Between(ends.into())),
+            exact => exact.map(|value| Expr::Real(value.into())),
+        },
         _ => expr.int(&[]).map(Expr::Int),
     });
     let too_large = || Err(format!("this has {}", Undefined::Overflow));
@@ -235,17 +238,10 @@ pub fn call(name: &str, operands: Vec<Typed>) -> Built {
         "round" => {
             exactly(name, operands).and_then(|[a]| floor(arithmetic(Op::Add, [a, number("0.5")?])?))
         }
-        // ceil(a) = -floor(-a), and -log(x) = log(1 / x).
+        // ceil(a) = -floor(-a).
         "ceil" => {
             let [a] = exactly(name, operands)?;
-            let opposite = node([a], [Kind::Real], Kind::Real, |[a]| match a {
-                Expr::ApplyToReals(Op::Log, pair) => {
-                    let inverse =
-                        Expr::ApplyToReals(Op::Divide, [Expr::Int(1), pair[0].clone()].into());
-                    Expr::ApplyToReals(Op::Log, [inverse, pair[1].clone()].into())
-                }
-                a => Expr::ApplyToReals(Op::Subtract, [Expr::Int(0), a].into()),
-            })?;
+            let opposite = arithmetic(Op::Subtract, [int(0), a])?;
             arithmetic(Op::Subtract, [int(0), floor(opposite)?])
         }
         _ => Err(format!("unknown function `{name}`")),

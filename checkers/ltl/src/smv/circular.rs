@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 use soundwood_envs::Span;
 
-use super::term::{Id, Term, Terms};
+use crate::term::{Id, Term, Terms};
 
 /// By `init`, `next` or nothing, and by variable: an assignment's place, and the terms that give its value.
 pub type Assigned<'a> = IndexMap<(&'a str, usize), (Span, Vec<Id>)>;

@@ -1,13 +1,15 @@
+mod modules;
+
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 use soundwood_envs::Text;
 use soundwood_trees::Tree;
 
-use super::{Claim, Machine, Proof, Table, Verdict};
+use super::{Checker, Claim, Machine, Proof, Specification, Table, Verdict};
 use soundwood_verdict::{Budget, Halt, Meter};
 
 fn decide(machine: &Machine, claim: &Claim) -> Result<Verdict, String> {
-    let verdict = machine.check(claim, &mut Meter::start(&Budget::default()));
+    let verdict = Checker::new(machine).check(claim, &mut Meter::start(&Budget::default()));
     verdict.map_err(|halt| match halt {
         Halt::Fault(cause) => cause,
         Halt::Limit(reason) => panic!("{reason:?}"),
@@ -33,7 +35,10 @@ fn holds(answer: Result<Verdict, String>) -> bool {
 fn verdicts(body: &str) -> Result<Vec<bool>, String> {
     let (machine, claims) =
         Machine::from_smv(&format!("MODULE main\n{body}")).map_err(|error| error.message)?;
-    let check = |(_, claim): &(_, _)| Ok(holds(Ok(decide(&machine, claim)?)));
+    let check = |Specification { claim, .. }: &_| {
+        let claim = claim.as_ref().map_err(|lack| lack.feature.clone())?;
+        Ok(holds(Ok(decide(&machine, claim)?)))
+    };
     claims.iter().map(check).collect()
 }
 
@@ -168,7 +173,7 @@ fn verdicts_agree_with_listing_every_short_lasso() {
                     assert!(!holds(check(&mut machine, &ltl, &fewer)), "seed {seed}");
                 }
             }
-            Ok(Verdict::Refuted(trace)) => {
+            Ok(Verdict::Refuted(Some(trace))) => {
                 counts[1] += 1;
                 let (states, start) = (trace.states.concat(), trace.loops_to.unwrap());
                 assert!(
@@ -216,15 +221,39 @@ fn assignments_sets_and_arithmetic_mean_what_smv_says() {
 #[test]
 fn what_is_unsupported_or_senseless_is_refused_by_name() {
     let nested = format!("LTLSPEC {}a", "!".repeat(1000));
+    let level = |at| format!("VAR l : m{at}; r : m{at}; MODULE m{at} ");
+    let doubling: String = (0..60).map(level).collect();
     for (body, cause) in [
-        ("IVAR i : boolean;", "`IVAR` is not supported"),
-        ("SPEC AG a", "`SPEC` is not supported"),
-        ("VAR m : other(a);", "`other` is not supported"),
-        ("VAR w : array 0..1 of boolean;", "`array` is not supported"),
-        ("MODULE other", "second `MODULE`"),
+        ("VAR m : process other(a);", "`process` is not supported"),
+        ("VAR w : unsigned word[4];", "`word` is not supported"),
+        ("COMPASSION (a, a)", "`COMPASSION` is not supported"),
+        ("PSLSPEC always {a; a}", "PSL"),
+        ("SPEC EBF 0..2 a", "bounded operator"),
+        ("IVAR i : boolean; SPEC AG i", "an input"),
+        ("IVAR i : boolean; INIT i", "an input"),
+        ("FROZENVAR f : boolean; ASSIGN next(f) := a;", "frozen"),
+        ("VAR m : other(a);", "unknown module `other`"),
+        (
+            "VAR m : cell; MODULE cell VAR c : cell;",
+            "instantiates itself",
+        ),
+        ("ISA b MODULE b ISA c MODULE c ISA b", "instantiates itself"),
+        (
+            "VAR m : cell(m.p); SPEC m.p MODULE cell(p)",
+            "in terms of itself",
+        ),
+        (
+            "VAR m : cell; MODULE cell DEFINE d := a;",
+            "unknown name `m.a`",
+        ),
+        (
+            "VAR w : array 0..2 of boolean; INVARSPEC w[n]",
+            "outside its array",
+        ),
+        (&doubling, "limit of 16384 instances"),
         ("LTLSPEC G (a -> Y a)", "past operator `Y`"),
         ("LTLSPEC a S a", "past operator `S`"),
-        ("LTLSPEC G toint(a) = 1", "`toint`"),
+        ("LTLSPEC G word1(a) = 1", "`word1`"),
         ("DEFINE p := q; q := p;", "in terms of itself"),
         ("ASSIGN init(a) := TRUE; a := FALSE;", "assigned twice"),
         ("INVARSPEC a = 1", "truth value"),
