@@ -200,6 +200,7 @@ fn gains(program: &Program, values: &[Interval], kept: &[bool], time: Time) -> V
                 ..
             }
         );
+        let is_power = matches!(instruction, Instruction::Product(..));
         let inherited = instruction
             .clone()
             .operands()
@@ -231,7 +232,10 @@ fn gains(program: &Program, values: &[Interval], kept: &[bool], time: Time) -> V
         let row = (0..kept.len())
             .map(gain)
             .map(|gain| if gain.is_nan() { f64::INFINITY } else { gain });
-        gains.push(row.collect());
+        let row: Vec<f64> = row.collect();
+        // So may a power of a dropped variable, even under a bounded function.
+        overflows[slot] |= time == Time::Stepped && is_power && row.contains(&f64::INFINITY);
+        gains.push(row);
     }
     gains
 }

@@ -12,6 +12,8 @@ use crate::step::{State, Step, Stepper, Workspace};
 /// A condition that needs more cases than this is not shown.
 const MAX_CASES: usize = 32;
 
+/// A box's integration step is cut into no more spans than this, so that looking at one comes to an end.
+const MAX_SPANS: u32 = 10_000;
 /// Halving a step further gains nothing in doubles.
 pub const MAX_HALVINGS: u32 = 40;
 
@@ -219,7 +221,7 @@ impl Workspace<'_> {
             trim: 0.0,
             arrival: 0.0,
             goal_depth: 0,
-            spans,
+            spans: spans.min(MAX_SPANS),
         };
         self.flow.done = 0.0;
         while self.flow.done < 1.0 {

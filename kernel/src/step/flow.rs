@@ -280,7 +280,7 @@ impl Trial<'_> {
         step.accelerations = of_order(2).iter().map(|c| c.scaled(2.0).bounds()).collect();
         let power = times.power(last).hi;
         let share = |i: usize| match up(step.remainder[i].magnitude() * power) / room[i] {
-            share if share >= 0.0 => share,
+            share if share >= 0.0 && room[i] > 0.0 => share,
             _ => f64::INFINITY,
         };
         let used = (0..variables).map(share).fold(0.0, f64::max);

@@ -314,7 +314,7 @@ impl<const N: usize> Explorer<N> {
             require(count <= MAX_SPAN, Failure::Coarse)?;
             // With no horizon, all that land from one task may wait together.
             let period = match marks.is_some() && cells.problem.is_forever() {
-                true => cells.settled.max(context.task.period + 1),
+                true => cells.settled,
                 false => piece.period,
             };
             footprint.mark(

@@ -125,8 +125,17 @@ impl<'a> Cells<'a> {
 
     /// Marks more cells, as if runs had landed on them in `period`.
     pub fn enlarge(&mut self, period: u64, cells: impl IntoIterator<Item = (u64, u64)>) {
-        // With no horizon, it no longer matters when a cell was reached.
+        // No run goes on from the last instant.
+        if period >= self.problem.end() {
+            return;
+        }
+        // With no horizon, it no longer matters when a cell was reached. Its marks count at once, so it must not be
+        // dated so late that its runs seem to end.
         let is_timeless = period >= self.settled && self.problem.is_forever();
+        let period = match is_timeless {
+            true => self.settled.max(self.period.saturating_add(1)),
+            false => period,
+        };
         let later = self.later.entry(period).or_default();
         for (key, bits) in cells {
             let new = if is_timeless {
@@ -138,15 +147,16 @@ impl<'a> Cells<'a> {
         }
     }
 
-    /// Up to `count` tasks, each of one block or up to `boxes` small boxes of starts. Later periods wait until every task
-    /// has come back.
+    /// Up to `count` tasks, each of one block or up to `boxes` small boxes of starts. Later periods wait until every start
+    /// has been handed out, and every task has come back.
     pub fn take(&mut self, count: usize, boxes: usize) -> Vec<Task> {
         let mut roots = Vec::new();
         while roots.len() < count && self.next_start.0 < self.problem.starts.len() {
             let starts = std::iter::from_fn(|| self.next_small_box()).take(boxes.max(1));
             roots.push((starts.collect(), (0, 0)));
         }
-        while self.out + roots.len() + self.blocks.len() == 0
+        while self.next_start.0 == self.problem.starts.len()
+            && self.out + roots.len() + self.blocks.len() == 0
             && let Some((period, cells)) = self.later.pop_first()
         {
             self.period = period;

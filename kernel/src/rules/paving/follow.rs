@@ -14,6 +14,9 @@ use crate::rules::Sketch;
 use crate::step::{Linearisation, MAX_MAGNITUDE, State, Workspace};
 use crate::{Failure, Tag, require};
 
+/// A box lands after this many periods, whatever its leap, so that following one comes to an end.
+const MAX_LEAP: u64 = 1 << 14;
+
 /// Makes the choices while a box is followed. Nothing that it does is trusted.
 pub trait Guide: Sketch {
     /// A linearisation that serves this box of states; with none, the box is followed in Taylor models.
@@ -288,7 +291,7 @@ impl<G: Guide> Follower<'_, '_, G> {
     ) -> Result<u64, Failure> {
         let (paving, problem, first) = (self.paving, self.paving.problem, self.task.period);
         let (axes, size) = (&paving.cutter.axes, problem.carried);
-        let last = first.saturating_add(leap.periods);
+        let last = first.saturating_add(leap.periods.min(MAX_LEAP));
         let last = if self.is_shared() {
             last
         } else {

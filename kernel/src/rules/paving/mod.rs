@@ -135,7 +135,11 @@ impl<'a> Paving<'a> {
     /// Makes a shared box hold more states.
     pub fn enlarge(&mut self, key: Key, ends: &[Ends]) -> Result<(), Failure> {
         let is_box = ends.len() == self.problem.carried && ends.iter().all(|[lo, hi]| lo <= hi);
-        require(is_box && self.cutter.is_leaf(key.leaf), Failure::Misapplied)?;
+        let shares = self.settled < u64::MAX && self.settled <= self.problem.end();
+        require(
+            shares && is_box && self.cutter.is_leaf(key.leaf),
+            Failure::Misapplied,
+        )?;
         let before = self.shared.len();
         self.shared.join(key, ends, None);
         self.boxes += (self.shared.len() - before) as u64;
