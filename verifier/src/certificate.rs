@@ -24,6 +24,8 @@ pub const CERTIFICATE_VERSION: u32 = 1;
 
 /// No larger certificate is written or read.
 pub const MAX_CERTIFICATE_BYTES: usize = 64 << 20;
+/// A property has up to two claims, and each may be made again for the simulator's periods.
+const MAX_PROBLEMS: usize = 4;
 
 #[derive(Serialize, Deserialize)]
 pub struct Certificate {
@@ -80,6 +82,14 @@ impl Certificate {
             .filter(|bytes| bytes.len() <= MAX_CERTIFICATE_BYTES)
     }
 
+    /// A byte can stand for a whole derivation, so their number is looked at first. Either kind of evidence begins with
+    /// a number that is at most that of the problems.
+    fn decode(body: &[u8]) -> Option<Self> {
+        let (_may_drop, _kind, problems): (bool, u32, usize) = postcard::from_bytes(body).ok()?;
+        (problems <= MAX_PROBLEMS).then_some(())?;
+        postcard::from_bytes(body).ok()
+    }
+
     fn from_bytes(bytes: &[u8]) -> Result<Self, Rejection> {
         let rest = bytes
             .strip_prefix(MAGIC)
@@ -91,7 +101,7 @@ impl Certificate {
             CERTIFICATE_VERSION if crc32fast::hash(body) != u32::from_le_bytes(*checksum) => {
                 Err(Rejection::Damaged)
             }
-            CERTIFICATE_VERSION => postcard::from_bytes(body).map_err(|_| Rejection::Damaged),
+            CERTIFICATE_VERSION => Self::decode(body).ok_or(Rejection::Damaged),
             other => Err(Rejection::Version(other)),
         }
     }

@@ -223,6 +223,7 @@ struct Explorer<'a, const N: usize> {
     rule: cells::Explorer<N>,
     guide: Guide<'a, N>,
     tools: Tools<'a>,
+    meter: Meter,
 }
 
 struct Guide<'a, const N: usize> {
@@ -253,6 +254,7 @@ impl<'a, const N: usize> Explorer<'a, N> {
             tools: INTEGRATION
                 .tools(problem, Terms::NONE, scales, meter)
                 .expect("the variables fit"),
+            meter: meter.clone(),
         })
     }
 }
@@ -277,7 +279,9 @@ impl<'a, const N: usize> Explore<'a> for Explorer<'a, N> {
                 .rule
                 .explore(&exploration.proof, task, &mut self.guide, &mut self.tools);
             integration += self.tools.take_effort();
-            if integration > exploration.most_integration {
+            // The work is only counted after the batch, which a grid that is far too fine would make last for hours.
+            let is_late = self.meter.afford(self.rule.effort / 1000).is_err();
+            if is_late || integration > exploration.most_integration {
                 result = Err(Failure::Coarse);
             }
         }
