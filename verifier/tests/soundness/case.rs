@@ -207,8 +207,7 @@ impl Case {
         (system, tree, property)
     }
 
-    /// Every verdict but unknown must come with a certificate that shows the same.
-    pub fn verify(&self, work: u64) -> Outcome {
+    pub fn search(&self, work: u64) -> Outcome {
         let (system, tree, property) = self.build();
         let options = Options {
             budget: Budget::of_work(work),
@@ -216,7 +215,12 @@ impl Case {
             certify: true,
             method: self.method,
         };
-        let outcome = verify(&system, tree.as_ref(), &property, &options);
+        verify(&system, tree.as_ref(), &property, &options)
+    }
+
+    /// Every verdict but unknown must come with a certificate that shows the same.
+    pub fn verify(&self, work: u64) -> Outcome {
+        let outcome = self.search(work);
         if !matches!(outcome.verdict, Verdict::Unknown(_)) {
             let checked = self.check(
                 outcome

@@ -3,6 +3,7 @@
 use soundwood_verifier::{Method, Reason, Verdict};
 
 use crate::case::Case;
+use crate::claims::oblique;
 use crate::expect::{WORK, bounds_hold, not_proved, proved, refuted};
 
 #[test]
@@ -395,4 +396,72 @@ fn a_floor_parts_the_runs_at_each_whole_number() {
     let stairs = Case::flow(1.0, &["floor(y)", "1"], &[[0.0, 0.0], [0.5, 0.5]]).within(3);
     proved(stairs.at_end("4.49 < x < 4.51"));
     refuted(stairs.at_end("x < 4.49"));
+}
+
+#[test]
+fn a_dropped_variable_may_not_overflow_the_simulator() {
+    let start = [[0.0, 0.1], [0.0, 2.0]];
+    // With y at 2, and once x has passed 6, the power is beyond the doubles.
+    for equation in ["y^2000", "sin(y^2000)", "x + 1 + 0.1 * sin(x^400)"] {
+        not_proved(
+            Case::map(&[equation, "y / 2"], &start)
+                .always("y <= 3")
+                .within(20),
+        );
+    }
+    proved(Case::map(&["x + y^20 + sin(x)", "y / 2"], &start).always("y <= 3"));
+}
+
+#[test]
+fn an_oblique_test_sees_float32() {
+    let case = |x: f64, y: f64, threshold: f64| {
+        let case = Case::map(&["x", "y", "u"], &[[x, x], [y, y], [0.0, 0.0]]).within(1);
+        oblique(case, &[1.0, -1.0, 0.0], threshold, [-1.0, 1.0])
+    };
+    // The first difference is 0.5, but reads as 0; the second is 0.2, but reads as 2.
+    for (case, is_low) in [
+        (case(16_777_216.5, 16_777_216.0, 0.25), true),
+        (case(16_777_217.1, 16_777_216.9, 1.0), false),
+    ] {
+        let [right, wrong] = if is_low {
+            ["z < 0", "z > 0"]
+        } else {
+            ["z > 0", "z < 0"]
+        };
+        refuted(case.at_end(wrong));
+        for method in [
+            Method::Pieces,
+            Method::Cells,
+            Method::Paving,
+            Method::SmallGain,
+        ] {
+            not_proved(case.at_end(wrong).by(method));
+        }
+        assert!(!matches!(
+            case.at_end(right).verify(WORK / 20).verdict,
+            Verdict::Refuted(_)
+        ));
+    }
+    proved(case(16_777_226.0, 16_777_216.0, 1.0).at_end("z > 0"));
+}
+
+#[test]
+fn a_disturbance_varies_within_a_period_unless_it_is_held() {
+    // Under a held disturbance y ends at 0. One that changes its sign halfway takes it to 1/4.
+    let case = Case {
+        disturbance: Some([-1.0, 1.0]),
+        ..Case::flow(1.0, &["w", "x - w / 2"], &[[0.0, 0.0]; 2]).within(1)
+    };
+    proved(Case {
+        is_held: true,
+        ..case.at_end("y <= 0.001")
+    });
+    not_proved(case.at_end("y <= 0.249"));
+    proved(case.at_end("y <= 0.5"));
+    // Here the disturbance's gain changes its sign, so that only the spread of the gain shows its effect of 1/4.
+    let gain = Case {
+        equations: vec!["w * (y - 0.5)".into(), "1".into()],
+        ..case
+    };
+    bounds_hold(gain.always("x <= 1"), 0, [-0.2499, 0.2499]);
 }

@@ -1,9 +1,12 @@
 //! The verifier against closed forms, and against runs that it had no part in.
 
 mod case;
+mod claims;
 mod expect;
+mod forged;
 mod generate;
 mod known;
 mod many;
+mod misuse;
 mod random;
 mod reference;
