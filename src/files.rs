@@ -27,6 +27,8 @@ pub(crate) const RESULT: &str = "result.json";
 pub(crate) const PICTURES: &str = "reach";
 /// The same for verdicts that have no digest, in their order.
 pub(crate) const ALL_PICTURES: &str = "reach.json";
+/// A file for each proved or refuted property of a system.
+pub(crate) const CERTIFICATES: &str = "certificates";
 pub(crate) const REPORT: &str = "report.html";
 pub(crate) const FIGURES: &str = "figures";
 pub(crate) const CHECKPOINTS: &str = "checkpoints";
@@ -40,17 +42,19 @@ static WRITING: RwLock<()> = RwLock::new(());
 const MAX_BYTES: u64 = 1 << 30;
 
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>, Error> {
-    let mut bytes = Vec::new();
-    let file = File::open(path).map_err(Error::at(path))?;
+    let bytes = read_at_most(path, MAX_BYTES).map_err(Error::at(path))?;
+    bytes.ok_or_else(|| Error::within(path)(Fault::TooLarge))
+}
+
+/// `None` if the file has more than `limit` bytes.
+pub(crate) fn read_at_most(path: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
+    let (file, mut bytes) = (File::open(path)?, Vec::new());
     // A pipe or a device declares no size.
-    let declared = file.metadata().map_err(Error::at(path))?.len();
-    if declared <= MAX_BYTES {
-        (file.take(MAX_BYTES + 1).read_to_end(&mut bytes)).map_err(Error::at(path))?;
+    let declared = file.metadata()?.len();
+    if declared <= limit {
+        file.take(limit + 1).read_to_end(&mut bytes)?;
     }
-    match declared.max(bytes.len() as u64) > MAX_BYTES {
-        true => Err(Error::within(path)(Fault::TooLarge)),
-        false => Ok(bytes),
-    }
+    Ok((declared.max(bytes.len() as u64) <= limit).then_some(bytes))
 }
 
 pub(crate) fn read_text(path: &Path) -> Result<String, Error> {

@@ -173,8 +173,9 @@ fn decide(experiment: &Experiment, draw: bool, control: &Control) -> Result<Run,
         None => crate::distill(experiment, Out::Nowhere, control)?,
     };
     let (tree, budget) = (run.tree.as_ref(), experiment.settings.verify.full());
-    let verify =
-        |draw, control| stages::prover(experiment, tree, None, budget.clone(), draw, control)(0);
+    let verify = |draw, control| {
+        stages::prover(experiment, tree, None, budget.clone(), draw, None, control)(0)
+    };
     let (verdict, mut picture) = verify(false, control)?;
     control.tell(Event::Verified(&verdict));
     // The table times the proof alone, so the figure takes a second pass, unless that would run into a limit again.

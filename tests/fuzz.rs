@@ -14,6 +14,7 @@ use soundwood_ltl::{Machine, Table};
 use soundwood_markov::prism::{Program, PropertyFile};
 use soundwood_planar::Plane;
 use soundwood_trees::{Language, Tree};
+use soundwood_verifier::{Budget, Method, Options, Verdict, check, verify};
 
 use crate::support::{WALK, WALK_TREE};
 
@@ -353,4 +354,77 @@ fn graph_files() {
         &[SPIRAL, &format!("{SPIRAL}P far 2 2\nR free * * e far n")],
         |text| placed(text, Plane::read(text)) && tried_on("m.graph", text, &property),
     );
+}
+
+/// Each mutant has the right checksum, so that it reaches the kernel. None may prove the neighbouring claim that is false.
+#[test]
+fn certificates() {
+    const HEADER: usize = "soundwood certificate\n".len() + 8;
+    let rng = &mut Pcg64::seed_from_u64(setting("SOUNDWOOD_FUZZ_SEED", 0));
+    let text = WALK
+        .replace("policy =", "# policy =")
+        .replace("1.05", "1.5")
+        + "[[property]]\nalways = 'abs(x) <= 0.99'\nwithin = 20";
+    let experiment = Experiment::read(Source::text("walk", &text)).unwrap();
+    let (model, tree) = (
+        experiment.model.system().unwrap(),
+        Tree::from_json(WALK_TREE).unwrap(),
+    );
+    let options = |method| Options {
+        budget: Budget::of_work(20_000),
+        certify: true,
+        method,
+        draw: false,
+    };
+    let methods = [
+        Method::Pieces,
+        Method::Cells,
+        Method::Paving,
+        Method::Boxes,
+        Method::Exact,
+        Method::SmallGain,
+    ];
+    let certify = |(at, method): (usize, Method)| {
+        verify(
+            &model.system,
+            Some(&tree),
+            &model.properties[at],
+            &options(Some(method)),
+        )
+        .certificate
+    };
+    let samples: Vec<Vec<u8>> = (methods
+        .map(|method| (0, method))
+        .into_iter()
+        .chain([(1, Method::Pieces)]))
+    .filter_map(certify)
+    .collect();
+    assert!(samples.len() >= 4);
+    let mut accepted = 0;
+    for _ in 0..setting("SOUNDWOOD_FUZZ", 1000) {
+        let mut bytes = samples.choose(rng).unwrap().clone();
+        for _ in 0..rng.random_range(1..4) {
+            let at = rng.random_range(HEADER..bytes.len());
+            match rng.random_range(0..4) {
+                0 => bytes[at] = rng.random(),
+                1 => bytes[at] ^= 1 << rng.random_range(0..8),
+                2 => bytes.insert(at, 0xff),
+                _ => bytes[at] = rng.random_range(0..4),
+            }
+        }
+        let checksum = crc32fast::hash(&bytes[HEADER..]).to_le_bytes();
+        bytes[HEADER - 4..HEADER].copy_from_slice(&checksum);
+        for (property, holds) in model.properties.iter().zip([true, false]) {
+            if let Ok(outcome) = check(&model.system, Some(&tree), property, &bytes, &options(None))
+            {
+                assert_eq!(
+                    matches!(outcome.verdict, Verdict::Proved(_)),
+                    holds,
+                    "{bytes:?}"
+                );
+                accepted += 1;
+            }
+        }
+    }
+    assert!(accepted > 0, "the mutants test nothing");
 }

@@ -1,6 +1,7 @@
 //! End-to-end tests, in one binary. Those in `conformance` and `tools` are ignored unless asked for.
 
 mod budgets;
+mod certificates;
 mod checkpoints;
 mod conformance;
 mod experiments;
@@ -12,6 +13,7 @@ mod fuzz;
 mod gymnasium;
 mod hazards;
 mod imports;
+mod largest;
 mod limits;
 mod manual;
 mod pipeline;

@@ -6,23 +6,26 @@ Importing this package registers its environments with Gymnasium, as `soundwood/
 import os
 
 from . import _envs, _native
-from ._commands import distill, evaluate, run, sweep, train, verify
+from ._commands import check, distill, evaluate, largest, run, sweep, train, verify
 from ._envs import Env, VectorEnv
 from ._policies import Teacher, Tree
-from ._results import Result, SweepResult
+from ._results import LargestResult, Result, SweepResult
 
 # OxiDD reserves 1 GiB for the stack of a thread that we give no work, which fails under `ulimit -v`.
 os.environ.setdefault("OXIDD_STACK_SIZE", "2097152")
 
 __all__ = [
     "Env",
+    "LargestResult",
     "Result",
     "SweepResult",
     "Teacher",
     "Tree",
     "VectorEnv",
+    "check",
     "distill",
     "evaluate",
+    "largest",
     "run",
     "sweep",
     "train",

@@ -13,7 +13,7 @@ import gymnasium
 
 from . import _foreign, _native, _teachers
 from ._policies import Policy, Tree
-from ._results import Result, SweepResult
+from ._results import LargestResult, Result, SweepResult
 from ._source import Experiment, Place, assignments, source, to_json
 
 Learnable = Experiment | gymnasium.Env[Any, Any] | _foreign.Maker
@@ -199,6 +199,37 @@ def verify(
     if properties is not None:
         options["set"] = {**(options.get("set") or {}), "env.properties": properties}
     return _carry_out("verify", experiment, options, policy=policy)
+
+
+def _read_without_out(options: Options) -> tuple[Request, dict[str, Any]]:
+    if options.get("out") is not None:
+        raise ValueError("this command writes no file, so it takes no `out`")
+    return _read(options)
+
+
+def check(run: Place | Result, **options: Unpack[Options]) -> Result:
+    """Replays the certificates in a run's folder with the kernel alone, against its files."""
+    if (folder := run.folder if isinstance(run, Result) else run) is None:
+        raise ValueError("only a run that was given an `out` has certificates")
+    request, changes = _read_without_out(options)
+    return Result(_native.check(folder, assignments(changes), request))
+
+
+def largest(
+    experiment: Experiment, policy: Any = None, *, of: str, **options: Unpack[Options]
+) -> LargestResult:
+    """Brackets the factor by which some ranges can grow about their centres.
+
+    `of` is "initial", "noise", "disturbances" or "constants".
+    """
+    if _foreign.maker(experiment):
+        raise ValueError(NO_MODEL)
+    request, changes = _read_without_out(options)
+    found = source(experiment, changes)
+    with ExitStack() as stack:
+        if policy is not None:
+            request.policy = _policy_file(policy, found, stack)
+        return LargestResult(_native.largest(found, of, request))
 
 
 def evaluate(

@@ -80,6 +80,18 @@ class Result(_Json):
         return f"<pre>{html.escape(repr(self))}</pre>{self.tree.export('svg') if self.tree else ''}"
 
 
+class LargestResult(_Json):
+    """What `largest` found. As a mapping it is what the command prints with `--json`."""
+
+    @property
+    def factors(self) -> dict[str, tuple[float | None, float | None]]:
+        """For each property, the largest factor that is proved and the smallest that is refuted."""
+        return {found["name"]: (found["proved"], found["refuted"]) for found in self["properties"]}
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{found['name']}: {found['sentence']}" for found in self["properties"])
+
+
 class SweepResult(_Json):
     """A sweep. As a mapping it is `sweep.json`. `tree` is the smallest that was proved."""
 

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use soundwood_envs::{Decimal, Range};
 
+use crate::results::Ranges;
 use crate::sweep::{Axis, DEPTH, SEED, Shard};
 use crate::{Error, Out, Source};
 
@@ -87,6 +88,20 @@ Settings that people often change; a run's experiment.toml lists them all:
         /// A file of PRISM properties, each of which is checked under its own name
         #[arg(long, value_name = "FILE")]
         properties: Option<String>,
+    },
+    /// Check a saved run's certificates with the kernel alone
+    Check {
+        /// The run's folder
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+    /// Find how far the starts, the noise, the disturbances or the unknown constants can grow
+    Largest {
+        #[command(flatten)]
+        what: Controlled,
+        /// The ranges to scale about their centres
+        #[arg(long, ignore_case = true)]
+        of: Ranges,
     },
     /// Sample episodes: their mean return, and how many fail
     Eval {

@@ -25,6 +25,7 @@ use crate::experiment::{VerifySettings, read_machine};
 use crate::files::{self, Lock, REPORT, quoted};
 use crate::reproduce::Reproduce;
 use crate::results::{PropertyResult, Standing};
+use crate::words::duration;
 use crate::{Control, Error, Experiment, Out, Run, Source, on_threads, report};
 use arguments::{Arguments, Command, Common, Controlled, Resumable, Target};
 use interrupt::Interrupt;
@@ -149,6 +150,26 @@ impl Shell<'_> {
             }
             Command::Verify { what, properties } => {
                 return Ok(self.conclude(&self.verify(what, properties)?));
+            }
+            Command::Check { .. } | Command::Largest { .. } if common.out.is_some() => {
+                return Err(Fault::WritesNothing.into());
+            }
+            Command::Check { folder } => {
+                let checked = crate::check(&folder, common.sets(), control)?.result;
+                terminal.json(&checked);
+                return Ok(status(&checked.properties));
+            }
+            Command::Largest { what, of } => {
+                let result = crate::largest(&self.controlled(what)?, of, control)?;
+                terminal.json(&result);
+                for property in &result.properties {
+                    terminal.say(format!(
+                        "{} ({})",
+                        property.name,
+                        duration(property.bracket.seconds)
+                    ));
+                    terminal.paragraphs(&property.sentence);
+                }
             }
             Command::Eval { what, episodes } => self.evaluate(what, episodes)?,
             Command::Simulate(arguments) => self.simulate(arguments)?,

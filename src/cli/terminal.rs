@@ -181,14 +181,9 @@ impl Terminal {
         }
     }
 
-    pub fn verdict(&self, result: &PropertyResult) {
-        self.say(format!(
-            "{}: {} ({})",
-            result.name,
-            result.word(),
-            duration(result.seconds)
-        ));
-        for paragraph in result.sentence.lines() {
+    /// Each line of `text`, indented and broken to the width.
+    pub fn paragraphs(&self, text: &str) {
+        for paragraph in text.lines() {
             let mut line = String::new();
             for word in paragraph.split(' ') {
                 if line.len() + word.len() > WIDTH {
@@ -199,6 +194,16 @@ impl Terminal {
             }
             self.say(format!("   {line}"));
         }
+    }
+
+    pub fn verdict(&self, result: &PropertyResult) {
+        self.say(format!(
+            "{}: {} ({})",
+            result.name,
+            result.word(),
+            duration(result.seconds)
+        ));
+        self.paragraphs(&result.sentence);
         let counterexample = result.counterexample.as_ref();
         if let Some((mut rows, note)) = counterexample.and_then(|run| run.shown(PRINTED_ROWS)) {
             rows.iter_mut()

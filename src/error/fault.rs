@@ -10,6 +10,7 @@ use soundwood_envs::{EnvError, SourceError, plain_words, unknown_name};
 use soundwood_trees::{Match, TreeError};
 
 use crate::files::quoted;
+use crate::results::Ranges;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -27,6 +28,16 @@ pub enum Fault {
     Json(#[from] serde_json::Error),
     #[error(transparent)]
     Unknown(#[from] Unknown),
+
+    // What `largest` is asked.
+    #[error(
+        "`largest` scales the ranges of a system, and this model is of another kind; `sweep --vary` tries other values of its settings"
+    )]
+    LargestOfNoSystem,
+    #[error("its {0} have no range to scale: give one some width, or choose another `--of`")]
+    NothingToScale(Ranges),
+    #[error("this command writes no file, so it takes no `--out`; `--json` prints its result")]
+    WritesNothing,
 
     // Files and their contents.
     #[error("the file is larger than the limit of 1 GiB")]

@@ -162,6 +162,13 @@ impl Experiment {
                     verify.error("only a PRISM model takes a `subject` other than the tree")
                 );
             }
+            let of_system = settings.verify.method.is_some() || settings.verify.largest.is_some();
+            if let Some(verify) = root
+                .get("verify")
+                .filter(|_| of_system && model.system().is_none())
+            {
+                return Err(verify.error("only a system takes a `method` or `largest`"));
+            }
             let experiment = Self {
                 name: root
                     .read("name", Entry::name)?

@@ -5,10 +5,11 @@ use std::time::Duration;
 use serde::Serialize;
 use soundwood_agents::{DistillSettings, LearnError, TrainSettings};
 use soundwood_envs::SourceError;
-use soundwood_verifier::Budget;
+use soundwood_verifier::{Budget, Method};
 
 use super::Stage;
 use super::value::{Entry, Read, Table};
+use crate::results::Ranges;
 
 /// With `until` but no `verify_every`, training is cut into this many checkpoints.
 const CHECKPOINTS: u64 = 20;
@@ -105,6 +106,10 @@ pub struct VerifySettings {
     pub quick_work: u64,
     /// Left out, it is the tree.
     pub subject: Option<Subject>,
+    /// Only this method may prove a system's properties.
+    pub method: Option<Method>,
+    /// Each verdict on a system also says how far these ranges can grow.
+    pub largest: Option<Ranges>,
 }
 
 impl Default for VerifySettings {
@@ -114,6 +119,8 @@ impl Default for VerifySettings {
             memory_mb: Budget::default().memory as u64 >> 20,
             quick_work: 1_000_000,
             subject: None,
+            method: None,
+            largest: None,
         }
     }
 }
@@ -229,7 +236,14 @@ impl Settings {
                 .map_err(|error| misset(table, &error))?;
         }
         if let Some(table) = root.read("verify", Entry::table)? {
-            table.check_keys(&["timeout", "memory_mb", "quick_work", "subject"])?;
+            table.check_keys(&[
+                "timeout",
+                "memory_mb",
+                "quick_work",
+                "subject",
+                "method",
+                "largest",
+            ])?;
             let verify = &mut self.verify;
             let subjects = [
                 ("tree", Subject::Tree),
@@ -237,6 +251,19 @@ impl Settings {
                 ("model", Subject::Model),
             ];
             verify.subject = table.read("subject", |entry| entry.word("subject", &subjects))?;
+            let methods = [
+                ("pieces", Method::Pieces),
+                ("cells", Method::Cells),
+                ("paving", Method::Paving),
+                ("hulls", Method::Hulls),
+                ("boxes", Method::Boxes),
+                ("exact", Method::Exact),
+                ("small-gain", Method::SmallGain),
+            ];
+            verify.method = table.read("method", |entry| entry.word("method", &methods))?;
+            verify.largest = table.read("largest", |entry| {
+                entry.word("kind of range", &Ranges::NAMED)
+            })?;
             verify.timeout = table.read("timeout", |entry| Ok(entry.positive()?.nearest()))?;
             verify.memory_mb = table
                 .read("memory_mb", positive)?

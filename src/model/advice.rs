@@ -29,6 +29,8 @@ pub(super) enum Case<'a> {
     },
     Planar,
     Unsupported,
+    /// Its certificate shows nothing.
+    Uncertified,
 }
 
 impl Case<'_> {
@@ -81,7 +83,7 @@ impl Case<'_> {
                 (!has_tree, Easier::SmallerRanges),
                 (true, Easier::FewerOperators),
             ],
-            Self::Unsupported => Vec::new(),
+            Self::Unsupported | Self::Uncertified => Vec::new(),
             Self::Planar => vec![(true, Easier::FewerRegions)],
         };
         let apply = steps.into_iter().filter(|(applies, _)| *applies);
@@ -103,6 +105,7 @@ pub(super) fn advice(reason: Reason, case: Case, finding: &Finding, budget: &Bud
         },
         (Reason::WorkLimit, _) => Advice::MoreWork,
         (Reason::Interrupted, _) => Advice::Again,
+        (_, Case::Uncertified) => Advice::ProveAfresh,
         (Reason::TooClose, Case::System { .. }) => Advice::MoreRoom { by: easier },
         (Reason::Undefined, Case::System { .. }) => Advice::GuardOperations,
         (Reason::Unconfirmed, Case::System { .. }) => Advice::ClearerFailure,

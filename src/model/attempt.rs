@@ -63,6 +63,8 @@ impl<'a> Attempt<'a> {
             seconds: self.start.elapsed().as_secs_f64(),
             work: self.meter.work(),
             statistics: None,
+            largest: None,
+            certificate: None,
             sentence,
             advice: advice.into_iter().collect(),
             limits: reason.map(|_| self.budget.into()),

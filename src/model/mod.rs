@@ -2,17 +2,21 @@
 
 mod advice;
 mod attempt;
+mod check;
 mod episodes;
 mod evaluate;
+mod largest;
 mod markov;
 mod planar;
 mod samples;
+mod scaled;
 mod sentence;
 mod system;
 mod temporal;
 mod trajectory;
 mod undefined;
 mod unsupported;
+mod weaker;
 
 use soundwood_agents::Teacher;
 use soundwood_envs::{Policy, Spec, World};
@@ -63,9 +67,16 @@ pub(crate) fn names<'a, T>(
     properties.iter().map(name).collect()
 }
 
+/// What a verdict has beside its result, where the options ask for it.
+#[derive(Debug, Default)]
+pub struct Evidence {
+    pub picture: Picture,
+    pub certificate: Option<Vec<u8>>,
+}
+
 /// Decides the property at an index.
 pub(crate) type Judge<'a> =
-    Box<dyn FnMut(usize, &Options) -> Result<(PropertyResult, Picture), Error> + 'a>;
+    Box<dyn FnMut(usize, &Options) -> Result<(PropertyResult, Evidence), Error> + 'a>;
 
 impl Model {
     pub fn system(&self) -> Option<&SystemModel> {
@@ -128,19 +139,19 @@ impl Model {
                 Box::new(move |index, options| {
                     Ok((
                         model.verify(index, &mut checker, options)?,
-                        Picture::default(),
+                        Evidence::default(),
                     ))
                 })
             }
             Self::Planar(model) => {
-                Box::new(|index, options| Ok((model.verify(index, options), Picture::default())))
+                Box::new(|index, options| Ok((model.verify(index, options), Evidence::default())))
             }
             Self::Markov(model) => {
                 let teacher = teacher.map(|teacher| (teacher as &dyn Policy, "teacher"));
                 let mut checker =
                     model.checker(teacher.or(tree.map(|tree| (tree as &dyn Policy, "tree"))));
                 Box::new(move |index, options| {
-                    Ok((checker.check(index, options)?, Picture::default()))
+                    Ok((checker.check(index, options)?, Evidence::default()))
                 })
             }
         }

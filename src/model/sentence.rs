@@ -4,8 +4,8 @@ use soundwood_envs::{Decimal, Horizon, Input, Property, Range, System, Time};
 use soundwood_verifier::{Clause, Proof, Sampled};
 
 use super::trajectory::TIME_DIGITS;
-use crate::results::FailingRun;
-use crate::words::{counted, listed, outwards, rounded};
+use crate::results::{BlockedBy, FailingRun};
+use crate::words::{counted, listed, outwards, percent, rounded};
 
 /// More boxes of starts than this are counted and not spelt out.
 const LISTED_BOXES: usize = 3;
@@ -124,6 +124,28 @@ pub(super) fn shown(property: &Property, proof: &Proof) -> String {
         );
     }
     shown
+}
+
+/// How far a proof got, and what stopped it.
+pub(super) fn progress(share: f64, period: u64, blocked: Option<&BlockedBy>) -> String {
+    let mut words = format!("It is proved for {} of the starts", percent(share));
+    if period > 0 {
+        words += &format!(", and no run breaks it before period {period}");
+    }
+    if let Some(blocked) = blocked {
+        let what = match &blocked.condition {
+            Some(condition) => format!("could not show `{condition}`"),
+            None => "grew too wide to follow".to_owned(),
+        };
+        words += &format!(
+            ". The enclosure of the runs {what} at period {}",
+            blocked.period
+        );
+        if let Some(variable) = &blocked.variable {
+            words += &format!(", when it had grown most in `{variable}`");
+        }
+    }
+    words + "."
 }
 
 fn clauses(property: &Property) -> Vec<String> {

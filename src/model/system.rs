@@ -5,17 +5,18 @@ use std::time::Instant;
 use soundwood_envs::{Builtin, Horizon, Property, Range, System, World};
 use soundwood_trees::Tree;
 use soundwood_verifier::{
-    self as verifier, Bounds, Budget, Options, Picture, Proof, Reason, Unknown, Verdict,
+    self as verifier, Blocked, Bounds, Budget, Clause, Options, Outcome, Proof, Reason, Unknown,
+    Verdict,
 };
 
 use super::advice::{self, Case};
 use super::attempt::Attempt;
-use super::sentence;
+use super::{Evidence, sentence};
 use crate::Error;
 use crate::error::Fault;
 use crate::results::{
-    Advice, Counterexample, Cover, FailingRun, Finding, PropertyResult, Standing, Statistics,
-    Values,
+    Advice, BlockedBy, Counterexample, Cover, FailingRun, Finding, PropertyResult, Standing,
+    Statistics, Values,
 };
 use crate::words::percent;
 
@@ -62,9 +63,20 @@ impl SystemModel {
         property: &Property,
         policy: Option<&Tree>,
         options: &Options,
-    ) -> (PropertyResult, Picture) {
+    ) -> (PropertyResult, Evidence) {
         let attempt = Attempt::begin(&property.name, property.time, &options.budget);
         let outcome = verifier::verify(&self.system, policy, property, options);
+        self.named(attempt, property, policy, outcome)
+    }
+
+    /// An outcome under the user's names.
+    pub(super) fn named(
+        &self,
+        attempt: Attempt,
+        property: &Property,
+        policy: Option<&Tree>,
+        outcome: Outcome,
+    ) -> (PropertyResult, Evidence) {
         let claim = sentence::claim(&self.system, property);
         let (mut sentence, verdict, finding) = match outcome.verdict {
             Verdict::Proved(proof) => (
@@ -87,18 +99,22 @@ impl SystemModel {
                 reason,
                 proved_share,
                 period,
-                ..
-            }) => (
-                format!(
-                    "It is open whether from {claim}. It is proved for {} of the starts, and no run breaks it before period {period}.",
-                    percent(proved_share)
-                ),
-                Verdict::Unknown(reason),
-                Finding::Progress {
-                    proved_share,
-                    period,
-                },
-            ),
+                blocked_by,
+            }) => {
+                let blocked_by = blocked_by.map(|blocked| self.blocked_by(property, blocked));
+                (
+                    format!(
+                        "It is open whether from {claim}. {}",
+                        sentence::progress(proved_share, period, blocked_by.as_ref())
+                    ),
+                    Verdict::Unknown(reason),
+                    Finding::Progress {
+                        proved_share,
+                        period,
+                        blocked_by,
+                    },
+                )
+            }
         };
         sentence += &sentence::meaning(&self.system, property);
         let case = Case::System {
@@ -109,23 +125,34 @@ impl SystemModel {
             work: outcome.work,
             ..attempt.end(verdict, finding, sentence, case)
         };
-        (result, outcome.picture)
+        let Outcome {
+            picture,
+            certificate,
+            ..
+        } = outcome;
+        (
+            result,
+            Evidence {
+                picture,
+                certificate,
+            },
+        )
     }
 
-    /// Adds to a result that is no proof how often the property fails, and for how many starts it is proved.
+    /// Adds to a result that is no proof how often the property fails, for how many starts it is proved, and what helps.
     /// With `may_repair`, the tree was distilled just now, and not repaired.
     pub(crate) fn measure(
         &self,
         property: &Property,
         policy: Option<&Tree>,
-        budget: &Budget,
+        options: &Options,
         may_repair: bool,
         result: &mut PropertyResult,
     ) {
         if result.verdict == Standing::Proved {
             return;
         }
-        let start = Instant::now();
+        let (start, budget) = (Instant::now(), &options.budget);
         let work = budget.work.map_or(MEASURING_WORK, |work| {
             (work / MEASURING_DIVISOR).min(MEASURING_WORK)
         });
@@ -147,6 +174,15 @@ impl SystemModel {
         if result.reason.is_some() && sampled.failures > 0 {
             let failing = self.failing_starts(property, policy).next();
             result.advice.extend(failing.as_ref().map(advice::replay));
+        }
+        if result.reason.is_some() && options.method.is_some() {
+            result.advice.insert(0, Advice::AnyMethod);
+        }
+        if result.reason.is_some() && budget.work.is_none() {
+            let proved = self.weaker(property, policy, options);
+            if !proved.is_empty() {
+                result.advice.insert(0, Advice::Weaken { proved });
+            }
         }
         result.advice.extend(may_repair.then_some(Advice::Repair));
 
@@ -172,6 +208,20 @@ impl SystemModel {
             }),
             method: proof.method,
             pieces: proof.pieces,
+        }
+    }
+
+    fn blocked_by(&self, property: &Property, blocked: Blocked) -> BlockedBy {
+        let condition = blocked.clause.and_then(|clause| match clause {
+            Clause::Always => property.always.as_ref(),
+            Clause::Eventually => property.eventually.as_ref(),
+            Clause::AtEnd => property.at_end.as_ref(),
+        });
+        BlockedBy {
+            condition: condition.map(|condition| condition.text.clone()),
+            key: blocked.clause,
+            period: blocked.period,
+            variable: blocked.variable.map(|i| self.system.state[i].clone()),
         }
     }
 

@@ -226,7 +226,7 @@ impl Judge<'_> {
         if !is_settled || checkpoint.digest.as_ref() != Some(&digest) {
             checkpoint.digest = Some(digest);
             checkpoint.properties =
-                stages::verify_quickly(experiment, Some(&tree), Some(teacher), &quiet)?;
+                stages::verify_quickly(experiment, Some(&tree), Some(teacher), None, &quiet)?;
             self.save(step, RESULT, files::to_json(&checkpoint))?;
         }
         self.control.tell(Event::Checkpoint(&checkpoint));

@@ -10,8 +10,8 @@ use soundwood_verifier::Picture;
 use crate::error::{Fault, Occupant};
 use crate::experiment::Stage;
 use crate::files::{
-    self, ALL_PICTURES, CHECKPOINTS, EXPERIMENT, FIGURES, Lock, PICTURES, PLAIN_TREE, REPORT,
-    RESULT, TEACHER, TREE,
+    self, ALL_PICTURES, CERTIFICATES, CHECKPOINTS, EXPERIMENT, FIGURES, Lock, PICTURES, PLAIN_TREE,
+    REPORT, RESULT, TEACHER, TREE,
 };
 use crate::results::RunResult;
 use crate::{Error, Experiment, Source, VERSION};
@@ -94,19 +94,25 @@ impl Run {
             folder: Some(folder.to_owned()),
             ..Self::new(&Experiment::read(Source::saved(folder)?)?)
         };
-        let experiment = &mut run.experiment;
+        let experiment = &run.experiment;
         let is_trained = run.result.train.is_some() && folder.join(TEACHER).exists();
         if is_trained && run.teacher.is_none() {
             run.teacher = Some(files::read_teacher(folder, experiment.model.spec())?);
         }
         let is_given = run.tree.is_some() && folder.join(TREE).exists();
         if is_given || (run.result.distill.is_some() && run.tree.is_none()) {
-            let own = experiment.read_tree(folder)?;
-            if *run.tree.get_or_insert_with(|| own.clone()) != own {
-                return Err(Error::within(&folder.join(EXPERIMENT))(Fault::OtherTree));
-            }
+            run.read_own_tree(folder)?;
         }
         Ok(run)
+    }
+
+    /// Takes the tree in `folder`, which must be the experiment's if that names one.
+    pub(super) fn read_own_tree(&mut self, folder: &Path) -> Result<(), Error> {
+        let own = self.experiment.read_tree(folder)?;
+        match *self.tree.get_or_insert_with(|| own.clone()) == own {
+            true => Ok(()),
+            false => Err(Error::within(&folder.join(EXPERIMENT))(Fault::OtherTree)),
+        }
     }
 
     /// The last stage that has left something in the folder.
@@ -171,6 +177,7 @@ impl Run {
                     TREE,
                     PLAIN_TREE,
                     RESULT,
+                    CERTIFICATES,
                     PICTURES,
                     ALL_PICTURES,
                     REPORT,

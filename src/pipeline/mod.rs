@@ -2,6 +2,7 @@
 //!
 //! A stage whose product is already there, be it given or found in the folder, is passed over.
 
+mod certificates;
 pub(crate) mod checkpoints;
 mod folder;
 mod foreign;
@@ -13,14 +14,15 @@ use std::path::Path;
 
 use soundwood_envs::Policy;
 
+pub use certificates::check;
 pub use folder::{Out, Run};
 pub use foreign::{Foreign, Learnt, distill_function};
 
 use crate::error::{Fault, Occupant, Place};
 use crate::experiment::Stage;
 use crate::files::{self, RESULT, TEACHER};
-use crate::results::Currency;
-use crate::{Control, Error, Event, Experiment, report};
+use crate::results::{Currency, LargestResult, NamedBracket, Obstacle, Ranges};
+use crate::{Control, Error, Event, Experiment, FORMAT, VERSION, report};
 
 /// Trains, distils and verifies.
 pub fn run(experiment: &Experiment, out: Out, control: &Control) -> Result<Run, Error> {
@@ -142,6 +144,57 @@ pub fn evaluate(
                 .evaluate(run.policy(), episodes, run.experiment.seed, control)?;
         run.result.eval = Some(result);
         Ok(())
+    })
+}
+
+/// For each property of the experiment's system and tree, how far the ranges `of` one kind can grow.
+pub fn largest(
+    experiment: &Experiment,
+    of: Ranges,
+    control: &Control,
+) -> Result<LargestResult, Error> {
+    check_properties(experiment)?;
+    let model = experiment.model.system().ok_or(Fault::LargestOfNoSystem)?;
+    let tree = experiment.policy.as_ref();
+    if experiment.model.needs_policy() && tree.is_none() {
+        let is_taught = experiment.teacher.is_some();
+        return Err(if is_taught {
+            Fault::TeacherForTree
+        } else {
+            Fault::NoPolicy
+        }
+        .into());
+    }
+    let options = stages::options(experiment, experiment.settings.verify.full(), control);
+    let mut properties = Vec::new();
+    for property in &model.properties {
+        control.begin(&format!("scaling {}", property.name), None);
+        let bracket = model.largest(property, tree, of, &options);
+        control.check()?;
+        let (name, sentence) = (
+            property.name.clone(),
+            format!("{bracket}{}", experiment.matches_in_words()),
+        );
+        properties.push(NamedBracket {
+            name,
+            bracket,
+            sentence,
+        });
+    }
+    if properties
+        .iter()
+        .all(|p| p.bracket.stopped_by == Some(Obstacle::NoRanges))
+    {
+        return Err(Error::placed(
+            Place::File(experiment.source.origin.clone().into()),
+            Fault::NothingToScale(of),
+        ));
+    }
+    Ok(LargestResult {
+        format: FORMAT,
+        version: VERSION,
+        experiment: experiment.name.clone(),
+        properties,
     })
 }
 

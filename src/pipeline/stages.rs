@@ -1,6 +1,7 @@
-//! The stages themselves, which know nothing of folders. Runs, checkpoints and sweeps are made of them.
+//! The stages themselves. Runs, checkpoints and sweeps are made of them.
 
 use std::ops::ControlFlow;
+use std::path::Path;
 use std::time::Instant;
 
 use soundwood_agents::{
@@ -10,6 +11,7 @@ use soundwood_envs::World;
 use soundwood_trees::Tree;
 use soundwood_verifier::{Budget, Options, Picture};
 
+use super::certificates;
 use crate::files::{PLAIN_TREE, TREE};
 use crate::repair::{Practice, repair};
 use crate::results::{DistillResult, PropertyResult, TrainResult};
@@ -160,21 +162,32 @@ pub fn distill_and_repair(
     Ok((tree, result))
 }
 
+pub fn options(experiment: &Experiment, budget: Budget, control: &Control) -> Options {
+    Options {
+        budget: Budget {
+            interrupt: Some(control.interrupt.clone()),
+            ..budget
+        },
+        method: experiment.settings.verify.method,
+        ..Options::default()
+    }
+}
+
 /// Decides the property at an index, of the tree or of the teacher if the settings say so, under `budget`.
-/// The picture is empty unless `draw` is set.
+/// The picture is empty unless `draw` is set. A system's certificates are saved in `folder`.
 pub fn prover<'a>(
     experiment: &'a Experiment,
     tree: Option<&'a Tree>,
     teacher: Option<&'a Teacher>,
-    mut budget: Budget,
+    budget: Budget,
     draw: bool,
+    folder: Option<&'a Path>,
     control: &'a Control,
 ) -> impl FnMut(usize) -> Result<(PropertyResult, Picture), Error> {
-    budget.interrupt = Some(control.interrupt.clone());
     let options = Options {
-        budget,
         draw,
-        ..Options::default()
+        certify: folder.is_some(),
+        ..options(experiment, budget, control)
     };
     let digests = experiment.digests(tree, teacher);
     let teacher = teacher.filter(|_| experiment.settings.verify.is_of_teacher());
@@ -188,15 +201,28 @@ pub fn prover<'a>(
     );
     move |index| {
         control.begin(&format!("verifying {}", names[index]), None);
-        let (mut result, picture) = judge(index, &options)?;
+        let (mut result, evidence) = judge(index, &options)?;
         if let Some(model) = experiment.model.system() {
             let property = &model.properties[index];
-            model.measure(property, tree, &options.budget, may_repair, &mut result);
+            model.measure(property, tree, &options, may_repair, &mut result);
+            if let Some(of) = experiment.settings.verify.largest {
+                let bracket = model.largest(property, tree, of, &options);
+                result.sentence += &format!(" {bracket}");
+                result.largest = Some(bracket);
+            }
+            control.check()?;
+            if let Some(folder) = folder {
+                certificates::save(folder, &mut result, evidence.certificate.as_deref())?;
+            }
         }
+        result
+            .limits
+            .iter_mut()
+            .for_each(|limits| limits.method = options.method);
         control.check()?;
         result.sentence += &matches;
         result.conclude(digests.of(&result.name));
-        Ok((result, picture))
+        Ok((result, evidence.picture))
     }
 }
 
@@ -205,10 +231,11 @@ pub fn verify_quickly(
     experiment: &Experiment,
     tree: Option<&Tree>,
     teacher: Option<&Teacher>,
+    folder: Option<&Path>,
     control: &Control,
 ) -> Result<Vec<PropertyResult>, Error> {
     let budget = experiment.settings.verify.quick();
-    let mut prove = prover(experiment, tree, teacher, budget, false, control);
+    let mut prove = prover(experiment, tree, teacher, budget, false, folder, control);
     let all = 0..experiment.model.property_names().len();
     all.map(|index| Ok(prove(index)?.0)).collect()
 }

@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::{Run, checkpoints, pictures, stages};
+use super::{Run, certificates, checkpoints, pictures, stages};
 use crate::error::Fault;
 use crate::files::{self, ALL_PICTURES, PLAIN_TREE, RESULT};
-use crate::results::{Currency, Limits, PropertyResult, RunResult};
+use crate::results::{Currency, Finding, Limits, PropertyResult, RunResult};
 use crate::{Control, Error, Event};
 
 /// A larger `result.json` is not written after every verdict, since that takes quadratic time...
@@ -98,9 +98,32 @@ impl Run {
             experiment.model.property_names(),
             experiment.settings.verify.full(),
         );
-        let (digests, limits) = (experiment.digests(tree, teacher), Limits::from(&budget));
-        let mut prove =
-            stages::prover(experiment, tree, teacher, budget, folder.is_some(), control);
+        let (digests, asked) = (
+            experiment.digests(tree, teacher),
+            &experiment.settings.verify,
+        );
+        let limits = Limits {
+            method: asked.method,
+            ..Limits::from(&budget)
+        };
+        let is_as_asked = |kept: &PropertyResult| {
+            let is_barred = matches!(kept.finding, Finding::Proof { method, .. } if asked.method.is_some_and(|only| only != method));
+            kept.limits.is_none_or(|met| met == limits)
+                && kept.largest.as_ref().map(|bracket| bracket.of) == asked.largest
+                && !is_barred
+                && !folder
+                    .as_ref()
+                    .is_some_and(|folder| certificates::is_lost(folder, kept))
+        };
+        let mut prove = stages::prover(
+            experiment,
+            tree,
+            teacher,
+            budget,
+            folder.is_some(),
+            folder.as_deref(),
+            control,
+        );
 
         let order: HashMap<&str, usize> = names.iter().copied().zip(0..).collect();
         let index = |verdict: &PropertyResult| order.get(verdict.name.as_str()).copied();
@@ -123,7 +146,7 @@ impl Run {
             let place = result.properties.binary_search_by_key(&Some(at), index);
             if let Ok(kept) = place.map(|place| &result.properties[place])
                 && digests.currency(kept) == Currency::Current
-                && kept.limits.is_none_or(|met| met == limits)
+                && is_as_asked(kept)
             {
                 control.tell(Event::Verified(kept));
                 continue;

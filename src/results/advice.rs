@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use soundwood_envs::Time;
 
 use super::Values;
-use crate::words::{either, short};
+use crate::words::{counted, either, listed, short};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
@@ -49,6 +49,59 @@ pub enum Advice {
         time: Time,
     },
     Repair,
+    /// Each of these was proved, when the claim itself was not.
+    Weaken {
+        proved: Vec<Weaker>,
+    },
+    /// `verify.method` left the other methods out.
+    AnyMethod,
+    /// For a certificate that shows nothing.
+    ProveAfresh,
+}
+
+/// The same claim, but for one change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Weaker {
+    /// With no sensor error, and each disturbance at its centre.
+    Undisturbed,
+    /// From the centre of each box of starts.
+    FromCentre,
+    Within {
+        periods: u64,
+    },
+}
+
+fn weakened(proved: &[Weaker]) -> String {
+    let (claims, changes): (Vec<_>, Vec<_>) = (proved.iter())
+        .map(|weaker| match weaker {
+            Weaker::Undisturbed => (
+                "with no sensor error and each disturbance at its centre".to_owned(),
+                "narrower disturbances and sensor errors".to_owned(),
+            ),
+            Weaker::FromCentre => (
+                "from the centre of the starts".to_owned(),
+                "a narrower `initial`".to_owned(),
+            ),
+            Weaker::Within { periods } => (
+                format!("for {}", counted(*periods, "period")),
+                format!("`within = {periods}`"),
+            ),
+        })
+        .unzip();
+    let claims = claims.into_iter().enumerate().map(|(at, claim)| match at {
+        0 => claim,
+        _ => format!("also {claim}"),
+    });
+    let further = match proved {
+        [Weaker::Within { .. }] => "",
+        _ => " `soundwood largest` finds how far ranges may grow.",
+    };
+    format!(
+        "The same claim is proved {}. Try {}.{further}",
+        listed(claims),
+        either(changes)
+    )
 }
 
 /// A change that leaves a proof less to do.
@@ -87,21 +140,33 @@ fn one_of(changes: &[Easier]) -> String {
     either(changes.iter().map(words).map(String::from))
 }
 
+fn or_else(changes: &[Easier]) -> String {
+    match changes {
+        [] => String::new(),
+        _ => format!(", or else {}", one_of(changes)),
+    }
+}
+
 impl fmt::Display for Advice {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let text = match self {
             Self::MoreTime { timeout, or } => &format!(
-                "Time ran out. Try `--timeout {}`, or else {}.",
+                "Time ran out. Try `--timeout {}`{}.",
                 short(*timeout, 3),
-                one_of(or)
+                or_else(or)
             ),
             Self::MoreMemory { memory_mb, or } => &format!(
-                "The memory limit was met. Try `--set verify.memory_mb={memory_mb}`, or else {}.",
-                one_of(or)
+                "The memory limit was met. Try `--set verify.memory_mb={memory_mb}`{}.",
+                or_else(or)
             ),
             Self::MoreWork => {
                 "This was a quick look, and its work ran out. Try `soundwood verify`, which gives the full time, or for \
                 checkpoints and sweeps a larger `verify.quick_work`."
+            }
+            Self::Weaken { proved } => &weakened(proved),
+            Self::AnyMethod => "Only one method was allowed. Try it without `verify.method`.",
+            Self::ProveAfresh => {
+                "Try `soundwood verify` on this folder with a new `--out`, which decides it afresh."
             }
             Self::Restate => "Try stating it without that.",
             Self::Again => "The proof was interrupted. Try it again.",

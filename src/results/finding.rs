@@ -5,7 +5,9 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use soundwood_markov::Size;
-use soundwood_verifier::{Bounds, Method};
+use soundwood_verifier::{Bounds, Clause, Method};
+
+use super::Cause;
 
 /// In JSON these keys stand beside the verdict.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,8 +27,10 @@ pub enum Finding {
     /// How far a system's proof got.
     Progress {
         proved_share: f64,
-        /// The latest period that it reached.
+        /// No run breaks the claim before this period.
         period: u64,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        blocked_by: Option<BlockedBy>,
     },
     Markov(Box<MarkovFinding>),
     Temporal(TemporalFinding),
@@ -37,6 +41,21 @@ pub enum Finding {
         formula: String,
         feature: String,
     },
+    /// Of `check`.
+    Uncertified {
+        cause: Cause,
+    },
+}
+
+/// Where the enclosure of the proof that had most work last failed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BlockedBy {
+    /// The condition that it broke, and that condition's key. There is none if it became undefined or too coarse first.
+    pub condition: Option<String>,
+    pub key: Option<Clause>,
+    pub period: u64,
+    /// The state variable that had grown most.
+    pub variable: Option<String>,
 }
 
 impl Serialize for Finding {

@@ -1,21 +1,26 @@
 //! What a run brings, as plain data. The terminal's text, `result.json` and the report are three views of it.
 
 mod advice;
+mod certificate;
 mod counterexample;
 mod digest;
 mod finding;
+mod largest;
 mod property;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use soundwood_agents::CurvePoint;
 
-pub use advice::{Advice, Easier};
+pub use advice::{Advice, Easier, Weaker};
+pub use certificate::{Cause, Certificate};
 pub use counterexample::{Counterexample, FailingRun, Lasso, LikelyPath, Route, Stop, Waypoint};
 pub use digest::{Currency, Digest};
 pub use finding::{
-    Cover, EdgeRange, Finding, Interval, MarkovFinding, PlanarFinding, TemporalFinding, ValueMap,
+    BlockedBy, Cover, EdgeRange, Finding, Interval, MarkovFinding, PlanarFinding, TemporalFinding,
+    ValueMap,
 };
+pub use largest::{Bracket, LargestResult, NamedBracket, Obstacle, Ranges};
 pub use property::{Limits, PropertyResult, Standing, Statistics};
 
 use crate::experiment::Experiment;

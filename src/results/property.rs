@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 use soundwood_envs::Time;
-use soundwood_verifier::{Budget, Reason, Sampled};
+use soundwood_verifier::{Budget, Method, Reason, Sampled};
 
-use super::{Advice, Counterexample, Digest, FailingRun, Finding, MarkovFinding};
+use super::{
+    Advice, Bracket, Certificate, Counterexample, Digest, FailingRun, Finding, MarkovFinding,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PropertyResult {
@@ -23,6 +25,12 @@ pub struct PropertyResult {
     pub work: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub statistics: Option<Statistics>,
+    /// With `verify.largest`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub largest: Option<Bracket>,
+    /// Of a system's proof or refutation, in a run that has a folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub certificate: Option<Certificate>,
     /// For people: what was shown, and once it is [concluded](Self::conclude), the advice on a line of its own.
     pub sentence: String,
     /// What to try. Every unknown verdict has some.
@@ -41,6 +49,9 @@ pub struct Limits {
     pub timeout: Option<f64>,
     pub memory_mb: usize,
     pub work: Option<u64>,
+    /// The only method that was allowed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub method: Option<Method>,
 }
 
 impl From<&Budget> for Limits {
@@ -49,6 +60,7 @@ impl From<&Budget> for Limits {
             timeout: budget.time.map(|time| time.as_secs_f64()),
             memory_mb: budget.memory >> 20,
             work: budget.work,
+            method: None,
         }
     }
 }

@@ -266,6 +266,19 @@ impl SweepResult {
             }
             let proved = |cell: &Cell| Some(share(cell.properties[find(cell)?].proved_share()?));
             column(&format!("{name}_proved_share"), "proved", &proved);
+            let bracket = |cell: &Cell| cell.properties[find(cell)?].largest.clone();
+            if self.cells.iter().any(|cell| bracket(cell).is_some()) {
+                column(
+                    &format!("{name}_largest_proved"),
+                    "largest proved",
+                    &|cell| Some(bracket(cell)?.proved?.to_string()),
+                );
+                column(
+                    &format!("{name}_smallest_refuted"),
+                    "smallest refuted",
+                    &|cell| Some(bracket(cell)?.refuted?.to_string()),
+                );
+            }
         }
         column("train_seconds", "train s", &|cell| {
             Some(number(cell.train_seconds?, 2))

@@ -125,8 +125,13 @@ impl Sweep {
                     (tree, result.distill) = (Some(distilled), Some(record));
                 }
                 result.digest = Some(experiment.digest(tree.as_ref(), own_teacher));
-                result.properties =
-                    stages::verify_quickly(&experiment, tree.as_ref(), teacher.as_ref(), control)?;
+                result.properties = stages::verify_quickly(
+                    &experiment,
+                    tree.as_ref(),
+                    teacher.as_ref(),
+                    Some(&folder),
+                    control,
+                )?;
                 Ok(())
             })?;
         }

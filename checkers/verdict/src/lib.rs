@@ -58,4 +58,6 @@ pub enum Reason {
     TooManyVariables,
     /// The property, which came in a file of several, has a feature that no method covers.
     Unsupported,
+    /// A certificate was to be checked, and it is missing or shows nothing.
+    Uncertified,
 }
