@@ -1,6 +1,6 @@
 //! `largest` on systems whose largest factor has a closed form, and what an unknown verdict finds to help.
 
-use crate::support::{Lab, WALK, csv_rows};
+use crate::support::{Lab, csv_rows};
 
 /// A system in `x`, the rest of its property, the ranges, and the largest factor.
 fn closed_forms() -> [(&'static str, &'static str, &'static str, f64); 5] {
@@ -28,7 +28,7 @@ fn closed_forms() -> [(&'static str, &'static str, &'static str, f64); 5] {
         ),
         // f (1 - exp(-2)) = 0.2, so the claim as written is false.
         (
-            "flow = { x = '-x + w' }\nperiod = 0.1\ndisturbances = { w = [-1, 1] }\nreset = { x = 0 }",
+            "flow = { x = '-x + w' }\nperiod = 0.1\ndisturbances = { w = [-1, 1] }\nhold_disturbances = true\nreset = { x = 0 }",
             "always = 'x <= 0.2'\nwithin = 20",
             "disturbances",
             0.2 / (1.0 - (-2f64).exp()),
@@ -98,12 +98,10 @@ fn a_sweep_records_the_bracket_of_each_cell() {
 fn an_unknown_names_the_weaker_claims_that_are_proved_before_any_other_advice() {
     let lab = Lab::new();
     // Pieces follow runs to a horizon, so they cannot show anything forever.
+    let system = "[system]\nstate = ['x']\nnext = { x = '0.5 * x' }\nreset = { x = [-1, 1] }\n";
     lab.write(
         "e.toml",
-        WALK.replace(
-            "within = 20",
-            "within = 'forever'\n[verify]\nmethod = 'pieces'\ntimeout = 3",
-        ),
+        format!("{system}[[property]]\nalways = 'x < 2'\n[verify]\nmethod = 'pieces'"),
     );
     let done = lab.run("verify e.toml --json");
     let result: serde_json::Value = serde_json::from_str(&done.out).expect(&done.err);

@@ -164,13 +164,15 @@ impl Done {
     }
 }
 
-/// A result without its times, which is all that may differ between two runs.
+/// A result without its times and the place of its certificates, which is all that may differ between two runs.
 pub fn timeless(value: Value) -> Value {
     match value {
         Value::Array(items) => items.into_iter().map(timeless).collect(),
-        Value::Object(map) => (map.into_iter().filter(|(key, _)| !key.ends_with("seconds")))
-            .map(|(key, value)| (key, timeless(value)))
-            .collect(),
+        Value::Object(map) => (map
+            .into_iter()
+            .filter(|(key, _)| !key.ends_with("seconds") && key != "certificate"))
+        .map(|(key, value)| (key, timeless(value)))
+        .collect(),
         value => value,
     }
 }

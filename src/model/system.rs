@@ -176,6 +176,10 @@ impl SystemModel {
             result.advice.extend(failing.as_ref().map(advice::replay));
         }
         if result.reason.is_some() && options.method.is_some() {
+            // Any other reason only tells of that one method's reach.
+            (result.advice).retain(|advice| {
+                !matches!(advice, Advice::FewerVariables | Advice::Simplify { .. })
+            });
             result.advice.insert(0, Advice::AnyMethod);
         }
         if result.reason.is_some() && budget.work.is_none() {
