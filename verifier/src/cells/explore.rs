@@ -140,7 +140,7 @@ impl<'a> Exploration<'a> {
         let explore = |explorer: &mut Box<dyn Explore<'a> + 'a>, mut task| {
             meter
                 .check()
-                .map(|()| (explorer.explore(self, &mut task), task))
+                .map(|()| (explorer.explore(self, &mut task, meter), task))
         };
         let (mut result, mut effort) = (Ok(None), 0);
         for report in self.explorers.map(tasks, meter, explorer, explore) {
@@ -216,6 +216,7 @@ trait Explore<'a>: Send {
         &mut self,
         exploration: &Exploration<'a>,
         task: &mut Task,
+        meter: &Meter,
     ) -> (Result<(), Failure>, u64, Canvas);
 }
 
@@ -223,7 +224,6 @@ struct Explorer<'a, const N: usize> {
     rule: cells::Explorer<N>,
     guide: Guide<'a, N>,
     tools: Tools<'a>,
-    meter: Meter,
 }
 
 struct Guide<'a, const N: usize> {
@@ -254,7 +254,6 @@ impl<'a, const N: usize> Explorer<'a, N> {
             tools: INTEGRATION
                 .tools(problem, Terms::NONE, scales, meter)
                 .expect("the variables fit"),
-            meter: meter.clone(),
         })
     }
 }
@@ -264,6 +263,7 @@ impl<'a, const N: usize> Explore<'a> for Explorer<'a, N> {
         &mut self,
         exploration: &Exploration<'a>,
         task: &mut Task,
+        meter: &Meter,
     ) -> (Result<(), Failure>, u64, Canvas) {
         let (period, Setup { settled, leap, .. }) =
             (exploration.proof.period(), &exploration.setup);
@@ -280,7 +280,7 @@ impl<'a, const N: usize> Explore<'a> for Explorer<'a, N> {
                 .explore(&exploration.proof, task, &mut self.guide, &mut self.tools);
             integration += self.tools.take_effort();
             // The work is only counted after the batch, which a grid that is far too fine would make last for hours.
-            let is_late = self.meter.afford(self.rule.effort / 1000).is_err();
+            let is_late = meter.afford(self.rule.effort / 1000).is_err();
             if is_late || integration > exploration.most_integration {
                 result = Err(Failure::Coarse);
             }

@@ -1,5 +1,6 @@
 //! Handing a run that failed in simulation to the kernel, with more bits where doubles lose it.
 
+use soundwood_envs::Action;
 use soundwood_kernel::arithmetic::Terms;
 use soundwood_kernel::rules::counterexample::{self, Counterexample, Miss, Run};
 use soundwood_kernel::{Failure, Problem};
@@ -77,6 +78,8 @@ pub fn replay<'a>(
     meter: &mut Meter,
 ) -> Result<Counterexample, Stop> {
     are_scales(problem, scales)?;
+    // The run's actions are kept, in a list that may have twice the room that it needs.
+    meter.hold((run.latest.min(problem.end()) as usize).saturating_mul(2 * size_of::<Action>()))?;
     let failure = |miss| {
         if miss == Miss::Foreign {
             Failure::Misapplied

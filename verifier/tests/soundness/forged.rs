@@ -5,8 +5,9 @@
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg as Random;
 use rayon::prelude::*;
-use soundwood_verifier::Rejection;
+use soundwood_verifier::{Reason, Rejection};
 
+use crate::case::Case;
 use crate::claims::{Claim, WORK, claims};
 use crate::generate::pick;
 
@@ -121,4 +122,17 @@ fn a_certificate_with_more_derivations_than_any_property_needs_is_not_read() {
         claim.holds.check(&with(100), WORK).err(),
         Some(Rejection::Damaged)
     );
+}
+
+#[test]
+fn a_run_whose_actions_would_fill_the_memory_is_not_followed() {
+    let case = Case::map(&["0.5 * x + u"], &[[0.0, 0.0]]).switch(0.0, 0.2, -0.2);
+    let certificate = case.always("x <= 0.1").search(WORK).certificate.unwrap();
+    // Six numbers of a byte each and the start come before the run's last period.
+    let mut body = certificate[HEADER + 4..].to_vec();
+    body.splice(14..15, postcard::to_stdvec(&u64::MAX).unwrap());
+    let checked = case
+        .always("x <= 1")
+        .check(&with_body(&certificate, &body), WORK);
+    assert_eq!(checked.err(), Some(Rejection::Limit(Reason::MemoryLimit)));
 }
