@@ -1,39 +1,45 @@
-"""Breaks the verifier on purpose, in one way at a time, and checks that its tests fail each time.
+"""Breaks the code on purpose, in one way at a time.
 
-A copy of the workspace is built once, with every break behind a switch. With `--dry`, this only
-checks that each break still fits the code.
+A test must catch each break of the kernel. No break of a search may give a false verdict, though it
+may lose proofs. A copy of the workspace is built once, with every break behind a switch. With
+`--dry`, this only checks that each break still fits the code.
 """
 
 import argparse
 import json
 import os
 import re
+import resource
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-CHECKERS = ["markov", "ltl", "planar"]
 
-# For each file of `verifier/src`: what is wrong, the code in which «…» is replaced, and by what.
-BREAKS = {
-    "arithmetic/round.rs": [
+# For each file: what is wrong, the code in which «…» is replaced, and by what.
+Table = dict[str, list[tuple[str, str, str]]]
+# A test program, and the name of one of its tests.
+Test = tuple[str, str]
+
+# With the monitor and the other checkers, which are trusted as the kernel is.
+KERNEL: Table = {
+    "kernel/src/arithmetic/round.rs": [
         ("intervals round inward", "«direction * i64::from(step)»", "-direction * i64::from(step)"),
         ("intervals round to nearest", "next_up_if(«error > 0.0», sum)", "false"),
         ("sums have no rounding error", "«f64::from(count as u32 + 2)» * UNIT", "0.0"),
     ],
-    "arithmetic/elementary.rs": [
+    "kernel/src/arithmetic/elementary.rs": [
         ("a sine is taken as exact", "«computed.next_up().next_up()»", "computed"),
     ],
-    "arithmetic/interval.rs": [
+    "kernel/src/arithmetic/interval.rs": [
         (
             "a literal is its nearest double",
-            "None => «Self::beside(value.nearest(), &ratio(value))»",
+            "=> «Self::beside(value.nearest(), &ratio)»",
             "Self::point(value.nearest())",
         ),
     ],
-    "arithmetic/models.rs": [
+    "kernel/src/arithmetic/models.rs": [
         (
             "a function's remainder is dropped",
             "coefficients[degree + 1] * «last_power»",
@@ -41,33 +47,84 @@ BREAKS = {
         ),
         ("a product's high terms are dropped", "up(remainder + «dropped» +", "0.0"),
     ],
-    "arithmetic/generators.rs": [
+    "kernel/src/arithmetic/basis.rs": [
+        (
+            "a straight parameter's products count as kept",
+            "«degree_of(monomial)» == class + 1",
+            "degree_of(monomial) % 8",
+        ),
+    ],
+    "kernel/src/arithmetic/generators.rs": [
         ("old error terms are dropped", "q * «up(extent)»", "0.0"),
     ],
-    "step/flow.rs": [
+    "kernel/src/arithmetic/map.rs": [
+        ("a map's image ignores the box's width", "slope.abs() * «offset.radius»", "0.0"),
+        ("a composition drops the inner error", "let error = «inner.errors[j]» +", "0.0"),
+        ("a composition's slopes are exact", "offset.abs() + «length * reach»", "0.0"),
+        ("the axes' inverse is exact", "up(«2.0 * limit * excess»)", "0.0"),
+        ("nearly dependent axes are taken", "(«excess < 1e-6 * spans[i]»)", "true"),
+    ],
+    "kernel/src/program/mod.rs": [
+        ("a floor is always the highest", "if «reaches» {", "true"),
+    ],
+    "kernel/src/program/on_models.rs": [
+        (
+            "a floor's sides are swapped",
+            "Some(Side::High) => «whole.lo = level»",
+            "whole.hi = whole.lo",
+        ),
+    ],
+    "kernel/src/program/contract.rs": [
+        ("a comparison narrows to its other side", "let side = if «truth» {", "!truth"),
+    ],
+    "kernel/src/step/flow.rs": [
         (
             "the remainder in time is dropped",
             "«self.remainder[variable] * last_power»",
             "Ball::default()",
         ),
-        ("a stride is not validated", "if «used < 0.99» {", "true"),
+        ("a step is not validated", "«used < 0.99»", "true"),
+        ("a step's room may be negative", "«room[i] > 0.0»", "true"),
+        ("a signal may leave the tube", "«far < margin»", "true"),
+        ("a signal leaves no trace", "«self.deviation.at_end[variable]»", "0.0"),
     ],
-    "step/tiles.rs": [
-        ("cells skip the time between instants", "if «rate.lo >= 0.0 || rate.hi <= 0.0» {", "true"),
-        ("a tile is taken as affine", "up(«curve.radius» + rounding(1, size))", "0.0"),
+    "kernel/src/step/signal.rs": [
+        ("a signal's gain is constant", "«gain.radius» * radius", "0.0"),
+        ("the dynamics do not turn a signal", "«turned» * radius", "0.0"),
     ],
-    "step/state.rs": [
+    "kernel/src/step/linearise.rs": [
+        (
+            "a linearisation skips the time between instants",
+            "if «rate.lo >= 0.0 || rate.hi <= 0.0» {",
+            "true",
+        ),
+        ("a linearisation is exact", "up(«curve.radius» + rounding(1, size))", "0.0"),
+        ("a linearisation serves any stage", "(«self.stage», self.action) ==", "stage.tag"),
+        ("a linearisation serves any action", "«self.action») == (stage.tag", "action"),
+        ("a linearisation serves any box", "«domain.contains(*range)»", "true"),
+    ],
+    "kernel/src/step/safe.rs": [
+        (
+            "a safe box serves any stage",
+            ".fold(«self.stage == Some(stage.tag)»,",
+            "self.stage.is_some()",
+        ),
+    ],
+    "kernel/src/step/state.rs": [
         ("an overflow goes unnoticed", "all(|&range| «finite.contains(range)»)", "true"),
     ],
-    "problem/rules.rs": [
+    "kernel/src/problem/policy.rs": [
         (
             "the cast to float32 is forgotten",
             "«rounding_boundary(largest_f32_at_most(threshold))»; let level",
             "(threshold, Side::Low)",
         ),
-        ("sensor noise is forgotten", "match «noise[sensor].hi» {", "0.0"),
+        ("sensor noise is forgotten", "match «noise[sensor]» {", "0.0"),
+        ("an oblique test forgets the noise", "(«term.noise» + READING", "0.0"),
+        ("an oblique test forgets the cast", "«READING_ERROR * size»", "0.0"),
+        ("a counterexample's readings are doubles", "«f64::from(end as f32)»", "end"),
     ],
-    "problem/mod.rs": [
+    "kernel/src/problem/mod.rs": [
         (
             "the simulator's rounding is forgotten",
             "(false, _) => «Arithmetic::Simulated»",
@@ -79,83 +136,285 @@ BREAKS = {
             "Input::Disturbance(i) => «self.system.disturbances[i].1»",
             "Range::point(0.into())",
         ),
+        ("disturbances are always held", "«!system.hold_disturbances»", "false"),
         (
             "only the first box of starts counts",
             ".map(|start| enclosed(«start», 0..carried))",
             "&property.initial[0]",
         ),
+        ("a goal may be undefined", "«truths.goal.is_none_or(Interval::is_defined)»", "true"),
     ],
-    "problem/slice.rs": [
+    "kernel/src/problem/slice.rs": [
         (
             "a variable that blows up is dropped",
-            "«untamed(system, equations, &kept, time, last_index)»",
+            "«untamed(system, equations, &kept, &everywhere, time, last_index)»",
             "Vec::new()",
         ),
+        ("a dropped variable's power cannot overflow", "«is_power» &&", "false"),
     ],
-    "problem/stage.rs": [
+    "kernel/src/problem/stage.rs": [
         ("time stands still", "«self.last_index.max(first)»", "first"),
         ("every action is the first", "«(self.dynamics.len() - 1) as f64»", "0.0"),
     ],
-    "pieces/check.rs": [
+    "kernel/src/statement.rs": [
+        ("a lemma serves any problem", "«lemma.problem == problem.tag»", "true"),
+        ("a claim needs no lemma", "«lemmas.len() == self.0.len()»", "!lemmas.is_empty()"),
         (
-            "pieces skip the time between instants",
-            "«always.truth(tube, self.values) == Some(true)» || {",
+            "kept variables cannot overflow dropped ones",
+            "«problem.drops_safely(&lemma.summary.visited())»",
             "true",
         ),
     ],
-    "pieces/piece.rs": [
+    "kernel/src/rules/watch.rs": [
+        (
+            "pieces skip the time between instants",
+            "«sharpen(always, always.1 == Interval::ONE)»",
+            "Interval::ONE",
+        ),
+    ],
+    "kernel/src/rules/pieces/piece.rs": [
         ("one side of a threshold is lost", "«self.aside.push(others)»;", "drop(others)"),
     ],
-    "pieces/follow/mod.rs": [
-        (
-            "the horizon ends a period early",
-            "let last = «period == self.problem.end()»;",
-            "period + 1 >= self.problem.end()",
-        ),
-        (
-            "`after` binds a period late",
-            "«self.piece.period >= self.problem.property.after»",
-            "self.piece.period > self.problem.property.after",
-        ),
+    "kernel/src/rules/pieces/mod.rs": [
+        ("pieces conclude with some open", "«self.open.load(Ordering::SeqCst) == 0»", "true"),
     ],
-    "cells/explore/mod.rs": [
+    "kernel/src/rules/pieces/period.rs": [
+        ("runs that arrive early take no steps", "= «summary.steps.max(period)»", "summary.steps"),
+    ],
+    "kernel/src/rules/cells/mod.rs": [
+        ("cells conclude with a task out", "«self.out» + self.blocks.len() + self.later", "0"),
+        ("cells take back a task that failed", "«!task.has_failed»", "true"),
+        ("cells take back a task that is not done", "&& «task.is_done()»", "true"),
+        (
+            "cells begin later periods before the starts",
+            "while «self.next_start.0 == self.problem.starts.len()»",
+            "true",
+        ),
+        ("a cell may have any date", "«self.settled.max(self.period.saturating_add(1))»", "period"),
+    ],
+    "kernel/src/rules/cells/explore.rs": [
         ("a piece outside the cells is dropped", "«!footprint.is_within(marks)»", "false"),
+        ("cells take any stage and action", "«linear.about == (stage.tag, Some(action))»", "true"),
+        ("cells take any domain", "«contains(&linear.domain, &before)»", "true"),
     ],
-    "hulls/mod.rs": [
+    "kernel/src/rules/cells/touch.rs": [
+        ("a cell is its centre", "up(«0.5 * length» +", "0.0"),
+    ],
+    "kernel/src/rules/paving/mod.rs": [
+        ("a paving concludes with a task out", "«self.out == 0» &&", "true"),
+        ("a paving takes back a task that failed", "«!task.has_failed»", "true"),
+        ("a paving concludes with boxes that grew", "«!self.shared.has_queue()»;", "true"),
+    ],
+    "kernel/src/rules/paving/family.rs": [
+        ("a box that grew is not followed again", ".1 = «false»;", "true"),
+    ],
+    "kernel/src/rules/paving/follow.rs": [
         (
-            "a box that grew is not followed again",
-            "«!parts::holds(known, &part)»",
-            "known[0].lo > known[0].hi",
+            "a shared box never meets `at_end`",
+            "«problem.monitor.conditions.at_end.is_some()»",
+            "false",
+        ),
+        (
+            "a paving skips the time between instants",
+            "+ «linear.chord_deviations[variable]»",
+            "Interval::ZERO",
         ),
     ],
-    "boxes.rs": [
-        ("the safe set is taken as invariant", "«self.truth(next) == Some(true)»", "true"),
+    "kernel/src/rules/paving/cut.rs": [
+        (
+            "a paving loses one side of a test",
+            "for side in «[Side::Low, Side::High]» { let mut part",
+            "[Side::Low; 2]",
+        ),
     ],
-    "exact/cases.rs": [
+    "kernel/src/rules/paving/switch.rs": [
+        ("every switch is a barrier", "Side::High if «rate.hi <= 0.0» => { barriers", "true"),
+    ],
+    "kernel/src/rules/small_gain.rs": [
+        ("a response may leave its region", "«contains(domain, &reach)»", "true"),
+        ("a tested quantity may leave its range", "«stays(test.quantity)»", "true"),
+        ("a response has no tail", "«system.radii[i]»", "0.0"),
+        ("a response forgets its front's width", "|_| «Ball::new(0.0, 1.0)»", "Ball::default()"),
+        (
+            "a region's dynamics go unchecked",
+            "«region.dynamics.iter().enumerate().all(serves)»",
+            "true",
+        ),
+        ("small gain skips the time between instants", "range + «deviation»", "Interval::ZERO"),
+        ("small gain skips the last instant", "«!problem.is_forever()»", "false"),
+    ],
+    "kernel/src/rules/boxes.rs": [
+        ("the safe set is taken as invariant", "«self.truth(next) == Interval::ONE»", "true"),
+    ],
+    "kernel/src/rules/exact/cases.rs": [
         ("`<` is read as `<=`", "below_zero(«operator == Operator::Less»)", "false"),
     ],
-    "refute/confirm.rs": [
+    "kernel/src/rules/counterexample/mod.rs": [
+        ("any run may be a counterexample", "«!run.is_allowed(problem)»", "false"),
         (
-            "a counterexample is not confirmed",
-            "let (failing, actions) = «result»?;",
-            "result.or(Ok(((Clause::Always, latest, 0.0), Vec::new())))",
+            "a run that may fail is a counterexample",
+            "Some(clause) = «outlook.failure()»",
+            "outlook.may_fail",
         ),
     ],
-    "../../checkers/markov/src/solve.rs": [
+    "envs/src/monitor.rs": [
+        (
+            "the horizon ends a period early",
+            "Moment::Instant(«self.end»)",
+            "self.end.saturating_sub(1)",
+        ),
+        ("`after` binds a period late", "moment; «period >= self.after»", "period > self.after"),
+    ],
+    "checkers/markov/src/solve.rs": [
         ("a probability's guess is trusted", "«above(image, error) <= value»", "true"),
     ],
-    "../../checkers/planar/src/cycle.rs": [
+    "checkers/planar/src/cycle.rs": [
         ("a spiral is not followed", "«self.skip(edge, span, side, steps).is_some()»", "true"),
     ],
-    "../../checkers/ltl/src/search.rs": [
+    "checkers/ltl/src/search.rs": [
         (
-            "only one step from the first states counts",
-            "self.core_within(space, «self.reachable(space)?»)",
-            "space.or(&self.first, &space.after(&self.first, &self.steps)?)?",
+            "only the first states count",
+            "core_within(space, «self.reachable(space)?»)",
+            "self.first.clone()",
         ),
     ],
 }
 
+SEARCHES: Table = {
+    "verifier/src/pace.rs": [
+        ("a step is taken whether valid or not", "let mut suffices = «trial.is_valid()»", "true"),
+        ("a step's room is vast", "«BESIDE_SPACE» * remainders", "1e200"),
+        ("no step is tried", "«trial.is_smooth() && self.series(trial)»", "true"),
+        ("a signal gets no margin", "= «1.25 * far + room»", "0.0"),
+    ],
+    "verifier/src/linear.rs": [
+        (
+            "a cache ignores the action",
+            "hash_one((stage.tag(), «action»))",
+            "action.map(|_| Action(0))",
+        ),
+        ("a linearisation is too narrow", "* spacing, «radius»)", "0.01 * radius"),
+        (
+            "a linearisation is of the first action",
+            "(stage, «action»), spans",
+            "action.map(|_| Action(0))",
+        ),
+        ("a cache ignores the box", "«span.middle.to_bits()».rotate_left", "0u64"),
+        (
+            "a variable has no parameter",
+            "«(0..problem.carried).collect()»; order",
+            "vec![0; problem.carried]",
+        ),
+    ],
+    "verifier/src/settling.rs": [
+        ("periods are shared from the first", "let after = «problem.monitor.after»", "0"),
+        (
+            "equations that change are shared at once",
+            "«problem.stage_from(period).is_sharp()»",
+            "true",
+        ),
+        ("periods are shared despite a goal", "«!problem.monitor.is_steady_from(after)»", "false"),
+    ],
+    "verifier/src/pieces/mod.rs": [
+        (
+            "a piece that parts is skipped",
+            "«stack.push(Box::new(notes.child(other)))»",
+            "drop(other)",
+        ),
+        ("a piece is forgotten after a period", "None => «stack.push(tracked)»", "drop(tracked)"),
+        (
+            "a piece that fails is forgotten",
+            "«stack.extend(retries.into_iter().map(Box::new))»",
+            "drop(retries)",
+        ),
+        ("a batch's open pieces are forgotten", "«self.waiting.extend(left)»", "drop(left)"),
+        ("pieces stop early", "if «!self.waiting.is_empty()» { return", "false"),
+    ],
+    "verifier/src/pieces/follow.rs": [
+        (
+            "a piece is linearised for the first action",
+            "Some(«action»), &period",
+            "soundwood_envs::Action(0)",
+        ),
+        (
+            "a frame is too small",
+            "«frame::best(period.piece(), &plan.scales)»",
+            "Some((Frame::new([[9.0; 8]; 8], [0.0; 8]), vec![0.1; key.0.pow(2)]))",
+        ),
+        ("a piece never moves", "«period.advance()?»", "Progress::Moved"),
+    ],
+    "verifier/src/cells/explore.rs": [
+        ("a task of cells is dropped", "«self.proof.absorb(task)»", "drop(task)"),
+        (
+            "a cell is forgotten",
+            "while result.is_ok() && «!task.is_done()»",
+            "!task.is_done() && self.rule.effort == 0",
+        ),
+        (
+            "a cell's failure is ignored",
+            "result.and_then(|none| «outcome.map(|()| none)»)",
+            "Ok(none)",
+        ),
+        ("cells stop early", "if «tasks.is_empty()»", "true"),
+        ("cells take the first action's dynamics", "Some(«action»), hull", "Action(0)"),
+        ("cells land at once", "«period >= self.landing»", "true"),
+        (
+            "replayed cells are dated at the end of time",
+            "enlarge(«self.setup.settled»,",
+            "u64::MAX - 1",
+        ),
+    ],
+    "verifier/src/paving/run.rs": [
+        (
+            "a task of boxes is dropped",
+            "«self.proof.absorb(task, self.setup.widening)»",
+            "drop(task)",
+        ),
+        ("a box is forgotten", "&& «!task.is_done()»", "!task.is_done() && count == 0"),
+        ("a box's failure is ignored", "«result.map(|_| any)»", "Ok(any)"),
+        (
+            "a paving is shared a period early",
+            "&setup.widths, «setup.settled»)",
+            "setup.settled.saturating_sub(1)",
+        ),
+        ("a replayed paving stops early", "while «growth.batch(meter)?»", "false"),
+    ],
+    "verifier/src/small_gain/region.rs": [
+        (
+            "a region has the first period's stage",
+            "«problem.stage_from(period)»",
+            "problem.stage(soundwood_kernel::arithmetic::Interval::ZERO)",
+        ),
+        (
+            "a region's dynamics are in the wrong order",
+            "|action| «action.index()»",
+            "problem.actions() - 1 - action.index()",
+        ),
+        ("a region is too small", "Ball::new(middle, «radius»)", "0.3 * radius"),
+    ],
+    "verifier/src/small_gain/law.rs": [
+        ("a comparison system has no matrix", "«range.middle()»).collect(), gains", "0.0"),
+        ("a relay's gain has the wrong sign", "= «-gain»", "gain"),
+        ("a tested quantity's range is halved", "[range.lo, «range.hi»]", "range.middle()"),
+        ("a comparison system is not gone through", "= «1 << doublings»", "0"),
+    ],
+    "verifier/src/boxes.rs": [
+        ("a box that fails is passed over", "«self.halve()»)", "Some(())"),
+    ],
+    "verifier/src/refute/mod.rs": [
+        (
+            "a run is confirmed from outside the starts",
+            "«self.bench().run_of(problem, &trial, latest)»",
+            "Run { values: vec![50.0; problem.limits[0].len()], ..Run::calm(problem, 0, latest) }",
+        ),
+    ],
+}
+
+# What the wrong code needs beside a file's own imports.
+IMPORTS = {
+    "verifier/src/pieces/follow.rs": "use soundwood_kernel::rules::pieces::Frame;",
+    "verifier/src/refute/mod.rs": "use soundwood_kernel::rules::counterexample::Run;",
+}
 QUIET = "#![allow(unused_parens)]\n"
 SWITCH = """
 fn broken(number: usize) -> bool {
@@ -164,6 +423,13 @@ fn broken(number: usize) -> bool {
     *CHOSEN == Some(number)
 }
 """
+# This test passes when a search finds nothing, and says "false verdict" when it meets one.
+JUDGE = "claims::no_verdict_is_false"
+# These are slow, and catch nothing that the others do not look for.
+SKIPPED = "forged::|number_of_threads"
+SETTINGS = {"SOUNDWOOD_CASES": "200", "RUST_BACKTRACE": "0"}
+# A broken loop may never end. These are seconds of the processor, so a busy machine does no harm.
+MAX_SECONDS = 60
 
 
 def pattern(code: str) -> str:
@@ -171,71 +437,133 @@ def pattern(code: str) -> str:
     return r"\s*".join(map(re.escape, re.findall(r"\w+|\S", code)))
 
 
-def broken_sources() -> tuple[list[str], dict[str, str]]:
-    """The breaks' names, and each file with its breaks switched in."""
-    names: list[str] = []
-    roots = ["lib.rs", *(f"../../checkers/{name}/src/lib.rs" for name in CHECKERS)]
-    sources = {root: QUIET + (ROOT / "verifier/src" / root).read_text() + SWITCH for root in roots}
-    for file, breaks in BREAKS.items():
-        text = (ROOT / "verifier/src" / file).read_text()
-        for name, code, wrong in breaks:
+def crate(file: str) -> str:
+    return file.partition("/src/")[0]
+
+
+def broken_sources() -> tuple[list[tuple[str, str]], dict[str, str]]:
+    """Each break's file and name, and each file with its breaks switched in."""
+    breaks: list[tuple[str, str]] = []
+    sources, misfits = {}, []
+    for file, entries in (KERNEL | SEARCHES).items():
+        root = f"{crate(file)}/src/lib.rs"
+        sources[root] = QUIET + (ROOT / root).read_text() + SWITCH
+        text = (ROOT / file).read_text()
+        for name, code, wrong in entries:
             before, right, after = map(pattern, re.split("[«»]", code))
             found = list(re.finditer(rf"{before}\s*({right})\s*{after}", text))
             if len(found) != 1:
-                raise SystemExit(f"{file} has {len(found)} places for: {name}")
-            choice = f"(if crate::broken({len(names)}) {{ {wrong} }} else {{ {found[0][1]} }})"
+                misfits.append(f"{file} has {len(found)} places for: {name}")
+                continue
+            choice = f"(if crate::broken({len(breaks)}) {{ {wrong} }} else {{ {found[0][1]} }})"
             text = text[: found[0].start(1)] + choice + text[found[0].end(1) :]
-            names.append(name)
-        sources[file] = text
-    return names, sources
+            breaks.append((file, name))
+        sources[file] = text + IMPORTS.get(file, "")
+    if misfits:
+        raise SystemExit("\n".join(misfits))
+    return breaks, sources
 
 
-def build(sources: dict[str, str], copy: Path) -> list[str]:
-    """Builds the verifier's tests in a copy of the workspace, and returns their programs."""
-    shutil.rmtree(copy, ignore_errors=True)
-    shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns("target", ".git", "results"))
-    for file, text in sources.items():
-        (copy / "verifier/src" / file).write_text(text)
-    command = ["cargo", "test", "-p", "soundwood-verifier", "--no-run"]
-    command += [f"--package=soundwood-{name}" for name in CHECKERS]
-    command += ["--message-format=json-render-diagnostics", f"--target-dir={ROOT}/target/mutants"]
-    printed = subprocess.check_output(command, cwd=copy, text=True)
-    return [path for line in printed.splitlines() if (path := json.loads(line).get("executable"))]
+def build(sources: dict[str, str]) -> dict[str, list[str]]:
+    """Builds the tests in a copy of the workspace, and returns each crate's test programs."""
+    target = ROOT / "target/mutants"
+    copy = target / "soundwood"
+    shutil.copytree(
+        ROOT,
+        copy,
+        ignore=shutil.ignore_patterns("target", ".git", "results"),
+        # What has not changed is not built again.
+        copy_function=lambda old, new: update(
+            Path(new), sources.get(str(Path(old).relative_to(ROOT))) or Path(old).read_bytes()
+        ),
+        dirs_exist_ok=True,
+    )
+    crates = {crate(file) for file in sources} - {"envs"}
+    command = ["cargo", "test", "--no-run", "--message-format=json-render-diagnostics"]
+    command += [f"--package=soundwood-{Path(name).name}" for name in crates]
+    printed = subprocess.check_output([*command, f"--target-dir={target}"], cwd=copy, text=True)
+    programs: dict[str, list[str]] = {}
+    for message in map(json.loads, printed.splitlines()):
+        if message.get("executable") and message["profile"]["test"]:
+            folder = str(Path(message["manifest_path"]).parent.relative_to(copy))
+            programs.setdefault(folder, []).append(message["executable"])
+    return programs
 
 
-def failures(programs: list[str], number: int | None) -> list[str]:
-    """The tests that fail. The slow random one runs only if no other does."""
-    for choice in ["--skip", "random::"], ["random::"]:
-        for program in programs:
-            environment = os.environ | {"BROKEN": str(number)}
-            command = [program, *choice]
-            done = subprocess.run(
-                command, env=environment, capture_output=True, text=True, check=False
-            )
-            if done.returncode:
-                return re.findall(r"^test (\S+) \.\.\. FAILED", done.stdout, re.MULTILINE)
-    return []
+def update(path: Path, content: str | bytes) -> None:
+    data = content.encode() if isinstance(content, str) else content
+    if not path.exists() or path.read_bytes() != data:
+        path.write_bytes(data)
+
+
+def run(test: Test, number: int | None) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        [test[0], "--exact", test[1], "--nocapture"],
+        env=os.environ | SETTINGS | {"BROKEN": str(number)},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (MAX_SECONDS, MAX_SECONDS)),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=False,
+    )
+
+
+def quickest_first(programs: list[str]) -> list[Test]:
+    """The programs' tests, each of which must pass with nothing broken."""
+    seconds = {}
+    for program in programs:
+        listed = subprocess.check_output([program, "--list"], text=True)
+        for name in re.findall(r"^(\S+): test$", listed, re.MULTILINE):
+            if re.search(SKIPPED, name):
+                continue
+            before = os.times().children_user
+            if run((program, name), None).returncode:
+                raise SystemExit(f"{name} fails with nothing broken")
+            seconds[program, name] = os.times().children_user - before
+    return sorted(seconds, key=lambda test: seconds[test])
+
+
+def judge_kernel(tests: list[Test], number: int) -> tuple[bool, str]:
+    # A test that is killed has caught nothing.
+    name = next((test[1] for test in tests if run(test, number).returncode > 0), None)
+    return name is not None, f"caught by {name}" if name else "NOT CAUGHT"
+
+
+def judge_search(test: Test, number: int | None) -> tuple[bool, str]:
+    done = run(test, number)
+    if "false verdict" in done.stdout:
+        return False, "FALSE VERDICT"
+    proved = re.search(r"\d+ proved", done.stdout)
+    return True, proved[0] if proved else "panics" if done.returncode > 0 else "does not end"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dry", action="store_true")
-    parser.add_argument("--only", default="", help="a pattern for the breaks' names")
+    parser.add_argument("--only", default="", help="a pattern for the breaks' files and names")
     options = parser.parse_args()
-    names, sources = broken_sources()
+    breaks, sources = broken_sources()
     if options.dry:
         return
-    programs = build(sources, ROOT / "target/mutants/soundwood")
-    if failed := failures(programs, None):
-        raise SystemExit(f"these fail with nothing broken: {failed}")
-    missed = 0
-    for number, name in enumerate(names):
-        if re.search(options.only, name):
-            failed = failures(programs, number)
-            missed += not failed
-            caught = f"{len(failed)} fail, such as {failed[0]}" if failed else "NOT CAUGHT"
-            print(f"{name}: {caught}", flush=True)
-    sys.exit(missed > 0)
+    programs = build(sources)
+    programs["kernel"] += programs["verifier"]
+    judge = (next(path for path in programs["verifier"] if "soundness" in Path(path).name), JUDGE)
+    print(f"with no break: {judge_search(judge, None)[1]}", flush=True)
+    tests: dict[str, list[Test]] = {}
+    faults = 0
+    for number, (file, name) in enumerate(breaks):
+        if not re.search(options.only, f"{file}: {name}"):
+            continue
+        if file in SEARCHES:
+            is_fine, outcome = judge_search(judge, number)
+        else:
+            folder = crate(file) if file.startswith("checkers") else "kernel"
+            if folder not in tests:
+                tests[folder] = quickest_first(programs[folder])
+            is_fine, outcome = judge_kernel(tests[folder], number)
+        faults += not is_fine
+        print(f"{file}: {name}: {outcome}", flush=True)
+    sys.exit(faults > 0)
 
 
 if __name__ == "__main__":
