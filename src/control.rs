@@ -4,8 +4,10 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use soundwood_envs::{Action, Env, EnvError, ResetOptions, Spec, Step, World};
+use soundwood_repair::Audited;
 use soundwood_trees::Tree;
 
 use crate::Error;
@@ -24,6 +26,8 @@ pub enum Event<'a> {
     /// The count of the latest piece of work.
     Reached(u64),
     Checkpoint(&'a Checkpoint),
+    /// Repair has a better tree.
+    Improved(&'a Audited),
     Trained(&'a TrainResult),
     /// The tree that will be verified, and how it was distilled unless it was given.
     Tree(&'a Tree, Option<&'a DistillResult>),
@@ -36,6 +40,17 @@ pub struct Control<'a> {
     pub interrupt: Arc<AtomicBool>,
     /// Called from any thread.
     pub observer: &'a (dyn Fn(Event) + Sync),
+    /// When the work began, and how long it may take. Each stage then ends early, with the best that it has.
+    pub deadline: Option<(Instant, Duration)>,
+}
+
+/// The stages among which a deadline is shared, each with the percentage of it by which it must end.
+#[derive(Clone, Copy)]
+pub(crate) enum Phase {
+    Training = 40,
+    Distilling = 50,
+    Repair = 80,
+    Proofs = 95,
 }
 
 impl Default for Control<'_> {
@@ -43,6 +58,7 @@ impl Default for Control<'_> {
         Self {
             interrupt: Arc::default(),
             observer: &|_| {},
+            deadline: None,
         }
     }
 }
@@ -60,6 +76,7 @@ impl Control<'_> {
     pub(crate) fn quiet(&self) -> Control<'static> {
         Control {
             interrupt: self.interrupt.clone(),
+            deadline: self.deadline,
             ..Control::default()
         }
     }
@@ -76,10 +93,17 @@ impl Control<'_> {
         Stopping(world, self.interrupt.clone())
     }
 
-    /// [`Self::check`], as a learner's observer answers.
-    pub(crate) fn flow(&self) -> ControlFlow<()> {
-        self.check()
-            .map_or(ControlFlow::Break(()), ControlFlow::Continue)
+    pub(crate) fn end_of(&self, phase: Phase) -> Option<Instant> {
+        let (start, length) = self.deadline?;
+        start.checked_add(length / 100 * phase as u32)
+    }
+
+    /// Whether a learner is to go on: not once the work is interrupted, or its share of the deadline is spent.
+    pub(crate) fn flow(&self, phase: Phase) -> ControlFlow<()> {
+        match self.check().is_err() || self.end_of(phase).is_some_and(|end| Instant::now() >= end) {
+            true => ControlFlow::Break(()),
+            false => ControlFlow::Continue(()),
+        }
     }
 }
 

@@ -22,6 +22,10 @@ pub const TEACHER: &str = "teacher.safetensors";
 pub const TREE: &str = "tree.json";
 /// The tree that VIPER gave, where `TREE` is a repaired one.
 pub(crate) const PLAIN_TREE: &str = "plain.tree.json";
+/// A tree that is proved and earns too little, where `TREE` is useful and not proved.
+pub(crate) const SAFE_TREE: &str = "safe.tree.json";
+/// The best tree so far of a repair that is under way or was cut short.
+pub(crate) const BEST_TREE: &str = "best.tree.json";
 pub(crate) const RESULT: &str = "result.json";
 /// The reachable sets, a file for each verdict, kept so that a report can be drawn again.
 pub(crate) const PICTURES: &str = "reach";

@@ -10,7 +10,6 @@ pub mod experiment;
 pub mod files;
 pub mod model;
 mod pipeline;
-mod repair;
 pub mod report;
 pub mod reproduce;
 pub mod results;

@@ -174,7 +174,16 @@ fn decide(experiment: &Experiment, draw: bool, control: &Control) -> Result<Run,
     };
     let (tree, budget) = (run.tree.as_ref(), experiment.settings.verify.full());
     let verify = |draw, control| {
-        stages::prover(experiment, tree, None, budget.clone(), draw, None, control)(0)
+        stages::prover(
+            experiment,
+            tree,
+            None,
+            budget.clone(),
+            draw,
+            None,
+            Vec::new(),
+            control,
+        )(0)
     };
     let (verdict, mut picture) = verify(false, control)?;
     control.tell(Event::Verified(&verdict));

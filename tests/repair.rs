@@ -21,6 +21,7 @@ net_arch = [16]
 [distill]
 repair = true
 repair_work = 3_000_000
+keep_return = 0.3
 rounds = 4
 
 [[property]]
@@ -64,7 +65,7 @@ fn a_refuted_tree_is_repaired_and_both_trees_are_kept() {
 
 #[test]
 fn repair_serves_a_goal_with_a_limit_on_the_way() {
-    let sets = "--set 'property.band.eventually=abs(level - 0.6) <= 0.06' --set 'property.band.always=level <= 1.25' --set property.band.within=20";
+    let sets = "--set 'property.band.eventually=abs(level - 0.6) <= 0.06' --set 'property.band.always=level <= 1.25' --set property.band.within=20 --set distill.keep_return=0";
     let run = lab().result(&format!("run odds.toml {sets}"));
     assert_eq!(
         verdict(&run["distill"]["repair"]["plain"]["properties"]),
@@ -74,9 +75,110 @@ fn repair_serves_a_goal_with_a_limit_on_the_way() {
 }
 
 #[test]
+fn a_useless_proved_tree_is_saved_aside_and_the_useful_one_keeps_its_true_verdict() {
+    let lab = lab();
+    let done = lab.run("run odds.toml --set distill.keep_return=0.95 --out run");
+    assert_eq!(done.status, 1, "{}", done.out);
+    assert!(done.out.contains("safe.tree.json"), "{}", done.out);
+    let distill = &lab.json("run/result.json")["distill"];
+    let number = |value: &Value| value.as_f64().unwrap();
+    let floor = number(&distill["repair"]["returns"]["floor"]);
+    assert!(
+        number(&distill["repair"]["safe_return"]) < floor && floor <= number(&distill["return"])
+    );
+    let safe = lab.result("verify odds.toml --policy run/safe.tree.json");
+    assert_eq!(verdict(&safe["properties"]), "proved");
+}
+
+#[test]
+fn a_run_repairs_by_default_and_only_where_the_plain_tree_is_not_proved() {
+    let lab = lab();
+    lab.write("auto.toml", AT_ODDS.replace("repair = true\n", ""));
+    assert_eq!(
+        verdict(&lab.result("run auto.toml")["properties"]),
+        "proved"
+    );
+    let off = lab.result("run auto.toml --set distill.repair=false");
+    assert_eq!(verdict(&off["properties"]), "refuted");
+    let easy = lab.result("run auto.toml --set 'property.band.always=level <= 3' --out easy");
+    assert!(easy["distill"]["repair"].is_null() && !lab.path("easy/plain.tree.json").exists());
+    assert_eq!(verdict(&easy["properties"]), "proved");
+    assert!(lab.result("distill auto.toml")["distill"]["repair"].is_null());
+    let cells = &lab.result("sweep auto.toml --depths 1..1 --seeds 0..0")["cells"];
+    assert_eq!(verdict(&cells[0]["properties"]), "refuted");
+}
+
+#[test]
+fn a_property_that_every_sequence_of_actions_breaks_ends_repair_at_once() {
+    let lab = lab();
+    // False at the start; after a period, whatever is done; and of a variable that no action reaches.
+    for always in [
+        "level <= 1",
+        "k < 1 or abs(level - 1) <= 0.01",
+        "k < 9 or idle >= 0",
+    ] {
+        let run = lab.result(&format!(
+            "run odds.toml --set 'property.band.always={always}'"
+        ));
+        let repair = &run["distill"]["repair"];
+        assert_eq!(repair["ending"]["unavoidable"], "band", "{always}");
+        assert!(repair["work"].as_u64() < Some(300_000));
+    }
+}
+
+#[test]
+fn a_deadline_keeps_the_best_tree_so_far_and_a_resumed_run_goes_on() {
+    let lab = lab();
+    lab.result("train odds.toml --out teacher");
+    let cut = lab.result("run odds.toml --teacher teacher --deadline 1e-6 --out run");
+    assert_eq!(cut["distill"]["repair"]["ending"], "deadline");
+    let truth = lab.result("verify odds.toml --policy run/tree.json");
+    assert!(["unknown", verdict(&truth["properties"])].contains(&verdict(&cut["properties"])));
+
+    // A tree that no search would come to shows where the resumed one starts.
+    let odd = r#"{"format": 1, "features": ["level"], "actions": ["rest", "pump"],
+        "root": {"feature": 0, "threshold": 1.1434567, "le": {"action": 1}, "gt": {"action": 0}}}"#;
+    lab.write("run/best.tree.json", odd);
+    assert_eq!(
+        verdict(&lab.result("run --resume run")["properties"]),
+        "proved"
+    );
+    assert!(
+        lab.text("run/tree.json").contains("1.1434567") && !lab.path("run/best.tree.json").exists()
+    );
+}
+
+#[test]
+fn splits_says_which_tests_viper_and_repair_may_use() {
+    let lab = Lab::new();
+    let format = |line: &str, out: &str| {
+        let run = lab.result(&format!("{line} --out {out}"));
+        (
+            lab.json(&format!("{out}/tree.json"))["format"]
+                .as_u64()
+                .unwrap(),
+            run,
+        )
+    };
+    lab.result("train pendulum --out teacher");
+    let distill =
+        "distill pendulum --teacher teacher --set distill.repair=false --set distill.depth=1";
+    let (axis, oblique) = (
+        format(distill, "a"),
+        format(&format!("{distill} --set distill.splits=oblique"), "b"),
+    );
+    assert_eq!((axis.0, oblique.0), (1, 2));
+    assert!(oblique.1["distill"]["agreement"].as_f64() > axis.1["distill"]["agreement"].as_f64());
+    let (held, run) = format(
+        "run pendulum --teacher teacher --set distill.splits=axis",
+        "c",
+    );
+    assert_eq!((held, verdict(&run["properties"])), (1, "proved"));
+}
+
+#[test]
 fn when_the_work_runs_out_the_verdict_is_the_true_one_and_says_what_to_try() {
-    // No action can keep the level this steady.
-    let done = lab().run("run odds.toml --set 'property.band.always=abs(level - 1) <= 0.02' --set distill.repair_work=200000");
+    let done = lab().run("run odds.toml --set distill.repair_work=1");
     assert_eq!(done.status, 1);
     for part in [
         "plain tree:",
@@ -154,7 +256,13 @@ fn the_sampled_rate_and_the_proved_share_agree_with_the_truth() {
 #[test]
 fn the_example_systems_are_trained_and_proved() {
     let lab = Lab::new();
-    for name in ["pendulum", "thermostat", "boost-converter", "quadrotor"] {
+    for name in [
+        "pendulum",
+        "thermostat",
+        "boost-converter",
+        "quadrotor",
+        "cart-pole",
+    ] {
         assert_eq!(
             verdict(&lab.result(&format!("run {name}"))["properties"]),
             "proved",

@@ -4,6 +4,7 @@
 mod classic;
 mod dqn;
 mod error;
+pub mod matrix;
 pub mod network;
 mod rollout;
 mod sb3;
@@ -16,8 +17,10 @@ mod viper;
 pub use error::LearnError;
 /// The release whose arrays are in this crate's interface.
 pub use ndarray;
-pub use rollout::{Episode, Evaluation, TEST_EPISODES, TEST_SEED, evaluate, test_return};
-pub use settings::{AgentKind, Backend, DistillSettings, Learner, TrainSettings};
+pub use rollout::{
+    Episode, Evaluation, TEST_EPISODES, TEST_SEED, evaluate, test_return, test_return_of,
+};
+pub use settings::{AgentKind, Backend, DistillSettings, Learner, Splits, TrainSettings};
 pub use teacher::{ActionValues, Teacher};
 pub use train::{CurvePoint, Observer, Progress, Trained, train, train_on};
-pub use viper::{Distilled, Distiller, Round, Student, distill};
+pub use viper::{Distilled, Distiller, Round, Samples, Shape, Spread, Student, distill};

@@ -93,6 +93,11 @@ pub fn test_return(world: &dyn World, teacher: &dyn ActionValues) -> Result<f64,
         .mean_return())
 }
 
+/// The same for any policy.
+pub fn test_return_of(world: &dyn World, policy: &dyn Policy) -> Result<f64, LearnError> {
+    Ok(evaluate(world, policy, test_seeds())?.mean_return())
+}
+
 /// A batched policy that may fail.
 pub(crate) trait Actor: Fn(&[f32], &mut [Action]) -> Result<(), LearnError> + Sync {}
 

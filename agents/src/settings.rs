@@ -226,11 +226,32 @@ pub enum Learner {
     Cart,
 }
 
+/// Which tests a tree may have.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Splits {
+    /// VIPER's are axis-aligned, and repair's may be either.
+    #[default]
+    Auto,
+    /// Each reads one feature.
+    Axis,
+    /// Each may read a weighted sum.
+    Oblique,
+}
+
+impl Splits {
+    fn is_auto(&self) -> bool {
+        *self == Self::Auto
+    }
+}
+
 /// VIPER's settings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct DistillSettings {
     pub learner: Learner,
+    #[serde(skip_serializing_if = "Splits::is_auto")]
+    pub splits: Splits,
     /// The most splits on a path of the tree.
     #[serde(deserialize_with = "whole")]
     pub depth: usize,
@@ -262,6 +283,7 @@ impl Default for DistillSettings {
     fn default() -> Self {
         Self {
             learner: Learner::Regret,
+            splits: Splits::Auto,
             depth: 4,
             leaves: None,
             rounds: 20,
@@ -277,6 +299,12 @@ impl Default for DistillSettings {
 impl DistillSettings {
     /// Refuses values that make no sense, or that are far past what memory holds.
     pub fn validate(&self) -> Result<(), LearnError> {
+        let is_possible = (self.learner, self.splits) != (Learner::Cart, Splits::Oblique);
+        require(
+            "distill.splits",
+            is_possible,
+            "`axis` or `auto` for the learner `cart`",
+        )?;
         within("distill.depth", self.depth, 0..=MAX_DEPTH)?;
         let leaves = self.leaves.unwrap_or(1);
         within("distill.leaves", leaves, 1..=MAX_NODES / 2)?;

@@ -156,6 +156,11 @@ impl<N: Simulated> Simulator<N> {
         self.substeps.1
     }
 
+    /// Whether its step is compiled, and so several times as fast as one on the tape.
+    pub fn is_native(&self) -> bool {
+        self.native.is_some()
+    }
+
     pub fn layout(&self) -> Layout {
         self.layout
     }

@@ -55,7 +55,8 @@ pub enum Command {
     #[command(after_help = "\
 Settings that people often change; a run's experiment.toml lists them all:
   --set distill.depth=3           The tree's depth limit
-  --set distill.repair=true       Search for a tree that can be proved, which may take minutes
+  --set distill.repair=false      Keep the distilled tree, even if it is not proved
+  --set distill.splits=axis       No test on a weighted sum of features
   --set train.steps=50000         How long to train
   --set train.verify_every=2000   Distil and verify a checkpoint every so many steps
   --set train.until=proved        End the training at the first checkpoint that is proved
@@ -69,6 +70,9 @@ Settings that people often change; a run's experiment.toml lists them all:
         /// Distil this teacher, ours or a Stable-Baselines3 DQN, in place of training one
         #[arg(long, value_name = "FILE", conflicts_with = "resume")]
         teacher: Option<PathBuf>,
+        /// End after about this long, with the best tree so far and its verdicts
+        #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+        deadline: Option<f64>,
     },
     /// Train a teacher
     Train(Named),

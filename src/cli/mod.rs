@@ -14,6 +14,7 @@ use std::io::{ErrorKind, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use clap::{CommandFactory, Parser};
 use soundwood_envs::EnvError;
@@ -56,7 +57,14 @@ pub fn main(words: impl IntoIterator<Item = OsString>, script: Option<&Path>) ->
         }
     };
     let terminal = Arc::new(Terminal::new(common.json));
+    let deadline = match command {
+        Command::Run { deadline, .. } => {
+            deadline.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        }
+        _ => None,
+    };
     let control = Control {
+        deadline: deadline.map(|length| (Instant::now(), length)),
         observer: &|event| terminal.show(event),
         ..Control::default()
     };
@@ -127,6 +135,7 @@ impl Shell<'_> {
                 what,
                 policy,
                 teacher,
+                ..
             } => {
                 let source = common.source(&what.experiment.unwrap_or_default())?;
                 let experiment = self.taught(Source {

@@ -127,6 +127,12 @@ impl Terminal {
             Event::Folder(path) => _ = self.folder.set(path.to_owned()),
             Event::Began { task, total } => self.begin(task, total),
             Event::Reached(count) => self.bar().set_position(count),
+            Event::Improved(best) => self.bar().set_message(format!(
+                "repairing: {}, return {}, margin {:.2}",
+                counted(best.tree.leaves() as u64, "leaf"),
+                crate::words::earned(best.mean_return),
+                best.margin
+            )),
             Event::Checkpoint(checkpoint) => {
                 let verdicts = checkpoint
                     .properties

@@ -28,8 +28,8 @@ use soundwood_trees::{Match, Tree};
 pub use catalogue::{PACKAGED, Packaged, STARTER};
 pub(crate) use document::plain_key;
 pub use settings::{
-    CheckpointSettings, PracticeSettings, RepairSettings, Reward, Settings, Subject, Until,
-    VerifySettings,
+    CheckpointSettings, KEEP_RETURN, PracticeSettings, RepairSettings, Reward, Settings, Subject,
+    Until, VerifySettings,
 };
 pub use source::Source;
 pub(crate) use source::names_a_file;
@@ -140,7 +140,7 @@ impl Experiment {
             let root = &root;
             let defaults = Settings::default().overlaid(&defaults)?;
             let mut settings = defaults.clone().overlaid(root)?;
-            if settings.repair.repair {
+            if settings.repair.repair == Some(true) {
                 settings = defaults.overlaid(&for_repair)?.overlaid(root)?;
             }
             check_guidance(root, &settings, &model)?;
@@ -216,12 +216,16 @@ impl Experiment {
         } else if self.teacher.is_some() {
             root.fill("teacher", TEACHER);
         }
-        root.to_toml() + &self.basis(Stage::Verify)
+        root.to_toml() + &self.tables(Stage::Verify, &self.settings)
     }
 
     /// The part of the experiment that decides what every stage up to `stage` brings, as TOML.
+    /// A tree that `repair = "auto"` gave can stand where a plain one does.
     pub fn basis(&self, stage: Stage) -> String {
-        let settings = &self.settings;
+        self.tables(stage, &self.settings.clone().without_auto_repair())
+    }
+
+    fn tables(&self, stage: Stage, settings: &Settings) -> String {
         let stage = match stage {
             Stage::Train | Stage::Distill if settings.checkpoints.verify_every.is_some() => {
                 Stage::Verify
@@ -283,7 +287,7 @@ fn is_gymnasiums(root: &Table, source: &Source) -> bool {
 fn check_guidance(root: &Table, settings: &Settings, model: &Model) -> Read<()> {
     let (table, keys) = match model {
         Model::System(model) if !model.properties.is_empty() => return Ok(()),
-        _ if settings.repair.repair => ("distill", "`repair` needs"),
+        _ if settings.repair.repair == Some(true) => ("distill", "`repair` needs"),
         _ if settings.is_guided(Stage::Train) => {
             ("train", "`reward = \"margin\"` and `wide_starts` need")
         }

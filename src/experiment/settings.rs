@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 use soundwood_agents::{DistillSettings, LearnError, TrainSettings};
 use soundwood_envs::SourceError;
+pub use soundwood_repair::{PracticeSettings, Reward};
 use soundwood_verifier::{Budget, Method};
 
 use super::Stage;
@@ -28,38 +29,35 @@ pub struct Settings {
     pub verify: VerifySettings,
 }
 
-/// The keys of `[train]` that change the episodes that a teacher learns from, and never those that it is judged on.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct PracticeSettings {
-    pub reward: Reward,
-    /// The share of episodes that start anywhere within half of each variable's scale.
-    pub wide_starts: f64,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Reward {
-    /// The environment's.
-    #[default]
-    Own,
-    /// The first property's margin, in episodes from that property's starts.
-    Margin,
-}
-
 /// The keys of `[distill]` that let the properties guide it.
 #[derive(Clone, Debug, Serialize)]
 pub struct RepairSettings {
-    pub repair: bool,
+    /// `None` is `auto`: `run` repairs a plain tree that is not proved, and nothing else repairs.
+    #[serde(serialize_with = "or_auto")]
+    pub repair: Option<bool>,
     /// In the units of [`VerifySettings::quick_work`].
     pub repair_work: u64,
     /// Repair goes on until a built-in's own task fails in at most this share of sampled episodes too.
     pub failure_rate: Option<f64>,
+    /// A tree is useful if its return gets this share of the way from the best constant action's to the teacher's.
+    /// Left out, it is [`KEEP_RETURN`].
+    pub keep_return: Option<f64>,
+}
+
+pub const KEEP_RETURN: f64 = 0.8;
+
+fn or_auto<S: serde::Serializer>(flag: &Option<bool>, writer: S) -> Result<S::Ok, S::Error> {
+    match flag {
+        Some(flag) => writer.serialize_bool(*flag),
+        None => writer.serialize_str("auto"),
+    }
 }
 
 impl Default for RepairSettings {
     fn default() -> Self {
         Self {
-            repair: false,
+            repair: None,
+            keep_return: None,
             repair_work: 150_000_000,
             failure_rate: None,
         }
@@ -152,10 +150,16 @@ impl VerifySettings {
 }
 
 impl Settings {
+    /// With repair only where it is asked for.
+    pub(crate) fn without_auto_repair(mut self) -> Self {
+        self.repair.repair.get_or_insert(false);
+        self
+    }
+
     /// Whether the properties have a part in what the stages up to `stage` bring.
     pub(crate) fn is_guided(&self, stage: Stage) -> bool {
         (stage >= Stage::Train && self.practice != PracticeSettings::default())
-            || (stage >= Stage::Distill && self.repair.repair)
+            || (stage >= Stage::Distill && self.repair.repair == Some(true))
     }
 
     /// The settings of a checkpoint's distillation, which has to keep up with training.
@@ -221,10 +225,16 @@ impl Settings {
             }
         }
         if let Some(table) = root.read("distill", Entry::table)? {
-            self.distill =
-                table.settings(self.distill, &["repair", "repair_work", "failure_rate"])?;
+            self.distill = table.settings(
+                self.distill,
+                &["repair", "repair_work", "failure_rate", "keep_return"],
+            )?;
             let repair = &mut self.repair;
-            repair.repair = table.read("repair", Entry::flag)?.unwrap_or(repair.repair);
+            let words = [("true", Some(true)), ("false", Some(false)), ("auto", None)];
+            repair.repair = (table.read("repair", |entry| entry.word("value", &words))?)
+                .unwrap_or(repair.repair);
+            repair.keep_return =
+                (table.read("keep_return", |entry| share(entry, 0.0))?).or(repair.keep_return);
             repair.repair_work = table
                 .read("repair_work", positive)?
                 .unwrap_or(repair.repair_work);

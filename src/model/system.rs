@@ -69,6 +69,19 @@ impl SystemModel {
         self.named(attempt, property, policy, outcome)
     }
 
+    /// The result of a proof about `tree` that was made earlier, in so many seconds.
+    pub(crate) fn recall(
+        &self,
+        property: &Property,
+        tree: Option<&Tree>,
+        (outcome, seconds): (Outcome, f64),
+        budget: &Budget,
+    ) -> (PropertyResult, Evidence) {
+        let attempt = Attempt::begin(&property.name, property.time, budget);
+        let (result, evidence) = self.named(attempt, property, tree, outcome);
+        (PropertyResult { seconds, ..result }, evidence)
+    }
+
     /// An outcome under the user's names.
     pub(super) fn named(
         &self,

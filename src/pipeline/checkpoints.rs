@@ -225,8 +225,14 @@ impl Judge<'_> {
             && verdicts.all(|verdict| verdict.limits.is_none_or(|met| met == limits));
         if !is_settled || checkpoint.digest.as_ref() != Some(&digest) {
             checkpoint.digest = Some(digest);
-            checkpoint.properties =
-                stages::verify_quickly(experiment, Some(&tree), Some(teacher), None, &quiet)?;
+            checkpoint.properties = stages::verify_quickly(
+                experiment,
+                Some(&tree),
+                Some(teacher),
+                None,
+                Vec::new(),
+                &quiet,
+            )?;
             self.save(step, RESULT, files::to_json(&checkpoint))?;
         }
         self.control.tell(Event::Checkpoint(&checkpoint));

@@ -176,6 +176,8 @@ impl Run {
                     TEACHER,
                     TREE,
                     PLAIN_TREE,
+                    files::SAFE_TREE,
+                    files::BEST_TREE,
                     RESULT,
                     CERTIFICATES,
                     PICTURES,

@@ -28,7 +28,11 @@ pub fn distill_function(
     let experiment = experiment.given(Some(tree), None);
     session(&experiment, out, Some(Stage::Model), control, |run| {
         run.result.distill = Some(result);
-        if verify { run.verify(control) } else { Ok(()) }
+        if verify {
+            run.verify(Vec::new(), control)
+        } else {
+            Ok(())
+        }
     })
 }
 

@@ -7,12 +7,15 @@ pub(crate) mod checkpoints;
 mod folder;
 mod foreign;
 mod pictures;
+pub(crate) mod repair;
 pub(crate) mod stages;
 mod verdicts;
 
 use std::path::Path;
 
 use soundwood_envs::Policy;
+use soundwood_repair::{Ending, Outcomes};
+use soundwood_verifier::Options;
 
 pub use certificates::check;
 pub use folder::{Out, Run};
@@ -20,7 +23,7 @@ pub use foreign::{Foreign, Learnt, distill_function};
 
 use crate::error::{Fault, Occupant, Place};
 use crate::experiment::Stage;
-use crate::files::{self, RESULT, TEACHER};
+use crate::files::{self, RESULT, TEACHER, TREE};
 use crate::results::{Currency, LargestResult, NamedBracket, Obstacle, Ranges};
 use crate::{Control, Error, Event, Experiment, FORMAT, VERSION, report};
 
@@ -34,10 +37,19 @@ pub fn run(experiment: &Experiment, out: Out, control: &Control) -> Result<Run, 
         check_properties(experiment)?;
     }
     session(experiment, out, Some(Stage::Model), control, |run| {
-        if !is_alone {
-            run.learn(control)?;
+        let repair = run
+            .result
+            .distill
+            .as_ref()
+            .and_then(|distill| distill.repair.as_ref());
+        if repair.is_some_and(|repair| repair.ending == Some(Ending::Deadline))
+            && run.teacher.is_some()
+            && !run.result.outdated
+        {
+            run.tree = None;
         }
-        run.verify(control)
+        let proofs = (!is_alone).then(|| run.learn(true, control)).transpose()?;
+        run.verify(proofs.unwrap_or_default(), control)
     })
 }
 
@@ -55,7 +67,7 @@ pub fn distill(experiment: &Experiment, out: Out, control: &Control) -> Result<R
     experiment.model.world()?;
     let experiment = experiment.given(None, experiment.teacher.clone());
     session(&experiment, out, Some(Stage::Distill), control, |run| {
-        run.distill(control)
+        run.distill(false, control).map(drop)
     })
 }
 
@@ -70,9 +82,9 @@ pub fn verify(experiment: &Experiment, out: Out, control: &Control) -> Result<Ru
     session(experiment, out, Some(Stage::Verify), control, |run| {
         if !(may_stand_alone && run.policy().is_none()) {
             run.check_learnt()?;
-            run.learn(control)?;
+            run.learn(false, control)?;
         }
-        run.verify(control)
+        run.verify(Vec::new(), control)
     })
 }
 
@@ -120,8 +132,8 @@ pub fn verify_saved(
         }
         run.result.checkpoints =
             checkpoints::judge_saved(experiment, saved, run.folder.as_deref(), control)?;
-        run.learn(control)?;
-        run.verify(control)
+        let proofs = run.learn(false, control)?;
+        run.verify(proofs, control)
     })
 }
 
@@ -259,10 +271,10 @@ impl Run {
     }
 
     /// Learns the policy that is to be verified, unless it is there.
-    fn learn(&mut self, control: &Control) -> Result<(), Error> {
+    fn learn(&mut self, is_run: bool, control: &Control) -> Result<Outcomes, Error> {
         match self.experiment.settings.verify.is_of_teacher() {
-            true => self.train(control),
-            false => self.distill(control),
+            true => self.train(control).map(|()| Vec::new()),
+            false => self.distill(is_run, control),
         }
     }
 
@@ -283,13 +295,31 @@ impl Run {
         Ok(())
     }
 
-    fn distill(&mut self, control: &Control) -> Result<(), Error> {
+    /// Only a whole run repairs without being asked to. Gives the proofs that repair has made of the tree, if any.
+    fn distill(&mut self, is_run: bool, control: &Control) -> Result<Outcomes, Error> {
+        let mut proofs = Vec::new();
         if self.tree.is_none() && self.experiment.model.needs_policy() {
             self.train(control)?;
             let teacher = self.teacher.as_ref().expect("training leaves a teacher");
-            let save = |name: &str, text| self.save(name, text);
-            let (tree, result) =
-                stages::distill_and_repair(&self.experiment, teacher, u64::MAX, control, save)?;
+            let (experiment, folder) = (&self.experiment, self.folder.as_deref());
+            let (mut tree, mut result) = stages::distill(experiment, teacher, control)?;
+            if experiment.settings.repair.repair.unwrap_or(is_run) {
+                let options = Options {
+                    draw: folder.is_some(),
+                    certify: folder.is_some(),
+                    ..stages::options(experiment, experiment.settings.verify.full(), control)
+                };
+                (tree, result, proofs) = repair::repair(
+                    experiment,
+                    teacher,
+                    (tree, result),
+                    &options,
+                    u64::MAX,
+                    folder,
+                    control,
+                )?;
+            }
+            self.save(TREE, tree.to_json())?;
             (self.tree, self.result.distill) = (Some(tree), Some(result));
             self.stamp();
             self.save_result()?;
@@ -300,6 +330,6 @@ impl Run {
             .as_ref()
             .filter(|_| !self.result.outdated);
         (self.tree.iter()).for_each(|tree| control.tell(Event::Tree(tree, figures)));
-        Ok(())
+        Ok(proofs)
     }
 }

@@ -2,23 +2,26 @@
 
 use std::ops::ControlFlow;
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use soundwood_agents::{
     self as agents, ActionValues, DistillSettings, Progress, Teacher, TrainSettings,
 };
 use soundwood_envs::World;
+use soundwood_repair::{Outcomes, Practice};
 use soundwood_trees::Tree;
 use soundwood_verifier::{Budget, Options, Picture};
 
 use super::certificates;
-use crate::files::{PLAIN_TREE, TREE};
-use crate::repair::{Practice, repair};
+use crate::control::Phase;
 use crate::results::{DistillResult, PropertyResult, TrainResult};
 use crate::{Control, Error, Event, Experiment};
 
 /// Steps between two reports of progress.
 const REPORT_EVERY: u64 = 256;
+
+/// Past a deadline, a proof still has this long.
+const LEAST_TIME: Duration = Duration::from_millis(20);
 
 /// Trains a teacher. `watch` sees every step, and may end the training there.
 pub fn train(
@@ -27,10 +30,13 @@ pub fn train(
     watch: impl FnMut(&Progress) -> Result<ControlFlow<()>, Error>,
 ) -> Result<(Teacher, TrainResult), Error> {
     let (world, settings) = (experiment.model.world()?, &experiment.settings.train);
-    let practice = experiment
-        .model
-        .system()
-        .and_then(|model| Practice::new(model, &experiment.settings.practice));
+    let practice = experiment.model.system().and_then(|model| {
+        Practice::new(
+            &model.system,
+            model.properties.first(),
+            &experiment.settings.practice,
+        )
+    });
     let world = practice.as_ref().map_or(world, |practice| practice);
     train_in(world, settings, experiment.seed, control, watch)
 }
@@ -49,7 +55,7 @@ pub fn train_in(
         if progress.step.is_multiple_of(REPORT_EVERY) {
             control.tell(Event::Reached(progress.step));
         }
-        control.flow()?;
+        control.flow(Phase::Training)?;
         watch(progress).unwrap_or_else(|error| {
             failure = Err(error);
             ControlFlow::Break(())
@@ -110,7 +116,7 @@ pub fn distill_in(
         seed,
         &mut |round| {
             control.tell(Event::Reached(round.student.round as u64));
-            control.flow()
+            control.flow(Phase::Distilling)
         },
     );
     control.check()?;
@@ -129,39 +135,6 @@ pub fn distill_in(
     Ok((tree, result))
 }
 
-/// Distils `teacher` and, if the experiment asks for it, repairs the tree with at most `most_work`.
-/// `save` is given each tree's file as soon as there is one.
-pub fn distill_and_repair(
-    experiment: &Experiment,
-    teacher: &Teacher,
-    most_work: u64,
-    control: &Control,
-    save: impl Fn(&str, String) -> Result<(), Error>,
-) -> Result<(Tree, DistillResult), Error> {
-    let (mut tree, mut result) = distill(experiment, teacher, control)?;
-    let settings = &experiment.settings.repair;
-    if let Some(model) = experiment.model.system().filter(|_| settings.repair) {
-        save(PLAIN_TREE, tree.to_json())?;
-        let digests = experiment.digests(Some(&tree), None);
-        let repaired = repair(
-            experiment,
-            model,
-            teacher,
-            (&tree, &result),
-            settings.repair_work.min(most_work),
-            control,
-        );
-        (tree, result) = control.check().and(repaired)?;
-        let plain = result
-            .repair
-            .iter_mut()
-            .flat_map(|repair| &mut repair.plain.properties);
-        plain.for_each(|verdict| verdict.conclude(digests.of(&verdict.name)));
-    }
-    save(TREE, tree.to_json())?;
-    Ok((tree, result))
-}
-
 pub fn options(experiment: &Experiment, budget: Budget, control: &Control) -> Options {
     Options {
         budget: Budget {
@@ -174,7 +147,9 @@ pub fn options(experiment: &Experiment, budget: Budget, control: &Control) -> Op
 }
 
 /// Decides the property at an index, of the tree or of the teacher if the settings say so, under `budget`.
-/// The picture is empty unless `draw` is set. A system's certificates are saved in `folder`.
+/// The picture is empty unless `draw` is set. A system's certificates are saved in `folder`. `proofs` are those that repair
+/// has made of the tree already, one for each property, or none.
+#[expect(clippy::too_many_arguments, reason = "each caller gives other ones")]
 pub fn prover<'a>(
     experiment: &'a Experiment,
     tree: Option<&'a Tree>,
@@ -182,9 +157,11 @@ pub fn prover<'a>(
     budget: Budget,
     draw: bool,
     folder: Option<&'a Path>,
+    proofs: Outcomes,
     control: &'a Control,
 ) -> impl FnMut(usize) -> Result<(PropertyResult, Picture), Error> {
-    let options = Options {
+    let mut proofs: Vec<_> = proofs.into_iter().map(Some).collect();
+    let mut options = Options {
         draw,
         certify: folder.is_some(),
         ..options(experiment, budget, control)
@@ -192,16 +169,29 @@ pub fn prover<'a>(
     let digests = experiment.digests(tree, teacher);
     let teacher = teacher.filter(|_| experiment.settings.verify.is_of_teacher());
     let mut judge = experiment.model.judge(tree, teacher);
+    let timeout = options.budget.time;
     let is_final = options.budget.work.is_none();
     let is_distilled = tree.is_some() && experiment.policy.is_none();
-    let may_repair = is_final && is_distilled && !experiment.settings.repair.repair;
+    let may_repair = is_final && is_distilled && experiment.settings.repair.repair == Some(false);
     let (names, matches) = (
         experiment.model.property_names(),
         experiment.matches_in_words(),
     );
     move |index| {
         control.begin(&format!("verifying {}", names[index]), None);
-        let (mut result, evidence) = judge(index, &options)?;
+        // The properties that are left share what is left of the deadline.
+        let left = control
+            .end_of(Phase::Proofs)
+            .map(|end| end.saturating_duration_since(Instant::now()));
+        let share = left.map(|left| (left / (names.len() - index) as u32).max(LEAST_TIME));
+        options.budget.time = timeout.into_iter().chain(share).min();
+        let proof = proofs.get_mut(index).and_then(Option::take);
+        let (mut result, evidence) = match experiment.model.system().zip(proof) {
+            Some((model, proof)) => {
+                model.recall(&model.properties[index], tree, proof, &options.budget)
+            }
+            None => judge(index, &options)?,
+        };
         if let Some(model) = experiment.model.system() {
             let property = &model.properties[index];
             model.measure(property, tree, &options, may_repair, &mut result);
@@ -232,10 +222,13 @@ pub fn verify_quickly(
     tree: Option<&Tree>,
     teacher: Option<&Teacher>,
     folder: Option<&Path>,
+    proofs: Outcomes,
     control: &Control,
 ) -> Result<Vec<PropertyResult>, Error> {
     let budget = experiment.settings.verify.quick();
-    let mut prove = prover(experiment, tree, teacher, budget, false, folder, control);
+    let mut prove = prover(
+        experiment, tree, teacher, budget, false, folder, proofs, control,
+    );
     let all = 0..experiment.model.property_names().len();
     all.map(|index| Ok(prove(index)?.0)).collect()
 }

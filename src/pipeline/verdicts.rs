@@ -4,6 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use soundwood_repair::Outcomes;
+
 use super::{Run, certificates, checkpoints, pictures, stages};
 use crate::error::Fault;
 use crate::files::{self, ALL_PICTURES, PLAIN_TREE, RESULT};
@@ -90,8 +92,9 @@ impl Run {
         has_begun && self.policy().is_none() && self.experiment.model.takes_any_policy()
     }
 
-    /// Decides each property that has no current verdict, or stayed unknown under other limits.
-    pub(super) fn verify(&mut self, control: &Control) -> Result<(), Error> {
+    /// Decides each property that has no current verdict, or stayed unknown under other limits. `proofs` are those that
+    /// repair has just made of the tree, if any.
+    pub(super) fn verify(&mut self, proofs: Outcomes, control: &Control) -> Result<(), Error> {
         let (experiment, result, folder) = (&self.experiment, &mut self.result, &self.folder);
         let (tree, teacher) = (self.tree.as_ref(), self.teacher.as_ref());
         let (names, budget) = (
@@ -122,6 +125,7 @@ impl Run {
             budget,
             folder.is_some(),
             folder.as_deref(),
+            proofs,
             control,
         );
 

@@ -7,6 +7,7 @@ mod digest;
 mod finding;
 mod largest;
 mod property;
+mod repair;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -22,6 +23,7 @@ pub use finding::{
 };
 pub use largest::{Bracket, LargestResult, NamedBracket, Obstacle, Ranges};
 pub use property::{Limits, PropertyResult, Standing, Statistics};
+pub use repair::{PlainTree, RepairResult};
 
 use crate::experiment::Experiment;
 use crate::words::{counted, duration, earned, listed, percent};
@@ -136,23 +138,6 @@ pub struct DistillResult {
     pub repair: Option<Box<RepairResult>>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct RepairResult {
-    pub seconds: f64,
-    pub work: u64,
-    /// Whether it ended with a proof, and not with its budget. The verdicts that count are the run's own.
-    pub proved: bool,
-    pub plain: PlainTree,
-}
-
-/// The tree that VIPER gave before repair, with its verdicts under a small budget.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct PlainTree {
-    #[serde(flatten)]
-    pub distill: DistillResult,
-    pub properties: Vec<PropertyResult>,
-}
-
 /// What became of the teacher at one step of training.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Checkpoint {
@@ -204,12 +189,8 @@ impl DistillResult {
         let verdicts: String = verdicts
             .map(|result| format!("; {} {}", result.name, result.word()))
             .collect();
-        let advice = match repair.proved {
-            true => "",
-            false => {
-                "\nRepair ran out of work before a tree was proved, and this is its best. Try a larger `distill.repair_work` or `distill.depth`, another seed, or a better teacher (`train.steps`, `train.reward = \"margin\"`, `train.wide_starts`)."
-            }
-        };
+        let remarks = repair.remarks(self.mean_return);
+        let advice: String = remarks.iter().map(|remark| format!("\n{remark}")).collect();
         format!(
             "{given}plain tree: {} ({}){verdicts}\nrepaired tree: {} ({}){advice}",
             plain.description(),

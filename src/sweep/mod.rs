@@ -127,13 +127,15 @@ impl Sweep {
         let folder = &self.folder;
         let _lock = Lock::wait(folder, control)?;
         let refuse = |cause| Err(files::taken(folder, cause));
+        let mut plain = experiment.clone();
+        plain.settings = plain.settings.without_auto_repair();
         let ours = Manifest {
             format: FORMAT,
             release: VERSION.to_owned(),
             name: experiment.name.clone(),
             depth: experiment.settings.distill.depth,
             grid: self.grid.clone(),
-            resolved: experiment.to_toml(),
+            resolved: plain.to_toml(),
             source: self.source.clone(),
         };
         let path = folder.join(MANIFEST);
@@ -165,6 +167,7 @@ impl Sweep {
 
     fn experiment(&self, cell: usize) -> Result<Experiment, Error> {
         let mut experiment = Experiment::read(self.source.with(self.grid.sets(cell)))?;
+        experiment.settings = experiment.settings.without_auto_repair();
         let checkpoints = &mut experiment.settings.checkpoints;
         // Checkpoints matter to a cell only where they choose its teacher.
         checkpoints.save_every = None;

@@ -7,8 +7,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use indexmap::IndexMap;
 use soundwood_agents::Teacher;
 
+use soundwood_verifier::Options;
+
 use super::{Shard, Sweep, SweepResult, TEACHERS, merge};
 use crate::files::{self, EXPERIMENT, Lock, RESULT, TEACHER, TREE};
+use crate::pipeline::repair::repair;
 use crate::pipeline::{checkpoints, stages};
 use crate::results::RunResult;
 use crate::{Control, Error, Event, Experiment, on_threads};
@@ -110,7 +113,7 @@ impl Sweep {
         }
         if result.error.is_none() {
             result.error = failure_of(|| {
-                let mut tree = experiment.policy.clone();
+                let (mut tree, mut proofs) = (experiment.policy.clone(), Vec::new());
                 let save = |name: &str, text| files::write(&folder.join(name), text);
                 if let Some(given) = &tree {
                     save(TREE, given.to_json())?;
@@ -120,8 +123,22 @@ impl Sweep {
                         .verify
                         .quick_work
                         .saturating_mul(REPAIR_WORK);
-                    let (distilled, record) =
-                        stages::distill_and_repair(&experiment, teacher, work, control, save)?;
+                    let plain = stages::distill(&experiment, teacher, control)?;
+                    let options = Options {
+                        certify: true,
+                        ..stages::options(&experiment, experiment.settings.verify.quick(), control)
+                    };
+                    let (distilled, record);
+                    (distilled, record, proofs) = repair(
+                        &experiment,
+                        teacher,
+                        plain,
+                        &options,
+                        work,
+                        Some(&folder),
+                        control,
+                    )?;
+                    save(TREE, distilled.to_json())?;
                     (tree, result.distill) = (Some(distilled), Some(record));
                 }
                 result.digest = Some(experiment.digest(tree.as_ref(), own_teacher));
@@ -130,6 +147,7 @@ impl Sweep {
                     tree.as_ref(),
                     teacher.as_ref(),
                     Some(&folder),
+                    proofs,
                     control,
                 )?;
                 Ok(())

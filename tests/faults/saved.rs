@@ -203,6 +203,7 @@ fn an_interrupt_ends_an_episode_that_would_take_days() {
     let control = Control {
         interrupt: interrupt.clone(),
         observer: &observer,
+        deadline: None,
     };
     let ended = soundwood::train(&experiment, Out::Nowhere, &control);
     assert!(matches!(ended, Err(Error::Interrupted)));

@@ -15,5 +15,5 @@ pub use export::Language;
 pub use lanes::LaneTree;
 pub use names::{Conventions, Match, Numbered, Rule, positions};
 pub use sum::Sum;
-pub use threshold::{largest_f32_at_most, short_threshold};
+pub use threshold::{largest_f32_at_most, short_cut, short_threshold, short_weights};
 pub use tree::{MAX_DEPTH, MAX_NODES, Node, Tree, TreeError};

@@ -12,6 +12,19 @@ impl Sum {
         Self(terms.filter(|term| term.1 != 0.0).collect())
     }
 
+    /// This or its negative, whichever has a weight of 1 before any of -1, and whether that is the negative.
+    pub fn upright(mut self) -> (Self, bool) {
+        let is_flipped = self
+            .0
+            .iter()
+            .find(|term| term.1.abs() == 1.0)
+            .is_some_and(|term| term.1 < 0.0);
+        if is_flipped {
+            self.0.iter_mut().for_each(|term| term.1 = -term.1);
+        }
+        (self, is_flipped)
+    }
+
     #[inline]
     pub fn value(&self, observation: &[f32]) -> f64 {
         let add =

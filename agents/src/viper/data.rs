@@ -3,12 +3,8 @@
 use rayon::prelude::*;
 use soundwood_envs::Spec;
 
-use crate::rollout::rows;
-use crate::teacher::greedy;
+use super::Samples;
 use crate::{ActionValues, LearnError};
-
-/// The states in one question to the teacher, and so in one thread's share of the labelling.
-const BATCH: usize = 512;
 
 /// One sample's value of one feature.
 #[derive(Clone, Copy, Default)]
@@ -23,8 +19,6 @@ pub struct Dataset {
     regrets: Vec<f32>,
     /// For each feature, the samples in ascending order.
     columns: Vec<Vec<Entry>>,
-    /// The features that are kept as 0, so that no split can use them.
-    pub hidden: Vec<usize>,
 }
 
 impl Dataset {
@@ -33,7 +27,6 @@ impl Dataset {
             actions: spec.actions.len(),
             regrets: Vec::new(),
             columns: vec![Vec::new(); spec.features.len()],
-            hidden: Vec::new(),
         }
     }
 
@@ -43,29 +36,10 @@ impl Dataset {
         teacher: &dyn ActionValues,
     ) -> Result<(), LearnError> {
         let (features, first) = (self.features(), self.len() as u32);
-        if !observations.iter().all(|value| value.is_finite()) {
-            return Err(LearnError::NotFinite("an observation"));
-        }
-        let mut values = vec![0.0; observations.len() / features * self.actions];
-        (observations.par_chunks(BATCH * features))
-            .zip(values.par_chunks_mut(BATCH * self.actions))
-            .try_for_each(|(batch, values)| teacher.action_values(rows(batch, features), values))?;
-        for values in values.chunks_mut(self.actions) {
-            let best = values[greedy(values).index()];
-            values.iter_mut().for_each(|value| *value = best - *value);
-        }
-        if !values.iter().all(|regret| regret.is_finite()) {
-            let cause = "it gave an action value that is NaN or infinite";
-            return Err(LearnError::Teacher(cause.into()));
-        }
-        self.regrets.extend(values);
+        let labelled = Samples::label(observations.to_vec(), [features, self.actions], teacher)?;
+        self.regrets.extend(labelled.regrets);
         (self.columns.par_iter_mut().enumerate()).for_each(|(feature, column)| {
-            let is_hidden = self.hidden.contains(&feature);
-            let values = observations
-                .iter()
-                .skip(feature)
-                .step_by(features)
-                .map(|&value| if is_hidden { 0.0 } else { value });
+            let values = observations.iter().skip(feature).step_by(features).copied();
             column.extend(
                 (first..)
                     .zip(values)
@@ -75,6 +49,32 @@ impl Dataset {
             column.sort_by(|one, other| one.value.total_cmp(&other.value));
         });
         Ok(())
+    }
+
+    /// At most `count` of the samples, evenly spread, by row.
+    pub fn rows(&self, count: usize) -> Samples {
+        let (features, stride) = (self.features(), self.len().div_ceil(count));
+        let mut observations = vec![0.0; self.len().div_ceil(stride) * features];
+        for (feature, column) in self.columns.iter().enumerate() {
+            for entry in column
+                .iter()
+                .filter(|entry| (entry.sample as usize).is_multiple_of(stride))
+            {
+                observations[entry.sample as usize / stride * features + feature] = entry.value;
+            }
+        }
+        Samples {
+            features,
+            actions: self.actions,
+            observations,
+            regrets: self
+                .regrets
+                .chunks(self.actions)
+                .step_by(stride)
+                .flatten()
+                .copied()
+                .collect(),
+        }
     }
 
     pub fn len(&self) -> usize {

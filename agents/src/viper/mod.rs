@@ -3,7 +3,9 @@
 
 mod cart;
 mod data;
+mod oblique;
 mod regret;
+mod samples;
 
 use std::ops::{ControlFlow, Range, RangeInclusive};
 
@@ -11,11 +13,13 @@ use rand::SeedableRng;
 use rand::seq::index;
 use rand_pcg::Pcg64;
 use soundwood_envs::{Action, World};
-use soundwood_trees::{Node, Tree};
+use soundwood_trees::Tree;
 
 use crate::rollout::{acting, check_spaces, fresh_seeds, greedily, roll_out, test_seeds};
-use crate::{ActionValues, DistillSettings, Evaluation, LearnError, Learner, evaluate};
+use crate::{ActionValues, DistillSettings, Evaluation, LearnError, Learner, Splits, evaluate};
 use data::Dataset;
+pub use oblique::Shape;
+pub use samples::{Samples, Spread};
 
 /// How many students are scored on the final episodes too. Past the least, one enters only while
 /// it might still win, as when the leaders turn out to have been lucky.
@@ -24,6 +28,9 @@ const FINALISTS: RangeInclusive<usize> = 4..=12;
 /// Up to this depth the last cuts decide how a tree drives, and neither way to rate them is
 /// always the better one. Both are tried.
 const SHALLOW: usize = 3;
+
+/// An oblique tree is fitted to at most this many of the samples, since each leaf takes its own regressions.
+const OBLIQUE_SAMPLES: usize = 4000;
 
 /// One round's tree, simplified, with its record on the common episodes.
 #[derive(Clone, Debug)]
@@ -112,16 +119,6 @@ impl<'a> Distiller<'a> {
         })
     }
 
-    /// Keeps these features from the students, but not from the teacher. Call it before any labelling.
-    pub fn hide(&mut self, features: &[usize]) {
-        self.data.hidden = features.to_vec();
-    }
-
-    /// How many states have been labelled.
-    pub fn samples(&self) -> usize {
-        self.data.len()
-    }
-
     /// Has the teacher label `observations`, which lie one after another, and keeps them.
     pub fn label(&mut self, observations: &[f32]) -> Result<(), LearnError> {
         self.data.add(observations, self.teacher)
@@ -159,23 +156,37 @@ impl<'a> Distiller<'a> {
 
     fn fit_within(&mut self, depth: usize) -> Result<&Student, LearnError> {
         let (data, leaves) = (&self.data, self.settings.leaves.unwrap_or(usize::MAX));
+        let spec = self.world.spec();
+        let tree = |nodes: Vec<_>| Tree::new(spec.features.clone(), spec.actions.clone(), &nodes);
         let fits = match self.settings.learner {
-            Learner::Cart => vec![cart::fit(data, depth, leaves)?],
-            Learner::Regret if depth > SHALLOW => vec![regret::fit(data, depth, leaves, false)],
+            Learner::Cart => vec![tree(cart::fit(data, depth, leaves)?)],
+            Learner::Regret if self.settings.splits == Splits::Oblique => {
+                let shape = Shape {
+                    leaves,
+                    depth,
+                    directions: usize::MAX,
+                    is_oblique: true,
+                };
+                let features: Vec<usize> = (0..data.features()).collect();
+                vec![data.rows(OBLIQUE_SAMPLES).grow(spec, &features, shape)]
+            }
+            Learner::Regret if depth > SHALLOW => {
+                vec![tree(regret::fit(data, depth, leaves, false))]
+            }
             Learner::Regret => [false, true]
-                .map(|soft| regret::fit(data, depth, leaves, soft))
+                .map(|soft| tree(regret::fit(data, depth, leaves, soft)))
                 .into(),
         };
-        let students = fits.iter().map(|nodes| self.examine(nodes));
+        let students = fits
+            .into_iter()
+            .map(|tree| self.examine(tree?.simplified()));
         let mut students = students.collect::<Result<Vec<_>, _>>()?;
         rank(&mut students);
         self.students.push(students.swap_remove(0));
         Ok(&self.students[self.students.len() - 1])
     }
 
-    fn examine(&self, nodes: &[Node]) -> Result<Student, LearnError> {
-        let spec = self.world.spec();
-        let tree = Tree::new(spec.features.clone(), spec.actions.clone(), nodes)?.simplified();
+    fn examine(&self, tree: Tree) -> Result<Student, LearnError> {
         let evaluation = match self.students.iter().find(|other| other.tree == tree) {
             Some(twin) => twin.evaluation.clone(),
             None => evaluate(self.world, &tree, self.selection_seeds.clone())?,

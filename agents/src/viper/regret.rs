@@ -275,7 +275,7 @@ fn totals(data: &Dataset, entries: &[Entry]) -> Vec<f64> {
 }
 
 /// The first action with the least total, and that total.
-fn least(totals: &[f64]) -> (usize, f64) {
+pub fn least(totals: &[f64]) -> (usize, f64) {
     let actions = totals.iter().copied().enumerate();
     actions
         .min_by(|one, other| one.1.total_cmp(&other.1))

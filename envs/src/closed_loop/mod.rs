@@ -77,6 +77,15 @@ impl<N: Simulated> ClosedLoop<N> {
         self.watch.look(&self.simulator.inputs);
     }
 
+    /// The same from these states and unknown constants, with sensor errors and disturbances that stay as they are set.
+    pub fn start_at(&mut self, values: &[N]) {
+        self.simulator.inputs.fill(N::of(0.0));
+        self.simulator.inputs[..values.len()].copy_from_slice(values);
+        self.signals.clear();
+        self.watch.restart();
+        self.watch.look(&self.simulator.inputs);
+    }
+
     /// Goes on one period unwatched. `policy` gives the index of each lane's action for its readings, which it must cast
     /// to `f32`.
     #[inline]

@@ -37,6 +37,8 @@ pub struct Robustness<N> {
     pub nearness: N,
     /// The period in which the goal was met, or infinity.
     pub arrival: N,
+    /// The margin of `at_end` at the last instant, once that has come.
+    pub ending: N,
 }
 
 /// The probe gives these for each claim: the truth and the margin of `always`, of the goal and of `at_end`.
@@ -124,12 +126,6 @@ impl<N: Simulated> Watch<N> {
         self.open = self.claims.len() * N::WIDTH;
     }
 
-    /// Watches a lane that is settled anew, but keeps its robustness. Lanes need not be in the same period.
-    pub fn restart_lane(&mut self, lane: usize) {
-        (self.claims.iter_mut()).for_each(|claim| claim.open.set(lane, 1.0));
-        (self.failures[lane], self.open) = (None, self.open + self.claims.len());
-    }
-
     pub fn is_open(&self, lane: usize) -> bool {
         self.claims.iter().any(|claim| claim.open.get(lane) != 0.0)
     }
@@ -139,16 +135,13 @@ impl<N: Simulated> Watch<N> {
         self.open == 0
     }
 
-    /// That of the first claim.
-    pub fn robustness(&self) -> &Robustness<N> {
-        &self.claims[0].robustness
+    pub fn robustness(&self, claim: usize) -> &Robustness<N> {
+        &self.claims[claim].robustness
     }
 
-    /// The present margins of the first claim's `always`, and of the last one's `at_end`.
-    #[inline]
-    pub fn margins(&mut self, inputs: &[N]) -> [&N; 2] {
-        let values = self.probe.read(inputs);
-        [&values[1], &values[values.len() - 1]]
+    /// How many operations a look at an instant takes.
+    pub fn margin_cost(&self) -> usize {
+        self.probe.cost()
     }
 
     /// How many operations a step's looks take.
@@ -274,6 +267,7 @@ impl<N: Simulated> Robustness<N> {
             safety: N::of(f32::MAX.into()),
             nearness: N::of(f32::MIN.into()),
             arrival: N::of(f64::INFINITY),
+            ending: N::of(1.0),
         }
     }
 }
@@ -305,7 +299,7 @@ impl<N: Simulated> Claim<N> {
                 lowest
             };
             let (least, greatest) = (own.safety.lanes()[lane], own.nearness.lanes()[lane]);
-            let is_lower = binds & (arrival == never) & (margin < least);
+            let is_lower = binds & (period <= end) & (arrival == never) & (margin < least);
             own.safety.lanes_mut()[lane] = if is_lower { margin } else { least };
             let nearness = nearness[lane];
             own.nearness.lanes_mut()[lane] = if nearness > greatest {
@@ -320,6 +314,9 @@ impl<N: Simulated> Claim<N> {
             };
             let is_eventful = (binds & (safe[lane] == zero)) | is_met | (period >= end);
             may_settle |= (open[lane] != zero) & is_eventful;
+        }
+        if periods.lanes()[0] == end {
+            own.ending = values[5];
         }
         may_settle
     }

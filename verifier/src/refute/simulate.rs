@@ -91,13 +91,13 @@ impl Bench {
             period += 1;
         }
 
-        let (watch, claim) = (&mut closed_loop.watch, problem.monitor.conditions);
-        let ending = *watch.margins(&closed_loop.simulator.inputs)[1];
+        let (watch, claim) = (&closed_loop.watch, problem.monitor.conditions);
         let Robustness {
             safety,
             nearness,
             arrival,
-        } = watch.robustness();
+            ending,
+        } = watch.robustness(0);
         // The later a run arrives, the nearer it is to failing.
         let lateness = |period: f64| (period + 1.0) / (problem.end() as f64 + 1.0) - 1.0;
         let score = |lane: usize| {

@@ -7,16 +7,34 @@ use soundwood_envs::{
     ResetOptions, Spec, Step, System, SystemEnv, World,
 };
 
-use super::Random;
-use crate::experiment::{PracticeSettings, Reward};
-use crate::model::SystemModel;
+use serde::Serialize;
+
+use crate::Random;
+
+/// The keys of `[train]` that change the episodes that a teacher learns from, and never those that it is judged on.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct PracticeSettings {
+    pub reward: Reward,
+    /// The share of episodes that start anywhere within half of each variable's scale.
+    pub wide_starts: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Reward {
+    /// The environment's.
+    #[default]
+    Own,
+    /// The first property's margin, in episodes from that property's starts.
+    Margin,
+}
 
 /// Random episodes from which the variables' scales are taken, and their most steps.
 const EPISODES: usize = 40;
 const STEPS: u64 = 200;
 
 /// The simulator's inputs at each instant of an episode.
-pub type Run = Vec<Vec<f64>>;
+type Run = Vec<Vec<f64>>;
 
 #[derive(Clone)]
 pub struct Practice {
@@ -31,60 +49,29 @@ pub struct Practice {
 }
 
 impl Practice {
-    /// `None` if the settings change nothing. The first property gives the margin and the narrow starts.
-    pub fn new(model: &SystemModel, settings: &PracticeSettings) -> Option<Self> {
+    /// `None` if the settings change nothing. The property gives the margin and the narrow starts.
+    pub fn new(
+        real: &System,
+        property: Option<&Property>,
+        settings: &PracticeSettings,
+    ) -> Option<Self> {
         (*settings != PracticeSettings::default()).then_some(())?;
-        let mut system = model.system.clone();
+        let mut system = real.clone();
         let mut narrow = vec![system.reset.ranges.clone()];
-        if let (Reward::Margin, Some(property)) = (settings.reward, model.properties.first()) {
+        if let (Reward::Margin, Some(property)) = (settings.reward, property) {
             reward_by_margin(&mut system, property);
             narrow.clone_from(&property.initial);
         }
-        Some(Self::with(model, &system, narrow, settings.wide_starts))
-    }
-
-    /// The episodes on which repair first asks the teacher.
-    pub(super) fn for_repair(model: &SystemModel) -> Self {
-        let mut system = model.system.clone();
-        reward_by_margin(&mut system, &model.properties[0]);
-        let narrow = model
-            .properties
-            .iter()
-            .flat_map(|property| property.initial.clone())
-            .collect();
-        let is_lasting = |property: &Property| {
-            property.after == 0 && property.eventually.is_none() && property.at_end.is_none()
-        };
-        Self::with(
-            model,
-            &system,
-            narrow,
-            if model.properties.iter().any(is_lasting) {
-                0.9
-            } else {
-                0.0
-            },
-        )
-    }
-
-    fn with(
-        model: &SystemModel,
-        system: &System,
-        narrow: Vec<Vec<Range>>,
-        wide_share: f64,
-    ) -> Self {
-        let (env, random) = (SystemEnv::new(system), Random::seed_from_u64(0));
         let mut practice = Self {
-            real: model.system.clone(),
-            env,
+            real: real.clone(),
+            env: SystemEnv::new(&system),
             wide: narrow[0].clone(),
             narrow,
             wide_share: 0.0,
-            random,
+            random: Random::seed_from_u64(0),
         };
-        (practice.wide, practice.wide_share) =
-            (practice.widened(model.properties.first()), wide_share);
-        practice
+        (practice.wide, practice.wide_share) = (practice.widened(property), settings.wide_starts);
+        Some(practice)
     }
 
     /// Half of each variable's scale around the starts: how far `always` lets it go, or else how far it wanders.
@@ -100,8 +87,8 @@ impl Practice {
         }
         let mut system = self.real.clone();
         let runs = self
-            .runs(&Dice(system.spec.actions.len()), EPISODES, STEPS, 0)
-            .map_or(Vec::new(), |runs| runs.0);
+            .runs(&Dice(system.spec.actions.len()))
+            .unwrap_or_default();
         let mut centre = runs
             .first()
             .map_or(vec![0.0; system.layout().inputs()], |run| run[0].clone());
@@ -140,21 +127,14 @@ impl Practice {
         self.narrow[0].iter().enumerate().map(widened).collect()
     }
 
-    /// Some episodes of a policy, and all their observations.
-    pub(super) fn runs(
-        &self,
-        policy: &dyn Policy,
-        episodes: usize,
-        steps: u64,
-        seed: u64,
-    ) -> Result<(Vec<Run>, Vec<f32>), EnvError> {
-        let (mut practice, mut runs, mut observations) = (self.clone(), Vec::new(), Vec::new());
-        for episode in 0..episodes {
-            practice.reset((episode == 0).then_some(seed), &ResetOptions::new())?;
+    /// Some episodes of a policy.
+    fn runs(&self, policy: &dyn Policy) -> Result<Vec<Run>, EnvError> {
+        let (mut practice, mut runs) = (self.clone(), Vec::new());
+        for episode in 0..EPISODES {
+            practice.reset((episode == 0).then_some(0), &ResetOptions::new())?;
             let (env, mut run) = (&mut practice.env, Vec::new());
-            for _ in 0..steps.max(1) {
+            for _ in 0..STEPS {
                 run.push(env.simulator().inputs.clone());
-                observations.extend(env.observation());
                 // An episode that ceases to be a number has ended, as far as sizes go.
                 if !env
                     .step(policy.act(env.observation()))
@@ -165,7 +145,7 @@ impl Practice {
             }
             runs.push(run);
         }
-        Ok((runs, observations))
+        Ok(runs)
     }
 }
 

@@ -1,0 +1,118 @@
+//! Changed copies of a tree.
+
+use soundwood_envs::Action;
+use soundwood_trees::{Node, Sum, Tree};
+
+/// The distinct `feature`s of its splits.
+pub fn directions(tree: &Tree) -> Vec<usize> {
+    let mut directions: Vec<usize> = tree.splits().map(|split| split.0).collect();
+    directions.sort_unstable();
+    directions.dedup();
+    directions
+}
+
+/// The tree for the same system that always takes one action.
+pub fn constant(tree: &Tree, action: usize) -> Tree {
+    with_node(tree, 0, Node::Leaf(Action::at(action)), &[])
+}
+
+/// How many weights and thresholds a reader has to take in.
+pub fn numbers(tree: &Tree) -> usize {
+    tree.splits().count() + tree.sums().iter().map(|sum| sum.0.len() - 1).sum::<usize>()
+}
+
+/// The tree with each test replaced by the sum and the threshold that `test` gives for it.
+pub fn with_tests(tree: &Tree, test: impl Fn(usize, f64) -> (Sum, f64)) -> Tree {
+    let (mut nodes, mut sums) = (tree.nodes().to_vec(), Vec::new());
+    for node in &mut nodes {
+        if let Node::Split {
+            feature,
+            threshold,
+            le,
+            gt,
+        } = node
+        {
+            let (sum, cut) = test(*feature, *threshold);
+            let (sum, is_flipped) = sum.upright();
+            (*feature, *threshold) = (
+                tree.features().len() + sums.len(),
+                if is_flipped { 0.0 - cut } else { cut },
+            );
+            if is_flipped {
+                std::mem::swap(le, gt);
+            }
+            sums.push(sum);
+        }
+    }
+    Tree::oblique(
+        tree.features().to_vec(),
+        tree.actions().to_vec(),
+        &sums,
+        &nodes,
+    )
+    .unwrap_or_else(|_| tree.clone())
+}
+
+/// The tree with another node at `at`, whose children may be among the nodes that are `added` after the tree's own.
+pub fn with_node(tree: &Tree, at: usize, node: Node, added: &[Node]) -> Tree {
+    let mut nodes = [tree.nodes(), added].concat();
+    nodes[at] = node;
+    tree.with_nodes(&nodes)
+        .map_or_else(|_| tree.clone(), |tree| tree.simplified())
+}
+
+/// Every tree in which one leaf has another action, one test has given way to a child, or one sum has lost a term. That
+/// term is taken at its feature's mean.
+pub fn simplifications(tree: &Tree, means: &[f64]) -> Vec<Tree> {
+    let mut trees = Vec::new();
+    for (at, &node) in tree.nodes().iter().enumerate() {
+        let others: Vec<Node> = match node {
+            Node::Split { le, gt, .. } => vec![tree.nodes()[le], tree.nodes()[gt]],
+            Node::Leaf(_) => (0..tree.actions().len())
+                .map(|action| Node::Leaf(Action::at(action)))
+                .collect(),
+        };
+        trees.extend(
+            others
+                .into_iter()
+                .filter(|other| *other != node)
+                .map(|other| with_node(tree, at, other, &[])),
+        );
+    }
+    for direction in directions(tree) {
+        // The term whose weight is 1 stays, so that the others stay short.
+        for (dropped, weight) in tree.terms(direction).filter(|term| term.1 != 1.0) {
+            let test = |feature: usize, threshold: f64| match feature == direction {
+                true => (
+                    Sum(tree
+                        .terms(feature)
+                        .filter(|term| term.0 != dropped)
+                        .collect()),
+                    crate::tune::short(threshold - weight * means[dropped], threshold),
+                ),
+                false => (Sum(tree.terms(feature).collect()), threshold),
+            };
+            trees.push(with_tests(tree, test).simplified());
+        }
+    }
+    trees
+}
+
+/// The index of the leaf that decides an observation.
+pub fn leaf_of(tree: &Tree, observation: &[f32]) -> usize {
+    let mut at = 0;
+    while let Node::Split {
+        feature,
+        threshold,
+        le,
+        gt,
+    } = tree.nodes()[at]
+    {
+        at = if tree.value(feature, observation) <= threshold {
+            le
+        } else {
+            gt
+        };
+    }
+    at
+}

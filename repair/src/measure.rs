@@ -1,0 +1,357 @@
+//! How good a tree is, by simulation: its margin in hard runs, its return, and its tolerance.
+//!
+//! Tolerance is the largest perturbation that hard runs survive. It stands for the precision that a proof loses, and
+//! predicts which trees can be proved, which the margin alone does not.
+
+use rand::RngExt;
+use rayon::prelude::*;
+use soundwood_envs::{LANES, Simulator};
+use soundwood_trees::{LaneTree, Tree};
+
+use crate::batch::{Batch, Kind, Row};
+use crate::features::Features;
+use crate::runs::{Policy, Runs};
+use crate::{Random, edit};
+
+/// Tuning sees the margins at these multiples of the perturbation that the tree just survives.
+const LEVELS: [f32; 3] = [0.0, 0.7, 1.4];
+const FIRST_PERTURBATION: f32 = 0.15;
+const LEAST_PERTURBATION: f32 = 0.05;
+/// Tolerance is sought between these powers of two, in so many halvings.
+const TOLERANCES: [f32; 2] = [-6.0, 2.0];
+const HALVINGS: usize = 6;
+/// The perturbation of the hard runs whose states students learn from.
+const VISITING: f32 = 0.2;
+
+/// How many batches measure a return, a tolerance, and a margin in an audit.
+const EPISODE_BATCHES: usize = 8;
+const TOLERANCE_BATCHES: usize = 8;
+const AUDIT_BATCHES: usize = 16;
+/// An audit's worst runs take the place of this many of those that tuning sees. Half of them are never replaced.
+const ADOPTED: usize = 4;
+/// A slow drift shows only in long runs: an audit's, and then tuning's, are this many times as long as usual.
+const STRETCHES: [u64; 2] = [50, 10];
+
+/// A margin counts up to here.
+const AMPLE: f64 = 0.5;
+/// What a leaf and a weight cost.
+const LEAF_COST: f64 = 0.006;
+const WEIGHT_COST: f64 = 0.004;
+
+/// A tree that has been measured on many fresh runs.
+#[derive(Clone, Debug)]
+pub struct Audited {
+    pub tree: Tree,
+    /// The least of any hard run: at most 1, and negative for a failure.
+    pub margin: f64,
+    pub tolerance: f32,
+    pub mean_return: f64,
+}
+
+pub struct Measures<'a> {
+    pub runs: Runs<'a>,
+    pub features: Features,
+    /// The hard runs that tuning sees: for each of [`LEVELS`], a batch of each group.
+    tests: [Vec<Batch>; 3],
+    long_tests: Vec<Batch>,
+    /// Counts the lanes of `tests` that have been replaced.
+    adopted: usize,
+    tolerance_runs: Vec<Batch>,
+    episodes: Vec<Batch>,
+    perturbation: f32,
+    /// The constant action with the best return, and that return.
+    pub constant: (Tree, f64),
+    /// The best return of the teacher or any tree.
+    best_return: f64,
+    /// The share of the way from the one to the other that tuning holds on to.
+    pub aim: f64,
+}
+
+fn least(margins: &Row) -> f64 {
+    margins.0.iter().copied().fold(f32::MAX, f32::min).into()
+}
+
+fn mean(values: &Row) -> f64 {
+    values.0.iter().map(|&value| f64::from(value)).sum::<f64>() / LANES as f64
+}
+
+impl<'a> Measures<'a> {
+    /// `like` is any tree for the system.
+    pub fn new(
+        runs: Runs<'a>,
+        features: Features,
+        like: &Tree,
+        teacher: &mut dyn Policy,
+        aim: f64,
+        random: &mut Random,
+    ) -> Self {
+        let mut this = Self {
+            tests: LEVELS.map(|_| hard(&runs, 1, random)),
+            long_tests: Vec::new(),
+            adopted: 0,
+            tolerance_runs: hard(&runs, TOLERANCE_BATCHES, random),
+            episodes: (0..EPISODE_BATCHES)
+                .map(|_| runs.draw_episodes(random))
+                .collect(),
+            perturbation: FIRST_PERTURBATION,
+            constant: (like.clone(), f64::NEG_INFINITY),
+            best_return: 0.0,
+            aim,
+            runs,
+            features,
+        };
+        for action in 0..like.actions().len() {
+            let tree = edit::constant(like, action);
+            let earned = this.mean_return(&tree);
+            if action == 0 || earned > this.constant.1 {
+                this.constant = (tree, earned.max(f32::MIN.into()));
+            }
+        }
+        let taught = mean(&this.runs.follow(&this.episodes[0], teacher, 0.0, 1, None));
+        this.best_return = taught.max(this.constant.1 + 1e-3 * this.constant.1.abs() + 1e-9);
+        this
+    }
+
+    fn follow(&self, batch: &Batch, tree: &Tree, perturbation: f32, stretch: u64) -> Row {
+        (self.runs).follow(batch, &mut LaneTree::new(tree), perturbation, stretch, None)
+    }
+
+    fn follow_all(
+        &self,
+        batches: &[Batch],
+        tree: &Tree,
+        perturbation: f32,
+        stretch: u64,
+    ) -> Vec<Row> {
+        let follow = |batch| self.follow(batch, tree, perturbation, stretch);
+        batches.par_iter().map(follow).collect()
+    }
+
+    fn mean_return(&self, tree: &Tree) -> f64 {
+        let returns = self.follow_all(&self.episodes, tree, 0.0, 1);
+        returns.iter().map(mean).sum::<f64>() / returns.len() as f64
+    }
+
+    /// How far a return gets from the best constant action's to the best known.
+    pub fn share(&self, earned: f64) -> f64 {
+        let share = (earned - self.constant.1) / (self.best_return - self.constant.1);
+        if share.is_nan() {
+            -2.0
+        } else {
+            share.clamp(-2.0, 1.0)
+        }
+    }
+
+    fn size(&self, tree: &Tree) -> f64 {
+        LEAF_COST * tree.leaves() as f64 + WEIGHT_COST * self.features.cost(tree)
+    }
+
+    /// What tuning climbs. In order of weight: a positive margin, the floor on the return, the margins under
+    /// perturbation, the return, and a small size.
+    pub fn fitness(&self, tree: &Tree) -> f64 {
+        let policy = &mut LaneTree::new(tree);
+        let mut worst = |batches: &[Batch], perturbation: f32, stretch: u64| {
+            let margins = batches
+                .iter()
+                .map(|batch| self.runs.follow(batch, policy, perturbation, stretch, None));
+            let blend = |mut margins: Row| {
+                (margins.0.iter_mut()).for_each(|margin| *margin = margin.min(AMPLE as f32));
+                0.75 * least(&margins) + 0.25 * mean(&margins)
+            };
+            margins.map(blend).fold(AMPLE, f64::min)
+        };
+        let [plain, some, more] =
+            [0, 1, 2].map(|at| worst(&self.tests[at], LEVELS[at] * self.perturbation, 1));
+        let plain = plain.min(worst(&self.long_tests, 0.0, STRETCHES[1]));
+        let share = self.share(mean(&self.runs.follow(
+            &self.episodes[0],
+            policy,
+            0.0,
+            1,
+            None,
+        )));
+        let shortfall = (self.aim + 0.02 - share).max(0.0) * if plain > 0.0 { 1.0 } else { 0.3 };
+        3.0 * plain.min(0.1) + 0.25 * (some + more) + 0.3 * share
+            - 6.0 * shortfall
+            - self.size(tree)
+    }
+
+    /// What ranks finished trees. Twice the tolerance is worth as much as half of the return.
+    pub fn rating(&self, audited: &Audited) -> f64 {
+        let safety = match audited.margin > 0.0 {
+            true => {
+                1.0 + 0.15 * f64::from(pxfm::f_log2f(audited.tolerance))
+                    + 0.1 * audited.margin.min(AMPLE)
+            }
+            false => audited.margin - 1.0,
+        };
+        let share = self.share(audited.mean_return);
+        safety + 0.3 * share - 3.0 * (self.aim - share).max(0.0) - 2.0 * self.size(&audited.tree)
+    }
+
+    fn tolerance(&self, tree: &Tree) -> f32 {
+        let halve = |[low, high]: [f32; 2], _| {
+            let margins = self.follow_all(
+                &self.tolerance_runs,
+                tree,
+                pxfm::f_exp2f(low.midpoint(high)),
+                1,
+            );
+            match margins.iter().all(|margins| least(margins) > 0.0) {
+                true => [low.midpoint(high), high],
+                false => [low, low.midpoint(high)],
+            }
+        };
+        pxfm::f_exp2f((0..HALVINGS).fold(TOLERANCES, halve)[0])
+    }
+
+    /// Tuning is to perturb about as much as this tree survives.
+    pub fn focus(&mut self, audited: &Audited) {
+        self.perturbation = audited.tolerance.max(LEAST_PERTURBATION);
+    }
+
+    /// Measures a tree on fresh runs, focuses on it, and hands its worst runs to tuning.
+    pub fn audit(&mut self, tree: Tree, random: &mut Random) -> Audited {
+        let mut audited = Audited {
+            margin: 1.0,
+            tolerance: self.tolerance(&tree),
+            mean_return: self.mean_return(&tree),
+            tree,
+        };
+        self.focus(&audited);
+        self.best_return = self.best_return.max(audited.mean_return);
+        let (tree, groups) = (&audited.tree, self.runs.groups().len());
+        for (level, multiple) in LEVELS.into_iter().enumerate() {
+            let batches = hard(&self.runs, AUDIT_BATCHES, random);
+            let margins = self.follow_all(&batches, tree, multiple * self.perturbation, 1);
+            for group in 0..groups {
+                let runs = (group..batches.len())
+                    .step_by(groups)
+                    .flat_map(|at| (0..LANES).map(move |lane| (at, lane)));
+                let mut runs: Vec<(usize, usize)> = runs.collect();
+                runs.sort_by(|a, b| margins[a.0].0[a.1].total_cmp(&margins[b.0].0[b.1]));
+                for (count, &(at, lane)) in runs[..ADOPTED].iter().enumerate() {
+                    self.tests[level][group].adopt(
+                        replaced(self.adopted + count),
+                        &batches[at],
+                        lane,
+                    );
+                }
+            }
+            if level == 0 {
+                audited.margin = margins.iter().map(least).fold(1.0, f64::min);
+            }
+        }
+        self.adopted += ADOPTED;
+
+        let mut long = hard(&self.runs, 1, random);
+        long.retain(|batch| audited.margin > 0.0 && self.runs.has_long_runs(batch.group));
+        let margin = (self
+            .follow_all(&long, tree, 0.0, STRETCHES[0])
+            .iter()
+            .map(least))
+        .fold(1.0, f64::min);
+        if margin < 0.5 * audited.margin {
+            self.long_tests = long;
+        }
+        audited.margin = audited.margin.min(margin);
+        audited
+    }
+
+    /// Makes a counterexample's start that of some runs which tuning sees.
+    pub fn remember(&mut self, property: usize, start: &[f64]) {
+        let has_it = |batch: &&mut Batch| {
+            self.runs.groups()[batch.group]
+                .properties
+                .contains(&property)
+        };
+        for batch in self.tests.iter_mut().flatten().filter(has_it) {
+            for (row, &value) in batch.starts.iter_mut().zip(start) {
+                (0..ADOPTED / 2)
+                    .for_each(|count| row.0[replaced(self.adopted + count)] = value as f32);
+            }
+        }
+        self.adopted += ADOPTED / 2;
+    }
+
+    /// `count` observations of a policy, one after another: from episodes, and from hard runs under perturbation.
+    pub fn visit(&self, policy: &mut dyn Policy, count: usize, random: &mut Random) -> Vec<f32> {
+        /// Larger observations are of runs that have blown up.
+        const SANE: f32 = 1e9;
+        /// A long run is looked at ever more seldom after this many of its observations.
+        const KEPT: usize = 20_000;
+        let group = random.random_range(0..self.runs.groups().len());
+        let (mut seen, mut instants) = (Vec::<f32>::new(), 0usize);
+        let width = self.features.len();
+        let mut observer = |simulator: &mut Simulator<Row>, going: [bool; LANES]| {
+            let features = simulator.observe();
+            instants += 1;
+            let is_sane = |lane: usize| features.iter().all(|row| row.0[lane].abs() < SANE);
+            for lane in (0..LANES).filter(|&lane| going[lane] && is_sane(lane)) {
+                if instants.is_multiple_of(1 + seen.len() / (width * KEPT)) {
+                    seen.extend(features.iter().map(|row| row.0[lane]));
+                }
+            }
+        };
+        self.runs.follow(
+            &self.runs.draw_episodes(random),
+            policy,
+            0.0,
+            1,
+            Some(&mut observer),
+        );
+        self.runs.follow(
+            &self.runs.draw(group, Kind::Hard, random),
+            policy,
+            VISITING,
+            1,
+            Some(&mut observer),
+        );
+        self.runs.spend((seen.len() / 200) as u64);
+        seen.resize(seen.len().max(width), 0.0);
+        let rows = (0..count)
+            .map(|_| &seen[random.random_range(0..seen.len() / width) * width..][..width]);
+        rows.flatten().copied().collect()
+    }
+
+    /// The share of ordinary runs of a group that fail: of about `runs`, or of as many as it takes to see `enough` failures.
+    pub fn failure_rate(
+        &self,
+        tree: &Tree,
+        group: usize,
+        runs: usize,
+        enough: usize,
+        random: &mut Random,
+    ) -> f64 {
+        /// Batches between two looks at the count.
+        const ROUND: usize = 128;
+        let (mut done, mut failures) = (0, 0);
+        while done < runs && failures < enough {
+            let batches = (runs - done).div_ceil(LANES).min(ROUND);
+            let batches: Vec<Batch> = (0..batches)
+                .map(|_| self.runs.draw(group, Kind::Ordinary, random))
+                .collect();
+            let margins = self.follow_all(&batches, tree, 0.0, 1);
+            failures += margins
+                .iter()
+                .flat_map(|row| row.0)
+                .filter(|&margin| margin <= 0.0)
+                .count();
+            done += LANES * batches.len();
+        }
+        failures as f64 / done as f64
+    }
+}
+
+/// `count` batches of hard runs for each group, the groups in turn.
+fn hard(runs: &Runs, count: usize, random: &mut Random) -> Vec<Batch> {
+    let groups = runs.groups().len();
+    (0..count * groups)
+        .map(|at| runs.draw(at % groups, Kind::Hard, random))
+        .collect()
+}
+
+/// The lane of a test that the run with this count replaces.
+fn replaced(count: usize) -> usize {
+    2 * count % LANES
+}
