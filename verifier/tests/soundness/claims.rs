@@ -254,6 +254,16 @@ pub fn claims() -> Vec<Claim> {
         [0.0, 1.9999],
     );
 
+    // Only the action that is not taken there would stop at the wall.
+    let door =
+        Case::flow(0.4, &["if(x >= 1, u * (2 - x), 1)"], &[[0.0, 0.1]]).switch(0.3, 0.0, 1.0);
+    pair(
+        "a wall for one action",
+        &[Paving],
+        below(&door, [2.5, 1.99]),
+        [0.0, 1.9999],
+    );
+
     // The slowest run passes 1 in period 10.
     let walk = Case::map(&["x + 0.1 + 0.001 * sin(x)"], &[[0.05, 0.25]]).eventually("x >= 1");
     pair(

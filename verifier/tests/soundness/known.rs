@@ -135,6 +135,13 @@ fn forever_accounts_for_time() {
     not_proved(Case::map(&["0.5 * x + if(k > 1e9, 5, 0)"], &start).always("x <= 1"));
     not_proved(Case::flow(0.1, &["-x + 1e-12 * t"], &start).always("x <= 1"));
     not_proved(Case::flow(0.1, &["-x"], &start).always("x <= 1 and t < 1e200"));
+    // Where a condition held before says nothing of a later period.
+    refuted(
+        Case::map(&["x"], &start)
+            .always("x >= 1 or k < 3")
+            .within(5)
+            .by(Method::Pieces),
+    );
     proved(Case::flow(0.1, &["-x + 0.3 * sin(t)"], &start).always("abs(x) <= 0.4"));
     proved(Case::map(&["0.5 * x + if(k < 3, 0.3, -0.1)"], &start).always("x <= 0.6"));
 }
@@ -390,6 +397,11 @@ fn a_floor_parts_the_runs_at_each_whole_number() {
     // Every run visits each quarter once.
     proved(case.at_end("0 <= x <= 1 and y <= 12").within(4));
     refuted(case.at_end("y >= 7").within(4));
+    bounds_hold(
+        case.always("y <= 5").within(1).by(Method::Pieces),
+        1,
+        [0.0, 3.0],
+    );
     let count = Case::map(&["x + (mod(k, 49) == 0) + floor(k / 98)"], &[[0.0, 0.0]]);
     proved(count.at_end("3.5 < x < 4.5").within(99));
     // x(t) is the integral of the floor of t.

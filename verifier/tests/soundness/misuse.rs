@@ -172,10 +172,10 @@ impl paving::Guide for Guide<'_> {
     }
 }
 
-/// Whether cells of width 1 conclude, after `prepare` has had them.
+/// Whether cells of width 1/8 conclude, after `prepare` has had them.
 fn by_cells(case: &Case, settled: u64, slip: Slip, prepare: impl FnOnce(&mut Cells)) -> bool {
     with_problem(case, |problem| {
-        let mut cells = Cells::new(problem, &[0.0], &[1.0], settled).unwrap();
+        let mut cells = Cells::new(problem, &[0.0], &[8.0], settled).unwrap();
         let (mut explorer, mut guide) = (
             Explorer::<1>::new(&cells).unwrap(),
             Guide::new(problem, slip),
@@ -211,8 +211,8 @@ fn cells_conclude_only_when_every_task_was_done_with_the_right_dynamics() {
     }
 }
 
-/// The block of the cells from 0 on, and its first two.
-const FIRST_CELLS: [(u64, u64); 1] = [(1 << 14, 0b11)];
+/// The block of the cells from 0 on, and those of them up to 2.
+const FIRST_CELLS: [(u64, u64); 1] = [(1 << 14, 0xffff)];
 
 #[test]
 fn the_starts_are_explored_from_time_0_whatever_was_asked_for_before() {
@@ -236,16 +236,14 @@ fn a_cell_cannot_be_dated_at_the_end_of_time() {
     }));
 }
 
-fn by_paving(case: &Case, slip: Slip) -> bool {
+fn by_paving(case: &Case, settled: u64, slip: Slip) -> bool {
     with_problem(case, |problem| {
         let mut guide = Guide::new(problem, slip);
         let mut paving =
-            Paving::new(problem, guide.axes.clone(), &[f64::INFINITY], u64::MAX).unwrap();
-        // No period is shared, and a box there would overflow the count of periods.
-        assert_eq!(
-            paving.enlarge(Key { cell: 0, leaf: 1 }, &[[0.0, 1.0]]),
-            Err(Failure::Misapplied)
-        );
+            Paving::new(problem, guide.axes.clone(), &[f64::INFINITY], settled).unwrap();
+        // Where no period is shared, a shared box would overflow the count of periods.
+        let enlarged = paving.enlarge(Key { cell: 0, leaf: 1 }, &[[0.25, 0.5]]);
+        assert_eq!(enlarged.is_err(), settled == u64::MAX);
         let tools = &mut workspace(problem, Terms::NONE, OneStep(1e-6, 0.0));
         let leap = Leap {
             periods: 1,
@@ -267,10 +265,21 @@ fn by_paving(case: &Case, slip: Slip) -> bool {
 
 #[test]
 fn a_paving_concludes_only_when_every_task_was_done_with_the_right_dynamics() {
-    assert!(by_paving(&climb(30.0), Slip::None));
+    assert!(by_paving(&climb(30.0), u64::MAX, Slip::None));
     for slip in SLIPS {
-        assert!(!by_paving(&climb(9.0), slip), "{slip:?}");
+        assert!(!by_paving(&climb(9.0), u64::MAX, slip), "{slip:?}");
+        assert!(!by_paving(&climb(9.0), 0, slip), "{slip:?}");
     }
+}
+
+#[test]
+fn a_shared_box_stands_for_the_last_instant_too() {
+    // Its boxes come to rest long before the horizon.
+    let reset = Case::map(&["u"], &[[0.25, 0.5]])
+        .switch(100.0, 0.1, 0.0)
+        .within(40);
+    assert!(by_paving(&reset.at_end("x <= 1"), 0, Slip::None));
+    assert!(!by_paving(&reset.at_end("x >= 0.2"), 0, Slip::None));
 }
 
 /// Follows every piece, and passes over any failure.
@@ -343,11 +352,18 @@ fn an_integration_step_needs_room_for_its_remainder_and_a_margin_for_its_signals
     assert!(concludes(pushed.at_end("y <= 0.4"), OneStep(1e-6, 2.0)));
     assert!(!concludes(pushed.at_end("y <= 0.4"), OneStep(1e-6, 0.0)));
     assert!(!concludes(pushed.at_end("y <= 0.24"), OneStep(1e-6, 2.0)));
-    // A negative room would cancel the margin that it is added to.
-    assert!(!concludes(
-        pushed.at_end("y <= 0.4"),
-        OneStep(-1e300, 1e300)
-    ));
+    // The disturbance's gain changes its sign, so that only the spread of the gain shows its effect of 0.025.
+    let gain = Case {
+        equations: vec!["0.1 * w * (y - 0.5)".into(), "1".into()],
+        ..pushed
+    };
+    assert!(concludes(gain.at_end("x <= 0.2"), OneStep(1e-6, 0.2)));
+    assert!(!concludes(gain.at_end("x <= 0.024"), OneStep(1e-6, 0.2)));
+    // A negative room cancels the margin, and a tiny remainder's share of it rounds to 0. The truth is 1.48e-23.
+    let tiny = Case::flow(5.0, &["x"], &[[1e-25, 1e-25]])
+        .at_end("x <= 1e-23")
+        .within(1);
+    assert!(!concludes(tiny, OneStep(-1e308, 1e308)));
 }
 
 #[test]

@@ -244,3 +244,18 @@ fn affine_maps_hold_the_exact_image() {
         ));
     }
 }
+
+#[test]
+fn the_square_of_a_parameter_that_is_not_curved_goes_to_the_remainder() {
+    let terms = Terms {
+        curved: 1,
+        degree: 2,
+        ..Terms::affine(2)
+    };
+    let mut models = Models::new(Basis::new(terms, 1).unwrap());
+    models.reserve(2);
+    models.set(0, 0.0, |terms| terms[2] = 3.0);
+    models.convolve(1, Convolution::product(0, 0));
+    assert!(models.row(1).iter().all(|&term| term == 0.0));
+    assert!((9.0..9.001).contains(&models.remainder(1)));
+}
