@@ -254,7 +254,13 @@ fn tree_files() {
             return false;
         };
         assert_eq!(Tree::from_json(&tree.to_json()).as_ref(), Ok(&tree));
-        for language in [Language::C, Language::Rust, Language::Python, Language::Dot] {
+        for language in [
+            Language::C,
+            Language::Rust,
+            Language::Python,
+            Language::Dot,
+            Language::Latex,
+        ] {
             assert!(!tree.export(language).contains('\0'));
         }
         Machine::from_tree(&tree, []).is_ok()

@@ -108,3 +108,68 @@ fn a_cell_that_fails_does_not_stop_the_rest_and_its_text_stays_text() {
         &["did you mean `gamma`"],
     );
 }
+
+#[test]
+fn the_summary_has_each_setting_over_its_seeds_and_each_varied_key_has_figures() {
+    let lab = Lab::new();
+    let result = lab.result(&sweep("--vary distill.rounds=1,2 --out grid"));
+    let text = lab.text("grid/summary.csv");
+    assert!(text.starts_with(
+        "distill.rounds,depth_limit,seeds,proved,return_mean,return_low,return_high,leaves_mean,"
+    ));
+    let rows = csv_rows(&text);
+    assert_eq!(rows.len(), 6);
+    for row in rows {
+        let is_own = |cell: &&serde_json::Value| {
+            cell["settings"]["distill.rounds"] == *row[0]
+                && cell["depth"].as_u64() == row[1].parse().ok()
+        };
+        let returns: Vec<f64> = (list(&result["cells"]).iter().filter(is_own))
+            .map(|cell| cell["return"].as_f64().unwrap())
+            .collect();
+        let [mean, high] = [4, 6].map(|at| row[at].parse::<f64>().unwrap());
+        // With two seeds the interval's radius is tan(0.475 π) times half their distance.
+        let radius = (0.475 * std::f64::consts::PI).tan() * (returns[0] - returns[1]).abs() / 2.0;
+        assert!(
+            (mean - returns[0].midpoint(returns[1])).abs() < 1e-9
+                && (high - mean - radius).abs() < 1e-6,
+            "{row:?}"
+        );
+    }
+    for figure in [
+        "return-by-depth-distill.rounds-1",
+        "leaves-by-distill.rounds-depth-limit-2",
+    ] {
+        assert!(
+            lab.path(&format!("grid/figures/{figure}.svg")).exists(),
+            "{figure}"
+        );
+    }
+    let page = lab.text("grid/report.html");
+    let links: Vec<_> = page
+        .split("<a href=\"")
+        .skip(1)
+        .map(|rest| rest.split('"').next().unwrap())
+        .collect();
+    assert!(
+        links.len() == 12
+            && links
+                .iter()
+                .all(|link| lab.text(&format!("grid/{link}")).contains("<svg"))
+    );
+}
+
+#[test]
+fn a_sweep_with_nothing_proved_states_its_claims_and_shows_its_best_tree() {
+    let lab = Lab::new();
+    let done = lab.run("sweep walk.toml --vary 'property.0.always=x<0.1,x<0.9' --out grid");
+    for text in [done.out, lab.text("grid/report.html")] {
+        assert!(
+            text.contains("It is false that")
+                && text.contains("down")
+                && text.contains("0.9")
+                && !text.contains("depth limit"),
+            "{text}"
+        );
+    }
+}

@@ -108,7 +108,7 @@ class Tree(Policy):
         return Tree(self._tree.for_source(source(experiment, {})), self._refuses_nan)
 
     def export(self, to: str) -> str:
-        """The tree as "c", "rust", "python", "dot", "svg", "json" or "text"."""
+        """The tree as "c", "rust", "python", "dot", "latex", "svg", "json" or "text"."""
         return self._tree.export(to)
 
     @property

@@ -109,9 +109,10 @@ impl Tree {
             "rust" => Language::Rust,
             "python" => Language::Python,
             "dot" => Language::Dot,
+            "latex" => Language::Latex,
             _ => {
                 return Err(invalid(
-                    "a tree is exported to c, rust, python, dot, svg, json or text",
+                    "a tree is exported to c, rust, python, dot, latex, svg, json or text",
                 ));
             }
         };

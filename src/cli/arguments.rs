@@ -262,6 +262,8 @@ pub enum Target {
     Python,
     #[value(alias = "graphviz")]
     Dot,
+    #[value(alias = "tikz", alias = "tex")]
+    Latex,
     Dnf,
 }
 

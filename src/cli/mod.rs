@@ -271,6 +271,7 @@ impl Shell<'_> {
             Target::Rust => Language::Rust,
             Target::Python => Language::Python,
             Target::Dot => Language::Dot,
+            Target::Latex => Language::Latex,
             Target::Dnf => {
                 let settings = VerifySettings {
                     timeout: self.common.timeout,

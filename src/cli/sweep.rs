@@ -5,7 +5,7 @@ use std::path::Path;
 use super::{Shell, arguments, quoted};
 
 use crate::error::Fault;
-use crate::sweep::{Grid, Shard, Slurm, Sweep, SweepResult, merge};
+use crate::sweep::{Grid, Shard, Slurm, Sweep, SweepResult, merge, summary};
 use crate::words::counted;
 use crate::{Error, Out, Source};
 
@@ -98,6 +98,10 @@ impl Shell<'_> {
         let terminal = self.terminal;
         terminal.json(result);
         terminal.table(&result.rows(true));
+        if result.summary.len() < result.cells.len() {
+            terminal.say(format!("\n{}", summary::LEGEND));
+            terminal.table(&summary::for_people(&result.summary));
+        }
         if !result.missing.is_empty() {
             let count = counted(result.missing.len() as u64, "cell");
             terminal.say(format!(
@@ -107,10 +111,17 @@ impl Shell<'_> {
         }
         self.point_to(Some(folder));
         terminal.say(result.summary());
-        result
-            .smallest_tree(folder)?
-            .iter()
-            .for_each(|tree| terminal.tree(tree));
+        if let Some(best) = result.best() {
+            best.tree(folder)?
+                .iter()
+                .for_each(|tree| terminal.tree(tree));
+            if result.smallest().is_none() {
+                terminal.say(format!("The verdicts of {}:", best.name));
+                best.properties
+                    .iter()
+                    .for_each(|verdict| terminal.verdict(verdict));
+            }
+        }
         Ok(())
     }
 }

@@ -5,6 +5,7 @@ mod attempt;
 mod check;
 mod episodes;
 mod evaluate;
+mod finer;
 mod largest;
 mod markov;
 mod planar;
@@ -19,7 +20,7 @@ mod unsupported;
 mod weaker;
 
 use soundwood_agents::Teacher;
-use soundwood_envs::{Policy, Spec, World};
+use soundwood_envs::{Clause, Condition, Policy, Property, Spec, World};
 use soundwood_trees::Tree;
 use soundwood_verifier::{Options, Picture};
 
@@ -65,6 +66,14 @@ pub(crate) fn names<'a, T>(
             .as_str()
     };
     properties.iter().map(name).collect()
+}
+
+pub(crate) fn condition(property: &Property, clause: Clause) -> Option<&Condition> {
+    match clause {
+        Clause::Always => property.always.as_ref(),
+        Clause::Eventually => property.eventually.as_ref(),
+        Clause::AtEnd => property.at_end.as_ref(),
+    }
 }
 
 /// What a verdict has beside its result, where the options ask for it.

@@ -5,8 +5,7 @@ use std::time::Instant;
 use soundwood_envs::{Builtin, Horizon, Property, Range, System, World};
 use soundwood_trees::Tree;
 use soundwood_verifier::{
-    self as verifier, Blocked, Bounds, Budget, Clause, Options, Outcome, Proof, Reason, Unknown,
-    Verdict,
+    self as verifier, Blocked, Bounds, Budget, Options, Outcome, Proof, Reason, Unknown, Verdict,
 };
 
 use super::advice::{self, Case};
@@ -229,11 +228,9 @@ impl SystemModel {
     }
 
     fn blocked_by(&self, property: &Property, blocked: Blocked) -> BlockedBy {
-        let condition = blocked.clause.and_then(|clause| match clause {
-            Clause::Always => property.always.as_ref(),
-            Clause::Eventually => property.eventually.as_ref(),
-            Clause::AtEnd => property.at_end.as_ref(),
-        });
+        let condition = blocked
+            .clause
+            .and_then(|clause| super::condition(property, clause));
         BlockedBy {
             condition: condition.map(|condition| condition.text.clone()),
             key: blocked.clause,

@@ -14,7 +14,7 @@ use soundwood_verifier::{Budget, Options, Picture};
 
 use super::certificates;
 use crate::control::Phase;
-use crate::results::{DistillResult, PropertyResult, TrainResult};
+use crate::results::{DistillResult, PropertyResult, Standing, TrainResult};
 use crate::{Control, Error, Event, Experiment};
 
 /// Steps between two reports of progress.
@@ -186,7 +186,7 @@ pub fn prover<'a>(
         let share = left.map(|left| (left / (names.len() - index) as u32).max(LEAST_TIME));
         options.budget.time = timeout.into_iter().chain(share).min();
         let proof = proofs.get_mut(index).and_then(Option::take);
-        let (mut result, evidence) = match experiment.model.system().zip(proof) {
+        let (mut result, mut evidence) = match experiment.model.system().zip(proof) {
             Some((model, proof)) => {
                 model.recall(&model.properties[index], tree, proof, &options.budget)
             }
@@ -195,6 +195,9 @@ pub fn prover<'a>(
         if let Some(model) = experiment.model.system() {
             let property = &model.properties[index];
             model.measure(property, tree, &options, may_repair, &mut result);
+            if options.draw && result.verdict == Standing::Proved {
+                model.refine(property, tree, &options.budget, &mut evidence.picture);
+            }
             if let Some(of) = experiment.settings.verify.largest {
                 let bracket = model.largest(property, tree, of, &options);
                 result.sentence += &format!(" {bracket}");

@@ -6,28 +6,17 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 use soundwood_verifier::Bounds;
 
 use super::mask::{Mask, Patch};
-use crate::results::Standing;
+use super::outline;
+pub use super::palette::{
+    AMBER, BLUE, DEEP_BLUE, GREEN, GREY, GRID, INK, MAX_ACTIONS, RED, action_colour,
+    standing_colour,
+};
 use crate::words::rounded;
-
-/// The report's style sheet knows these two by value, and swaps them in the dark.
-pub const INK: RGBColor = RGBColor(0x22, 0x26, 0x2b);
-pub const GRID: RGBColor = RGBColor(0xd9, 0xdd, 0xe2);
-pub const BLUE: RGBColor = RGBColor(0x1f, 0x85, 0xd0);
-pub const GREEN: RGBColor = RGBColor(0x00, 0x9e, 0x73);
-pub const AMBER: RGBColor = RGBColor(0xe6, 0x9f, 0x00);
-pub const RED: RGBColor = RGBColor(0xd5, 0x40, 0x20);
-pub const GREY: RGBColor = RGBColor(0x88, 0x8e, 0x96);
-const PINK: RGBColor = RGBColor(0xcc, 0x79, 0xa7);
-const SKY: RGBColor = RGBColor(0x56, 0xc4, 0xe9);
-const YELLOW: RGBColor = RGBColor(0xe0, 0xd4, 0x32);
-
-/// Beyond this many actions, colours no longer tell them apart.
-pub const MAX_ACTIONS: usize = 16;
 
 /// The plotting area, whose sides every size of cell divides.
 const AREA: [usize; 2] = [840, 560];
-const LEFT: u32 = 150;
-const BELOW: u32 = 95;
+const LEFT: u32 = 190;
+const BELOW: u32 = 115;
 const MARGIN: u32 = 24;
 /// Regions are drawn with the finest of these cells that keeps their paths within [`PATH_BYTES`].
 const CELLS: [usize; 5] = [2, 4, 8, 14, 28];
@@ -38,8 +27,13 @@ const SAMPLING_WORK: usize = 20_000_000;
 const LINE_POINTS: usize = 1000;
 /// No point is drawn more than this many frames outside its frame.
 const FAR: f64 = 1000.0;
-const FONT: i32 = 34;
-const LEGEND_ROW: i32 = 40;
+/// At a phone's width this is 11 pixels, and at a column's width in a paper 8 points.
+const FONT: i32 = 46;
+const LEGEND_ROW: i32 = 50;
+/// The pixels between the lines across a barred region.
+const HATCH_GAP: usize = 28;
+/// More boxes than this are filled, since their frames would be.
+const MAX_FRAMES: usize = 64;
 
 pub type Point = [f64; 2];
 pub type Canvas<'a> = DrawingArea<SVGBackend<'a>, Shift>;
@@ -47,27 +41,40 @@ pub type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
 /// Makes a test of whether a point is in a region.
 pub type Region<'a> = Box<dyn Fn() -> Box<dyn FnMut(Point) -> bool + 'a> + 'a>;
 
-pub fn action_colour(index: usize) -> RGBColor {
-    [PINK, YELLOW, SKY, GREEN, AMBER, BLUE, RED, GREY][index % 8]
-}
-
-pub fn standing_colour(standing: Standing) -> RGBColor {
-    match standing {
-        Standing::Computed | Standing::Proved => GREEN,
-        Standing::Unknown => AMBER,
-        Standing::Refuted => RED,
-    }
-}
-
 pub enum Shape<'a> {
     /// Drawn no smaller than they are.
     Boxes(Vec<Patch>),
-    /// Drawn from samples.
+    /// What of the boxes lies in the region.
+    BoxesIn(Vec<Patch>, Region<'a>),
+    /// The outlines of boxes.
+    Frames(Vec<Patch>),
+    /// Drawn from samples, with its edge.
     Region(Region<'a>),
+    /// The same, and hatched, so that colour is not its only sign.
+    Barred(Region<'a>),
+    Polygon(Vec<Point>),
     /// Lines, and their width.
     Lines(Vec<Vec<Point>>, u32),
     /// Dots, and their radius.
     Dots(Vec<Point>, i32),
+    Marks(Vec<Point>, Mark, i32),
+}
+
+#[derive(Clone, Copy)]
+pub enum Mark {
+    Disc,
+    Triangle,
+    Cross,
+}
+
+impl Mark {
+    fn draw(self, canvas: &Canvas, at: (i32, i32), size: i32, colour: RGBAColor) -> Drawn {
+        match self {
+            Self::Disc => canvas.draw(&Circle::new(at, size, colour.filled())),
+            Self::Triangle => canvas.draw(&TriangleMarker::new(at, size * 4 / 3, colour.filled())),
+            Self::Cross => canvas.draw(&Cross::new(at, size, colour.stroke_width(size as u32 / 2))),
+        }
+    }
 }
 
 pub struct Layer<'a> {
@@ -120,6 +127,29 @@ impl<'a> Chart<'a> {
 
     pub fn add(&mut self, label: &str, colour: impl Color, shape: Shape<'a>) {
         let (label, colour) = (printable(label), colour.to_rgba());
+        let corners = |[[left, right], [bottom, top]]: Patch| {
+            vec![
+                [left, bottom],
+                [right, bottom],
+                [right, top],
+                [left, top],
+                [left, bottom],
+                [right, bottom],
+            ]
+        };
+        let shape = match shape {
+            Shape::Dots(points, size) => Shape::Marks(points, Mark::Disc, size),
+            Shape::Frames(boxes) if boxes.len() > MAX_FRAMES => Shape::Boxes(boxes),
+            Shape::Frames(boxes) if boxes.iter().flatten().all(|[low, high]| low == high) => {
+                Shape::Marks(
+                    boxes.iter().map(|[x, y]| [x[0], y[0]]).collect(),
+                    Mark::Disc,
+                    9,
+                )
+            }
+            Shape::Frames(boxes) => Shape::Lines(boxes.into_iter().map(corners).collect(), 6),
+            shape => shape,
+        };
         self.layers.push(Layer {
             label,
             colour,
@@ -139,8 +169,8 @@ impl<'a> Chart<'a> {
             .iter()
             .zip(&regions)
             .filter(|(layer, region)| match &layer.shape {
-                Shape::Lines(lines, _) => !lines.is_empty(),
-                Shape::Dots(dots, _) => !dots.is_empty(),
+                Shape::Lines(lines, _) => lines.iter().any(|line| line.len() > 1),
+                Shape::Marks(points, ..) | Shape::Polygon(points) => !points.is_empty(),
                 _ => !region.is_empty(),
             });
         let legend = legend(shown.map(|(layer, _)| layer));
@@ -163,34 +193,43 @@ impl<'a> Chart<'a> {
 
     /// One path for a layer of boxes or a region. Separate shapes would be larger, and would show seams.
     fn region(&self, layer: &Layer, origin: (i32, i32)) -> String {
-        let mut path = String::new();
+        let (mut path, mut hatching) = (String::new(), String::new());
         for cell in CELLS {
             let size = AREA.map(|side| side / cell);
+            let is_affordable =
+                cell == CELLS[CELLS.len() - 1] || size[0] * size[1] * self.cost <= SAMPLING_WORK;
             path = match &layer.shape {
                 Shape::Boxes(patches) => {
                     Mask::covering(self.frame, size, patches).path(origin, cell)
                 }
-                Shape::Region(_)
-                    if cell < CELLS[CELLS.len() - 1]
-                        && size[0] * size[1] * self.cost > SAMPLING_WORK =>
-                {
+                Shape::BoxesIn(..) | Shape::Region(_) | Shape::Barred(_) if !is_affordable => {
                     continue;
                 }
-                Shape::Region(inside) => {
-                    Mask::sampling(self.frame, size, inside()).path(origin, cell)
+                Shape::BoxesIn(patches, inside) => Mask::covering(self.frame, size, patches)
+                    .within(inside())
+                    .path(origin, cell),
+                Shape::Region(inside) | Shape::Barred(inside) => {
+                    let mask = Mask::sampling(self.frame, size, inside());
+                    if let Shape::Barred(_) = layer.shape {
+                        hatching = mask.hatching(origin, cell, (HATCH_GAP / cell).max(2));
+                    }
+                    outline::path(&outline::curves(&mask, inside()), origin, cell)
                 }
-                Shape::Lines(..) | Shape::Dots(..) => break,
+                _ => break,
             };
             if path.len() <= PATH_BYTES {
                 break;
             }
         }
         let RGBAColor(red, green, blue, opacity) = layer.colour;
-        match path.is_empty() {
-            true => path,
-            false => format!(
-                "<path fill=\"#{red:02X}{green:02X}{blue:02X}\" opacity=\"{opacity}\" d=\"{path}\"/>\n"
+        let colour = format!("#{red:02X}{green:02X}{blue:02X}");
+        match layer.shape {
+            _ if path.is_empty() => path,
+            Shape::Region(_) | Shape::Barred(_) => format!(
+                "<path fill=\"{colour}\" fill-opacity=\"{opacity}\" stroke=\"{colour}\" stroke-opacity=\"{:.2}\" stroke-width=\"2\" d=\"{path}{hatching}\"/>\n",
+                (2.5 * opacity).min(1.0)
             ),
+            _ => format!("<path fill=\"{colour}\" opacity=\"{opacity}\" d=\"{path}\"/>\n"),
         }
     }
 
@@ -213,7 +252,7 @@ impl<'a> Chart<'a> {
             .x_labels(if self.counts {
                 9.min((x[1] - x[0]) as usize + 1)
             } else {
-                7
+                6
             })
             .y_labels(if self.axes[1].is_empty() { 0 } else { 7 })
             .x_label_formatter(&|&x| {
@@ -254,11 +293,16 @@ impl<'a> Chart<'a> {
                     };
                     chart.draw_series(lines.iter().map(line))?;
                 }
-                Shape::Dots(dots, radius) => {
-                    let dot = |at| Circle::new(at, *radius, colour.filled());
-                    chart.draw_series(dots.iter().filter_map(place).map(dot))?;
+                Shape::Marks(points, mark, size) => {
+                    for at in points.iter().filter_map(place) {
+                        mark.draw(canvas, chart.backend_coord(&at), *size, *colour)?;
+                    }
                 }
-                Shape::Boxes(_) | Shape::Region(_) => {}
+                Shape::Polygon(corners) if !corners.is_empty() => {
+                    let corners: Vec<_> = corners.iter().filter_map(place).collect();
+                    chart.draw_series([Polygon::new(corners, colour.filled())])?;
+                }
+                _ => {}
             }
         }
         Ok(())
@@ -269,7 +313,7 @@ impl<'a> Chart<'a> {
 fn legend<'l, 'a>(layers: impl Iterator<Item = &'l Layer<'a>>) -> Vec<(&'l Layer<'a>, (i32, i32))> {
     let (mut x, mut y) = (MARGIN as i32, 0);
     let place = |layer: &'l Layer<'a>| {
-        let width = 78 + 15 * layer.label.chars().count() as i32;
+        let width = 78 + 20 * layer.label.chars().count() as i32;
         if x > MARGIN as i32 && x + width > LEFT as i32 + AREA[0] as i32 + 2 * MARGIN as i32 {
             (x, y) = (MARGIN as i32, y + LEGEND_ROW);
         }
@@ -290,14 +334,18 @@ impl Layer<'_> {
                 [(x, y), (x + 32, y)],
                 colour.stroke_width(width),
             )),
-            Shape::Dots(_, radius) => {
-                canvas.draw(&Circle::new((x + 16, y), radius, colour.filled()))
-            }
+            Shape::Marks(_, mark, size) => mark.draw(canvas, (x + 16, y), size, colour),
             _ => canvas.draw(&Rectangle::new(
                 [(x, y - 12), (x + 32, y + 12)],
                 colour.filled(),
             )),
         }?;
+        if let Shape::Barred(_) = self.shape {
+            canvas.draw(&PathElement::new(
+                [(x + 4, y + 12), (x + 28, y - 12)],
+                RGBColor(colour.0, colour.1, colour.2).stroke_width(2),
+            ))?;
+        }
         canvas.draw(&text(&self.label, (x + 42, y), "sans-serif", FONT))
     }
 }

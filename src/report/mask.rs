@@ -12,7 +12,7 @@ pub struct Mask {
     /// What the whole grid covers.
     frame: Patch,
     /// The columns and rows.
-    size: [usize; 2],
+    pub size: [usize; 2],
     /// Column after column, each from the bottom up.
     cells: Vec<bool>,
 }
@@ -31,25 +31,51 @@ impl Mask {
     }
 
     /// Every cell whose centre is `inside`.
-    pub fn sampling(
-        frame: Patch,
-        size: [usize; 2],
-        mut inside: impl FnMut([f64; 2]) -> bool,
-    ) -> Self {
-        let mut mask = Self {
-            frame,
-            size,
-            cells: Vec::new(),
-        };
-        let centre = |at: usize| [(at / size[1]) as f64 + 0.5, (at % size[1]) as f64 + 0.5];
-        mask.cells = (0..size[0] * size[1])
-            .map(|at| inside(mask.point(centre(at))))
-            .collect();
-        mask
+    pub fn sampling(frame: Patch, size: [usize; 2], inside: impl FnMut([f64; 2]) -> bool) -> Self {
+        let cells = vec![true; size[0] * size[1]];
+        Self { frame, size, cells }.within(inside)
+    }
+
+    /// Whether the cell at this column and row is in the grid and the region.
+    pub fn has(&self, cell: [i32; 2]) -> bool {
+        let [column, row] = cell.map(|at| at as usize);
+        column < self.size[0] && row < self.size[1] && self.cells[column * self.size[1] + row]
+    }
+
+    /// Only those of its cells whose centre is `inside`.
+    pub fn within(mut self, mut inside: impl FnMut([f64; 2]) -> bool) -> Self {
+        for at in 0..self.cells.len() {
+            let centre = [
+                (at / self.size[1]) as f64 + 0.5,
+                (at % self.size[1]) as f64 + 0.5,
+            ];
+            self.cells[at] = self.cells[at] && inside(self.point(centre));
+        }
+        self
+    }
+
+    /// SVG path data of diagonal lines across the region, `gap` cells apart. The rest is as for [`Self::path`].
+    pub fn hatching(&self, origin: (i32, i32), cell: usize, gap: usize) -> String {
+        let ([columns, rows], cell) = (self.size.map(|count| count as i32), cell as i32);
+        let mut path = String::new();
+        for offset in (-rows..columns).step_by(gap) {
+            let (along, mut row): (Vec<bool>, _) = (
+                (0..rows).map(|row| self.has([offset + row, row])).collect(),
+                0,
+            );
+            for run in along.chunk_by(|a, b| a == b) {
+                if run[0] {
+                    let (x, y) = (origin.0 + (offset + row) * cell, origin.1 - row * cell);
+                    _ = write!(path, "M{x} {y}l{0} -{0}", run.len() as i32 * cell);
+                }
+                row += run.len() as i32;
+            }
+        }
+        path
     }
 
     /// The point at a position that is counted in cells.
-    fn point(&self, position: [f64; 2]) -> [f64; 2] {
+    pub fn point(&self, position: [f64; 2]) -> [f64; 2] {
         [0, 1].map(|axis| {
             let [low, high] = self.frame[axis];
             low + (high - low) * position[axis] / self.size[axis] as f64

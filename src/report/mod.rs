@@ -3,8 +3,11 @@
 mod chart;
 mod curves;
 mod diagram;
+mod facts;
 mod mask;
+mod outline;
 mod page;
+mod palette;
 pub(crate) mod paper;
 mod planar;
 mod regions;
@@ -19,7 +22,7 @@ use std::path::Path;
 
 pub use diagram::diagram;
 pub use run::{of_run, write_run};
-pub(crate) use sweep::of_sweep;
+pub(crate) use sweep::write_sweep;
 
 use crate::Error;
 use crate::files::{self, FIGURES, REPORT};

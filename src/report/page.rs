@@ -11,13 +11,9 @@ pub const MAX_ROWS: usize = 500;
 /// A counterexample with more rows than this is folded away at first.
 const OPEN_ROWS: usize = 30;
 
-/// Shows the figure that a gallery's menu names.
-const SCRIPT: &str = "document.querySelectorAll('figure select').forEach(menu => { menu.onchange = () => \
-    menu.closest('figure').querySelectorAll('.view').forEach((view, at) => view.hidden = at != menu.selectedIndex); \
-    menu.onchange(); });";
-
-pub fn page(title: &str, lead: &str, body: Markup) -> String {
-    let has_figures = body.0.contains("<figure");
+/// With `has_files`, its figures are written beside it.
+pub fn page(title: &str, lead: &str, body: Markup, has_files: bool) -> String {
+    let has_figures = has_files && body.0.contains("<figure");
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -36,7 +32,7 @@ pub fn page(title: &str, lead: &str, body: Markup) -> String {
                     "soundwood " (crate::VERSION) "."
                     @if has_figures { " Each figure is also an SVG file in the folder " code { "figures" } "." }
                 }
-                script { (PreEscaped(SCRIPT)) }
+                script { (PreEscaped(include_str!("page.js"))) }
             }
         }
     };
@@ -52,12 +48,14 @@ pub fn prose(text: &str) -> Markup {
     }
 }
 
-pub fn verdict(result: &PropertyResult) -> Markup {
+/// `failure` says where a counterexample ends.
+pub fn verdict(result: &PropertyResult, failure: Option<&str>) -> Markup {
     let word = result.word();
     html! {
         section.verdict.(word) {
             h3 { span.badge.(word) { (word) } " " (result.name) " " small { (duration(result.seconds)) } }
             @for paragraph in result.sentence.lines() { p { (prose(paragraph)) } }
+            @if let Some(failure) = failure { p { (prose(failure)) } }
             @if let Some((rows, note)) = result.counterexample.as_ref().and_then(|run| run.shown(MAX_ROWS)) {
                 details.steps open[rows.len() <= OPEN_ROWS] {
                     summary { "The counterexample" }
@@ -71,13 +69,39 @@ pub fn verdict(result: &PropertyResult) -> Markup {
 
 /// The first row is the header.
 pub fn table(rows: &[Vec<String>]) -> Markup {
-    let is_verdict = |text: &str| Standing::ALL.iter().any(|verdict| verdict.word() == text);
+    linked_table(rows, &[])
+}
+
+/// Each row after the header begins with its link, if there are any. On a narrow screen its worst verdict comes before that.
+pub fn linked_table(rows: &[Vec<String>], links: &[String]) -> Markup {
+    let standing = |text: &String| {
+        Standing::ALL
+            .into_iter()
+            .find(|verdict| verdict.word() == text)
+    };
+    // The tree before repair is not the one that a row is about.
+    let worst = |row: &[String]| {
+        let own = row
+            .iter()
+            .zip(&rows[0])
+            .filter(|(_, heading)| *heading != "plain verdict");
+        own.filter_map(|(text, _)| standing(text))
+            .max()
+            .map(Standing::word)
+    };
+    let has_verdicts = rows[1..].iter().any(|row| worst(row).is_some());
     html! {
         div.scroll { table {
-            thead { tr { @for heading in &rows[0] { th { (heading) } } } }
-            tbody { @for row in &rows[1..] { tr { @for text in row {
-                td { @if is_verdict(text) { span.badge.(text) { (text) } } @else { (text) } }
-            } } } }
+            thead { tr {
+                @if has_verdicts { th.narrow { "verdict" } }
+                @if !links.is_empty() { th { "page" } }
+                @for heading in &rows[0] { th { (heading) } }
+            } }
+            tbody { @for (at, row) in rows[1..].iter().enumerate() { tr {
+                @if has_verdicts { td.narrow { @if let Some(word) = worst(row) { span.badge.(word) { (word) } } } }
+                @if let Some(link) = links.get(at) { td { a href=(link) { "open" } } }
+                @for text in row { td { @if standing(text).is_some() { span.badge.(text) { (text) } } @else { (text) } } }
+            } } }
         } }
     }
 }
@@ -91,11 +115,12 @@ pub fn galleries<'a>(galleries: impl IntoIterator<Item = &'a Gallery>) -> Markup
                     (prose(&gallery.caption))
                     @if shown.len() < gallery.figures.len() { " Further views are in the folder " code { "figures" } "." }
                     @if shown.len() > 1 {
-                        " " select aria-label="View" { @for figure in shown { option { (figure.title) } } }
+                        " " select aria-label="View" autocomplete="off" { @for figure in shown { option { (figure.title) } } }
                     }
+                    @if !shown.is_empty() { span.save { " Save as " button { "SVG" } " " button { "PNG" } } }
                 }
                 @for (at, figure) in shown.iter().enumerate() {
-                    div.view role="img" aria-label=(figure.title) hidden[at > 0] { (PreEscaped(&figure.svg)) }
+                    div.view role="img" data-name=(figure.name) aria-label=(figure.title) hidden[at > 0] { (PreEscaped(&figure.svg)) }
                 }
             }
         } }

@@ -5,9 +5,9 @@ use plotters::style::Color;
 use rayon::prelude::*;
 use soundwood_envs::{Input, Probe, System};
 
-use super::chart::{AMBER, BLUE, Chart, GREEN, INK, Point, RED, Shape, padded};
+use super::chart::{AMBER, BLUE, Chart, DEEP_BLUE, GREEN, INK, Point, RED, Shape, padded};
 use super::mask::Patch;
-use super::scene::{Axis, Scene};
+use super::scene::{ARRIVAL, Axis, Scene};
 use super::{Figure, Gallery, Report, page};
 use crate::Run;
 use crate::model::{Instant, Model};
@@ -55,12 +55,15 @@ pub fn report(reproduction: &Reproduction, runs: &[(&str, Plot, Run)]) -> Report
     let body = html! {
         (page::table(&reproduction.rows()))
         @for note in reproduction.notes() { p { (page::prose(note)) } }
-        @for row in &reproduction.properties { (page::verdict(&row.result)) }
+        @for row in &reproduction.properties { (page::verdict(&row.result, None)) }
         h2 { "Figures" }
         (page::galleries(&galleries))
     };
     let lead = "Schilling, Lukina, Demirović and Larsen, “Safety Verification of Decision-Tree Policies in Continuous Time”, NeurIPS 2023.";
-    Report::new(page::page("Table 1, reproduced", lead, body), galleries)
+    Report::new(
+        page::page("Table 1, reproduced", lead, body, true),
+        galleries,
+    )
 }
 
 /// The quadrotor's position is an error to a moving reference: this adds the reference back.
@@ -121,7 +124,7 @@ fn flight<'a>(scene: &Scene<'a>, system: &System) -> Chart<'a> {
     plan.truncate(end + 1);
     // The points that are in a zone around the reference at any of `centres`.
     let around = |condition, centres: Vec<Point>| {
-        let zone = scene.zone(condition, true, axes, [0.0; 2])?;
+        let zone = scene.zone(condition, true, axes, [0.0; 2])?.region;
         Some(Shape::Region(Box::new(move || {
             let (mut inside, centres) = (zone(), centres.clone());
             let near = |offset: &Point| offset.iter().all(|x| x.abs() < BORDER);
@@ -144,7 +147,18 @@ fn flight<'a>(scene: &Scene<'a>, system: &System) -> Chart<'a> {
     goal.into_iter()
         .for_each(|shape| chart.add("goal at the end", GREEN.mix(0.3), shape));
     chart.add(scene.reach_label(), BLUE.mix(0.55), Shape::Boxes(reach));
-    chart.add("starts", AMBER, Shape::Boxes(scene.initial(axes)));
+    let is_last = scene.is_last();
+    let arrival = scene
+        .picture
+        .reach
+        .iter()
+        .filter(|reached| is_last(reached));
+    let arrival =
+        arrival.map(|reached| [0, 1].map(|side| reached.state[side].map(|x| x + plan[end][side])));
+    if scene.is_proved() {
+        chart.add(ARRIVAL, DEEP_BLUE, Shape::Boxes(arrival.collect()));
+    }
+    chart.add("starts", AMBER, Shape::Frames(scene.initial(axes)));
     chart.add("reference", AMBER, Shape::Lines(vec![plan], 4));
     chart.add("sample runs", INK.mix(0.7), Shape::Lines(runs, 2));
     chart.add("counterexample", RED, Shape::Lines(failing, 4));

@@ -20,6 +20,8 @@ const EPISODES: u64 = 4;
 const MAX_STEPS: u64 = 2000;
 /// About this many of their states are marked. More would hide the regions.
 const DOTS: usize = 150;
+/// A slice is left out if it has one action at this many points along each side.
+const PROBES: usize = 100;
 
 /// The tree's regions, as slices through the middle of what it sees in a few episodes.
 pub fn gallery(model: &SystemModel, tree: &Tree) -> Gallery {
@@ -69,8 +71,12 @@ pub fn gallery(model: &SystemModel, tree: &Tree) -> Gallery {
             .iter()
             .map(|(feature, _)| tree.features()[*feature].clone())
             .collect();
-        let svg = slice(tree, &axes, &rest, &seen).svg();
-        Figure::new(&format!("regions-{}", names.join("-")), listed(names), svg)
+        let svg = slice(tree, &axes, &rest, &seen)?.svg();
+        Some(Figure::new(
+            &format!("regions-{}", names.join("-")),
+            listed(names),
+            svg,
+        ))
     };
     let caption = match read {
         ..=2 => "The tree's decision regions.".to_owned(),
@@ -81,7 +87,7 @@ pub fn gallery(model: &SystemModel, tree: &Tree) -> Gallery {
     };
     Gallery::new(
         caption,
-        views.into_par_iter().map(figure).collect::<Vec<_>>(),
+        views.into_par_iter().filter_map(figure).collect::<Vec<_>>(),
     )
 }
 
@@ -101,12 +107,13 @@ fn features(tree: &Tree) -> Vec<(usize, Vec<f64>)> {
 }
 
 /// The tree's action over one or two features, with the others held at `rest`. `seen` are observations of sample runs.
+/// `None` where it is one action throughout.
 fn slice<'a>(
     tree: &'a Tree,
     axes: &[&(usize, Vec<f64>)],
     rest: &'a [f32],
     seen: &[Vec<f32>],
-) -> Chart<'a> {
+) -> Option<Chart<'a>> {
     let shown: Vec<usize> = axes.iter().map(|(feature, _)| *feature).collect();
     let place = |observation: &Vec<f32>| {
         [0, 1].map(|side| shown.get(side).map_or(0.0, |&f| observation[f].into()))
@@ -128,6 +135,17 @@ fn slice<'a>(
                 .chain(thresholds.copied()),
         )
     });
+    let action = |at: usize| {
+        let mut observation = rest.to_vec();
+        for ((&feature, [low, high]), step) in
+            shown.iter().zip(frame).zip([at / PROBES, at % PROBES])
+        {
+            observation[feature] = (low + (high - low) * step as f64 / (PROBES - 1) as f64) as f32;
+        }
+        tree.act(&observation)
+    };
+    let first = action(0);
+    (1..PROBES * PROBES).find(|&at| action(at) != first)?;
     let mut chart = Chart::new(
         [0, 1].map(|side| shown.get(side).map_or("", |&f| &tree.features()[f])),
         frame,
@@ -152,5 +170,5 @@ fn slice<'a>(
         );
     }
     chart.add("visited", INK.mix(0.6), Shape::Dots(points, 3));
-    chart
+    Some(chart)
 }

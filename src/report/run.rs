@@ -1,13 +1,14 @@
 //! The report of one run. Verdicts come first.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use maud::html;
 
 use super::page::MAX_ROWS;
 use super::{
-    Choices, Figure, FigureFiles, Gallery, Section, curves, fit, page, planar, regions, scene,
-    value_map,
+    Choices, Figure, FigureFiles, Gallery, Section, curves, facts, fit, page, planar, regions,
+    scene, value_map,
 };
 use crate::error::Fault;
 use crate::files::{self, REPORT};
@@ -69,9 +70,14 @@ fn draw(run: &Run, choices: &Choices, files: Option<FigureFiles>) -> Result<Stri
         }
         sections.push(("The tree".to_owned(), galleries))?;
     }
+    let mut failures = HashMap::new();
     match &run.experiment.model {
         Model::System(model) => {
-            scene::sections(run, model, choices)?.try_for_each(|section| sections.push(section?))?
+            for drawn in scene::sections(run, model, choices)? {
+                let (name, section, failure) = drawn?;
+                failures.extend(failure.map(|failure| (name, failure)));
+                sections.push(section)?;
+            }
         }
         Model::Markov(_) if !choices.axes.is_empty() => {
             return Err(Fault::MapsAreFixed.into());
@@ -99,8 +105,8 @@ fn draw(run: &Run, choices: &Choices, files: Option<FigureFiles>) -> Result<Stri
     let experiment = run.experiment.to_toml();
     let body = html! {
         @for caution in result.cautions() { p { strong { (page::prose(&caution)) } } }
-        @for property in &result.properties { (page::verdict(property)) }
-        ul { @for fact in result.summary() { li { (page::prose(&fact)) } } }
+        @for property in &result.properties { (page::verdict(property, failures.get(property.name.as_str()).map(String::as_str))) }
+        ul { @for fact in facts::facts(run) { li { (page::prose(&fact)) } } }
         @for (heading, galleries) in &sections.kept { h2 { (heading) } (page::galleries(galleries)) }
         @if !result.checkpoints.is_empty() {
             details { summary { "Checkpoints" } (page::table(&checkpoints(result))) }
@@ -113,7 +119,7 @@ fn draw(run: &Run, choices: &Choices, files: Option<FigureFiles>) -> Result<Stri
     if result.train.is_some() || result.distill.is_some() || result.eval.is_some() {
         lead = format!("Seed {}. {lead}", result.seed);
     }
-    Ok(page::page(&result.experiment, &lead, body))
+    Ok(page::page(&result.experiment, &lead, body, true))
 }
 
 fn tally(properties: &[PropertyResult]) -> String {

@@ -10,7 +10,7 @@ use crate::sweep::Cell;
 pub fn values(cells: &[Cell]) -> Vec<Gallery> {
     let settings = |cell: &Cell| {
         let own = [
-            ("depth", cell.depth.to_string()),
+            ("depth limit", cell.depth.to_string()),
             ("seed", cell.seed.to_string()),
         ];
         let all = cell
@@ -92,7 +92,7 @@ pub fn values(cells: &[Cell]) -> Vec<Gallery> {
 
 /// Where a setting's `values` lie on an axis, and its name: at the first of their numbers that tells them apart, or
 /// else in their order. A setting with one value has no axis.
-fn places(key: &str, values: &IndexSet<&String>) -> Option<(Vec<f64>, String)> {
+pub fn places(key: &str, values: &IndexSet<&String>) -> Option<(Vec<f64>, String)> {
     values.get_index(1)?;
     let numbers = |value: &&String| {
         let words = value.split(|c: char| !(c.is_alphanumeric() || ".-_".contains(c)));

@@ -11,13 +11,13 @@ use crate::words::short;
 /// The grid's place and size in the picture.
 const CORNER: (i32, i32) = (130, 24);
 const AREA: (i32, i32) = (700, 560);
-const FONT: i32 = 30;
+const FONT: i32 = 38;
 /// A narrower cell has no room for its number.
 const NUMBERED_WIDTH: i32 = 68;
 /// Cells are numbered in black up to this share of the darkest shade, and in white beyond.
 const PALE: f64 = 0.65;
 /// The most labels along the bottom, and up the side.
-const LABELS: [usize; 2] = [11, 16];
+const LABELS: [usize; 2] = [9, 12];
 /// The bands of the scale.
 const SHADES: i32 = 28;
 
@@ -31,7 +31,7 @@ pub fn section(results: &[PropertyResult]) -> Option<Section> {
             heat_map(finding.map.as_ref()?),
         );
         let caption = format!(
-            "{name}: the value in `{}`, as a mean over a cell's checked states. A blank cell was not reached or not needed, and a grey one is infinite.",
+            "{name}: the value in `{}`, as a mean over a cell's checked states. A blank cell was not reached or not needed, and a grey one is infinite. A frame marks a start, and a disc a cell with a goal state.",
             finding.pctl
         );
         Some(Gallery::new(caption, [figure]))
@@ -54,7 +54,10 @@ fn shade(share: f64) -> RGBColor {
 fn heat_map(map: &ValueMap) -> String {
     let step = map.step.map(|step| step.max(1));
     let ends = |side: usize| {
-        let places = map.cells.iter().map(|&(x, y, _)| [x, y][side]);
+        let places = map.cells.iter().map(|&(x, y, _)| [x, y]);
+        let places = places
+            .chain(map.starts.iter().chain(&map.goals).copied())
+            .map(|place| place[side]);
         let (low, high) = (places.clone().min().unwrap_or(0), places.max().unwrap_or(0));
         (low, ((high - low) / step[side]) as i32 + 1)
     };
@@ -103,6 +106,31 @@ fn heat_map(map: &ValueMap) -> String {
                     ink,
                 ))?;
             }
+        }
+        let middle = |&[x, y]: &[i64; 2]| {
+            let low = corner(
+                ((x - left) / step[0]) as i32,
+                ((y - bottom) / step[1]) as i32 + 1,
+            );
+            (low.0 + width / 2, low.1 + height / 2)
+        };
+        for (x, y) in map.starts.iter().map(middle) {
+            let (across, up) = (width / 2 - 3, height / 2 - 3);
+            let corners = [(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1), (1, -1)];
+            canvas.draw(&PathElement::new(
+                corners.map(|(dx, dy)| (x + dx * across, y + dy * up)),
+                chart::AMBER.stroke_width(7),
+            ))?;
+        }
+        for (x, y) in map.goals.iter().map(middle) {
+            let radius = (width.min(height) / 5).clamp(3, 12);
+            let at = (x + width / 2 - radius - 4, y - height / 2 + radius + 4);
+            canvas.draw(&Circle::new(
+                at,
+                radius + 2,
+                RGBColor(250, 250, 250).filled(),
+            ))?;
+            canvas.draw(&Circle::new(at, radius, chart::GREEN.filled()))?;
         }
         let (origin, far) = (corner(0, 0), corner(columns, rows));
         canvas.draw(&Rectangle::new([origin, far], GRID))?;

@@ -1,5 +1,7 @@
 //! What each kind of proof adds to a verdict.
 
+use std::collections::BTreeSet;
+
 use indexmap::IndexMap;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -145,6 +147,11 @@ pub struct ValueMap {
     pub step: [i64; 2],
     /// Each cell's least values, and the mean over its reached states unless that is infinite.
     pub cells: Vec<(i64, i64, Option<f64>)>,
+    /// The cells that have a state from which the value is asked for, and those that have one of the goal.
+    #[serde(default)]
+    pub starts: BTreeSet<[i64; 2]>,
+    #[serde(default)]
+    pub goals: BTreeSet<[i64; 2]>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -3,8 +3,10 @@
 //! `grid.json` says what the sweep is. `teachers/N` holds each teacher, and `cells/NAME` each cell, laid out as a
 //! run. In both, `result.json` is written last, and marks the folder as finished.
 
+mod estimate;
 mod grid;
 mod slurm;
+pub(crate) mod summary;
 mod table;
 mod work;
 
@@ -14,8 +16,10 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 pub use crate::files::MANIFEST;
+pub use estimate::Estimate;
 pub use grid::{Axis, DEPTH, Grid, SEED, Shard};
 pub use slurm::Slurm;
+pub use summary::Setting;
 pub use table::{Cell, SweepResult};
 
 use crate::error::{Fault, Occupant};
@@ -23,9 +27,11 @@ use crate::experiment::{Stage, names_a_file};
 use crate::files::{self, EXPERIMENT, FIGURES, Lock, REPORT, RESULT, TEACHER, TREE};
 use crate::{Control, Error, Experiment, FORMAT, Out, Run, Source, VERSION, report};
 
-const CELLS: &str = "cells";
+pub(crate) const CELLS: &str = "cells";
 const TEACHERS: &str = "teachers";
 const CSV: &str = "sweep.csv";
+const SUMMARY_CSV: &str = "summary.csv";
+const SUMMARY_TEX: &str = "summary.tex";
 const JSON: &str = "sweep.json";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -140,7 +146,18 @@ impl Sweep {
         };
         let path = folder.join(MANIFEST);
         let names = [
-            EXPERIMENT, RESULT, TREE, TEACHER, REPORT, FIGURES, CSV, JSON, CELLS, TEACHERS,
+            EXPERIMENT,
+            RESULT,
+            TREE,
+            TEACHER,
+            REPORT,
+            FIGURES,
+            CSV,
+            SUMMARY_CSV,
+            SUMMARY_TEX,
+            JSON,
+            CELLS,
+            TEACHERS,
         ];
         if !path.exists() {
             files::check_free(folder, names)?;
@@ -205,6 +222,11 @@ pub fn merge(folder: &Path, control: &Control) -> Result<SweepResult, Error> {
     let result = SweepResult::gather(folder, &manifest)?;
     files::write(&folder.join(JSON), files::to_json(&result))?;
     files::write(&folder.join(CSV), files::to_csv(result.rows(false)))?;
-    report::of_sweep(&result, result.smallest_tree(folder)?.as_ref()).write(folder)?;
+    files::write(
+        &folder.join(SUMMARY_CSV),
+        files::to_csv(summary::for_programs(&result.summary)),
+    )?;
+    files::write(&folder.join(SUMMARY_TEX), summary::latex(&result.summary))?;
+    report::write_sweep(&result, folder)?;
     Ok(result)
 }

@@ -1,15 +1,17 @@
 //! A sweep's results, as data and as rows.
 
+use std::cmp::Ordering;
 use std::path::Path;
 
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use soundwood_trees::Tree;
 
-use super::{CELLS, DEPTH, Manifest, SEED};
+use super::summary::{self, DEPTH_LIMIT};
+use super::{CELLS, DEPTH, Manifest, SEED, Setting};
 use crate::error::Fault;
 use crate::files::{self, RESULT};
-use crate::results::{AS_SAVED, PlainTree, PropertyResult, RunResult, Standing};
+use crate::results::{AS_SAVED, PlainTree, PropertyResult, Standing};
 use crate::words::{counted, percent, short};
 use crate::{Error, Experiment, FORMAT, Run};
 
@@ -23,6 +25,7 @@ pub struct SweepResult {
     pub cells: Vec<Cell>,
     /// The names of those that have not.
     pub missing: Vec<String>,
+    pub summary: Vec<Setting>,
     /// The name of the cell with the fewest leaves among those whose properties are all proved.
     pub smallest_proved: Option<String>,
     /// Whether some cell's verdicts are as another release saved them.
@@ -37,6 +40,9 @@ pub struct Cell {
     pub seed: u64,
     /// The limit on the tree's depth.
     pub depth: usize,
+    /// Whether its tree was to be learnt, so that the limit means something.
+    #[serde(skip)]
+    pub distils: bool,
     /// The values of the other axes.
     pub settings: IndexMap<String, String>,
     pub tree_depth: Option<usize>,
@@ -58,7 +64,9 @@ pub struct Cell {
 }
 
 impl Cell {
-    fn new(manifest: &Manifest, cell: usize, run: RunResult) -> Self {
+    fn new(manifest: &Manifest, cell: usize, run: Run) -> Self {
+        let distils = run.experiment.policy.is_none() && run.experiment.model.needs_policy();
+        let run = run.result;
         let mut settings = manifest.grid.settings(cell);
         settings.shift_remove(SEED);
         let depth = settings
@@ -70,6 +78,7 @@ impl Cell {
             name: manifest.grid.name(cell),
             seed: run.seed,
             depth: depth.map_or(manifest.depth, |depth| depth as usize),
+            distils,
             settings,
             tree_depth: distill.map(|d| d.depth),
             leaves: distill.map(|d| d.leaves),
@@ -85,6 +94,14 @@ impl Cell {
             properties: run.properties,
             error: run.error,
         }
+    }
+
+    /// Its tree, from the sweep's `folder`.
+    pub fn tree(&self, folder: &Path) -> Result<Option<Tree>, Error> {
+        let path = folder.join(CELLS).join(&self.name).join(files::TREE);
+        path.exists()
+            .then(|| files::read_any_tree(&path))
+            .transpose()
     }
 
     /// The worst of its verdicts.
@@ -121,7 +138,7 @@ impl SweepResult {
                 }
             }
             as_saved |= run.result.as_saved;
-            cells.push(Cell::new(manifest, cell, run.result));
+            cells.push(Cell::new(manifest, cell, run));
         }
         let proved = cells
             .iter()
@@ -132,6 +149,7 @@ impl SweepResult {
             version: crate::VERSION,
             experiment: manifest.name.clone(),
             smallest_proved: smallest.map(|cell| cell.name.clone()),
+            summary: summary::settings(&cells),
             cells,
             missing,
             as_saved,
@@ -144,14 +162,29 @@ impl SweepResult {
             .find(|cell| Some(&cell.name) == self.smallest_proved.as_ref())
     }
 
-    /// The smallest proved tree, from the sweep's `folder`.
-    pub fn smallest_tree(&self, folder: &Path) -> Result<Option<Tree>, Error> {
-        self.smallest()
-            .map(|cell| files::read_any_tree(&folder.join(CELLS).join(&cell.name)))
-            .transpose()
+    /// The smallest proved tree's cell. Failing that: the best verdict, then the most starts proved, then the highest return.
+    pub fn best(&self) -> Option<&Cell> {
+        let merit = |cell: &Cell| {
+            let shares = cell
+                .properties
+                .iter()
+                .filter_map(PropertyResult::proved_share);
+            (shares.sum::<f64>(), cell.mean_return)
+        };
+        let finished = self.cells.iter().filter(|cell| cell.error.is_none());
+        let by_merit =
+            |a: &Cell, b: &Cell| merit(b).partial_cmp(&merit(a)).unwrap_or(Ordering::Equal);
+        self.smallest().or_else(|| {
+            finished.min_by(|a, b| a.standing().cmp(&b.standing()).then_with(|| by_merit(a, b)))
+        })
     }
 
-    /// How many cells are proved, and which has the smallest tree.
+    /// The smallest proved tree, from the sweep's `folder`.
+    pub fn smallest_tree(&self, folder: &Path) -> Result<Option<Tree>, Error> {
+        self.smallest().map_or(Ok(None), |cell| cell.tree(folder))
+    }
+
+    /// How many cells are proved, and which has the best tree.
     pub fn summary(&self) -> String {
         let proved = self
             .cells
@@ -162,14 +195,18 @@ impl SweepResult {
         if self.as_saved {
             count = format!("{count} {AS_SAVED}");
         }
-        match self.smallest() {
+        let which = match self.smallest() {
+            Some(_) => "smallest proved",
+            None => "best",
+        };
+        match self.best() {
             Some(Cell {
                 name,
                 leaves: Some(leaves),
                 tree_depth: Some(depth),
                 ..
             }) => format!(
-                "{count} The smallest proved tree has {} and depth {depth}: {CELLS}/{name}/{}",
+                "{count} The {which} tree has {} and depth {depth}: {CELLS}/{name}/{}",
                 counted(*leaves as u64, "leaf"),
                 files::TREE
             ),
@@ -212,7 +249,10 @@ impl SweepResult {
         for key in keys {
             column(key, key, &|cell| cell.settings.get(key).cloned());
         }
-        column("depth", "depth", &|cell| Some(cell.depth.to_string()));
+        let distils = self.cells.iter().any(|cell| cell.distils);
+        column("depth", if distils { DEPTH_LIMIT } else { "" }, &|cell| {
+            Some(cell.depth.to_string())
+        });
         if self.cells.iter().any(|cell| cell.plain.is_some()) {
             let plain = |cell: &Cell| Some(cell.plain.as_ref()?.distill.clone());
             column("plain_leaves", "plain leaves", &|cell| {
@@ -232,7 +272,11 @@ impl SweepResult {
                 )
             });
         }
-        column("tree_depth", "", &|cell| Some(cell.tree_depth?.to_string()));
+        column(
+            "tree_depth",
+            if distils { "tree depth" } else { "" },
+            &|cell| Some(cell.tree_depth?.to_string()),
+        );
         column("leaves", "leaves", &|cell| Some(cell.leaves?.to_string()));
         column("agreement", "agreement", &|cell| {
             Some(share(cell.agreement?))

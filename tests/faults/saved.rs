@@ -182,7 +182,7 @@ fn a_finished_propertys_sets_are_in_its_file_and_not_in_memory() {
     assert!(run.unwrap().pictures.is_empty());
     assert!(
         lab.text("r/report.html")
-            .contains("The blue set holds every run")
+            .contains("The reachable set holds every run")
     );
 }
 

@@ -11,10 +11,20 @@ const switched = menus.every(menu => {
   menu.dispatchEvent(new Event('change'));
   return visible(menu) == 1;
 });
+// After Back, a browser restores a menu and sends no change.
+const restored = menus.every(menu => {
+  menu.selectedIndex = 0;
+  dispatchEvent(new Event('pageshow'));
+  return visible(menu) == 0;
+});
+let saved = '';
+HTMLAnchorElement.prototype.click = function () { saved = this.download.split('.').pop() + this.href.includes('%3Csvg'); };
+document.querySelector('.save button').click();
 const brightness = colour => Math.round(colour.match(/\\d+/)[0] / 255);
 parent.postMessage(JSON.stringify({
   overflow: document.documentElement.scrollWidth > innerWidth,
-  switched: switched && menus.length > 0,
+  switched: switched && restored && menus.length > 0,
+  saved,
   scripts: document.scripts.length,
   ground: brightness(getComputedStyle(document.body).backgroundColor),
   label: brightness(getComputedStyle(document.querySelector('svg text')).fill),
@@ -54,7 +64,7 @@ fn reports_work_in_a_browser_at_phone_width_in_light_and_dark() {
             ),
         );
         let expected = format!(
-            r#"{{"overflow":false,"switched":true,"scripts":2,"ground":{light},"label":{}}}"#,
+            r#"{{"overflow":false,"switched":true,"saved":"svgtrue","scripts":2,"ground":{light},"label":{}}}"#,
             1 - light
         );
         assert!(page.contains(&expected), "{folder}: {page}");

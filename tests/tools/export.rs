@@ -1,5 +1,6 @@
 use crate::export::{check, trees};
 use crate::support::Lab;
+use crate::sweeps::sweep;
 
 #[test]
 #[ignore = "needs python3"]
@@ -26,4 +27,33 @@ fn graphviz_draws_every_node_with_its_name_as_text() {
     let svg = lab.tool("dot", "-Tsvg tree.dot");
     assert_eq!(svg.matches("class=\"node\"").count(), tree.nodes().len());
     assert!(svg.contains("a &quot;b&quot; \\ &lt;=") && svg.contains("&lt;script&gt;"));
+}
+
+#[test]
+#[ignore = "needs LaTeX and rsvg-convert"]
+fn a_sweeps_table_a_tree_and_a_figure_compile_together() {
+    let lab = Lab::new();
+    lab.result(&sweep("--vary 'train.net_arch=[16],[8,8]' --out grid"));
+    let mut body =
+        "\\input{grid/summary.tex}\n\n\\includegraphics[width=\\columnwidth]{figure.pdf}\n\n"
+            .to_owned();
+    for tree in trees().iter().filter(|tree| tree.leaves() < 100) {
+        lab.write("tree.json", tree.to_json());
+        body += &lab.run("export tree.json --to latex").out;
+    }
+    assert!(body.matches("\\begin{tikzpicture}").count() >= 2);
+    lab.tool(
+        "rsvg-convert",
+        "-f pdf -o figure.pdf grid/figures/return-by-depth-train.net_arch-16.svg",
+    );
+    let preamble = "\\documentclass{article}\\usepackage{booktabs,graphicx,tikz}";
+    lab.write(
+        "paper.tex",
+        format!("{preamble}\n\\begin{{document}}\n{body}\\end{{document}}\n"),
+    );
+    lab.tool(
+        "pdflatex",
+        "-interaction=nonstopmode -halt-on-error paper.tex",
+    );
+    assert!(lab.bytes("paper.pdf").starts_with(b"%PDF"));
 }

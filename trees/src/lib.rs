@@ -11,7 +11,7 @@ mod sum;
 mod threshold;
 mod tree;
 
-pub use export::Language;
+pub use export::{Language, latex_text};
 pub use lanes::LaneTree;
 pub use names::{Conventions, Match, Numbered, Rule, positions};
 pub use sum::Sum;

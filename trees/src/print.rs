@@ -13,7 +13,7 @@ impl Display for Tree {
     }
 }
 
-fn exact(number: f64) -> String {
+pub(crate) fn exact(number: f64) -> String {
     match number == 0.0 || (1e-7..1e16).contains(&number.abs()) {
         true => number.to_string(),
         false => format!("{number:e}"),

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use soundwood_kernel::Problem;
 use soundwood_kernel::arithmetic::Interval;
 use soundwood_kernel::rules::Sketch;
+use soundwood_kernel::step::Step;
 
 use crate::{Bounds, Reached};
 
@@ -15,6 +16,9 @@ const MAX_BOXES: usize = 3000;
 
 /// Boxes merge if their centres share a cell that is at first this share of each variable's scale.
 const FIRST_CELL: f64 = 1.0 / 64.0;
+
+/// A step of the flow that moves further than a cell is drawn in slices of time, at most this many.
+const MAX_SLICES: f64 = 64.0;
 
 #[derive(Clone, Debug)]
 struct Patch {
@@ -38,6 +42,37 @@ impl Sketch for Canvas {
     fn add(&mut self, from: u64, to: u64, ranges: &[Interval]) {
         if self.densities.is_some() {
             self.insert(from, to, ranges);
+        }
+    }
+
+    fn sweep(&mut self, period: u64, step: &Step, carried: usize) {
+        let Some(densities) = &self.densities else {
+            return;
+        };
+        // A slice that is much shorter than the set is wide would not make it smaller.
+        let slices = |(i, density): (usize, &f64)| {
+            let moved = step.rates[i].middle().abs() * step.length;
+            moved / f64::max(1.0 / density, (step.tube[i].width() - moved) / 2.0)
+        };
+        let slices = densities
+            .iter()
+            .take(carried)
+            .enumerate()
+            .map(slices)
+            .fold(1.0, f64::max)
+            .min(MAX_SLICES) as u32;
+        if slices == 1 {
+            return self.insert(period, period + 1, &step.tube[..carried]);
+        }
+        for slice in 0..slices {
+            let [lo, hi] =
+                [slice, slice + 1].map(|at| step.length * (f64::from(at) / f64::from(slices)));
+            let range = |i: usize| step.range(i, Interval::new(lo, hi)).narrowed(step.tube[i]);
+            self.insert(
+                period,
+                period + 1,
+                &(0..carried).map(range).collect::<SmallVec<[_; 8]>>(),
+            );
         }
     }
 }

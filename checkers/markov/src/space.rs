@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use crate::prism::{Expr, Filter, Program, Query, Stepper};
+use crate::prism::{Expr, Filter, Measure, Program, Query, Stepper};
 use rayon::prelude::*;
 use soundwood_envs::{Action, EnvError};
 
@@ -83,6 +83,24 @@ impl Space {
             ))),
             _ => Ok(roots),
         }
+    }
+
+    /// The states from which `query` is asked, and those at which it aims. `G` aims at none.
+    pub fn starts_and_goals(&self, query: &Query) -> Result<[Vec<usize>; 2], Halt> {
+        let meets = match &query.measure {
+            Measure::Next(goal)
+            | Measure::RewardUntil { goal, .. }
+            | Measure::Until {
+                goal,
+                negated: false,
+                ..
+            } => self.satisfying(goal)?,
+            _ => Vec::new(),
+        };
+        Ok([
+            self.roots(query)?,
+            (0..meets.len()).filter(|&state| meets[state]).collect(),
+        ])
     }
 
     /// Bounds on each state's own reward.

@@ -6,8 +6,8 @@ mod safe;
 mod signal;
 mod state;
 
-pub(crate) use flow::{Flow, Step, series};
-pub use flow::{MAX_ORDER, Pace, TICK, Trial};
+pub(crate) use flow::{Flow, series};
+pub use flow::{MAX_ORDER, Pace, Step, TICK, Trial};
 pub use linearise::{Linearisation, Linearised, linearise};
 pub(crate) use safe::SafeBox;
 pub use signal::Deviation;

@@ -143,13 +143,16 @@ impl MarkovModel {
         }
         let step =
             [0, 1].map(|side| (high[side].abs_diff(low[side]) + 1).div_ceil(MAP_SIDE) as i64);
+        let mut cell = |number| {
+            let place = place(number);
+            [0, 1].map(|side| place[side] - (place[side] - low[side]) % step[side])
+        };
+        let marked = space.starts_and_goals(&property.query).unwrap_or_default();
+        let [starts, goals] = marked.map(|states| states.into_iter().map(&mut cell).collect());
         let mut sums = BTreeMap::<[i64; 2], (f64, f64)>::new();
         for (number, estimate) in estimates.iter().enumerate() {
             let Some(estimate) = estimate else { continue };
-            let place = place(number);
-            let sum = sums
-                .entry([0, 1].map(|side| place[side] - (place[side] - low[side]) % step[side]))
-                .or_default();
+            let sum = sums.entry(cell(number)).or_default();
             *sum = (sum.0 + estimate, sum.1 + 1.0);
         }
         ValueMap {
@@ -158,6 +161,8 @@ impl MarkovModel {
                 .map(|&at| program.variables[at].name.clone())
                 .collect(),
             step,
+            starts,
+            goals,
             cells: sums
                 .into_iter()
                 .map(|([x, y], (sum, count))| {

@@ -1,21 +1,23 @@
 //! The pictures of one property of a system: its reachable set, sample runs, goal, limits and starts.
 
+mod failure;
 mod starts;
 mod views;
 mod zones;
 
 use plotters::style::Color;
-use soundwood_envs::{Decimal, Horizon, Id, Input, Probe, Property, Range, System, Time};
+use soundwood_envs::{Condition, Decimal, Horizon, Id, Input, Property, Range, System, Time};
 use soundwood_trees::Tree;
-use soundwood_verifier::Picture;
+use soundwood_verifier::{Method, Picture, Reached};
 
-use super::chart::{AMBER, BLUE, Chart, GREEN, INK, Point, RED, Shape, padded};
+use super::chart::{AMBER, BLUE, Chart, DEEP_BLUE, GREEN, INK, Mark, Point, RED, Shape, padded};
 use super::mask::Patch;
 use crate::model::{Instant, MAX_PERIODS, Start, SystemModel};
-use crate::results::{FailingRun, PropertyResult, Standing};
+use crate::results::{FailingRun, Finding, PropertyResult, Standing};
 pub(super) use views::sections;
-use zones::widened;
+use zones::{Zone, widened};
 
+pub const ARRIVAL: &str = "at arrival";
 const SAMPLE_RUNS: usize = 4;
 /// Of a claim about forever, runs are drawn for this many periods: more would hide the set.
 const GLIMPSE: u64 = 100;
@@ -35,6 +37,7 @@ pub struct Scene<'a> {
     pub property: &'a Property,
     tree: Option<&'a Tree>,
     standing: Standing,
+    by_pieces: bool,
     /// The operations in the property's conditions, the features and a path of the tree.
     cost: usize,
     pub picture: &'a Picture,
@@ -79,6 +82,13 @@ impl<'a> Scene<'a> {
             property,
             tree,
             standing: result.standing(),
+            by_pieces: matches!(
+                result.finding,
+                Finding::Proof {
+                    method: Method::Pieces,
+                    ..
+                }
+            ),
             cost: model.system.tape.needed(&read).len() + tree.map_or(0, Tree::depth),
             picture,
             runs: model.sample_runs(property, tree, SAMPLE_RUNS, periods),
@@ -100,22 +110,14 @@ impl<'a> Scene<'a> {
             .flatten()
             .flat_map(|c| self.parts(c))
             .collect();
-        let mut broken = Vec::new();
-        if let Some(last) = self.counterexample.as_ref().and_then(|run| run.last()) {
-            let mut probe = Probe::<f64>::new(system, &claimed);
-            let truths = claimed.iter().zip(probe.read(&last.inputs));
-            broken.extend(
-                truths
-                    .filter(|(_, truth)| **truth == 0.0)
-                    .map(|(&id, _)| id),
-            );
-        }
-        let ranks = [broken, claimed, self.sensed()].map(|outputs| system.tape.inputs(&outputs));
+        let ranks = [self.broken(&claimed), claimed, self.sensed()]
+            .map(|outputs| system.tape.inputs(&outputs));
         let mut variables: Vec<usize> = (0..system.state.len()).collect();
         variables.sort_by_cached_key(|&i| {
-            ranks
+            let is_unread = ranks
                 .each_ref()
-                .map(|inputs| !inputs.contains(&Input::State(i)))
+                .map(|inputs| !inputs.contains(&Input::State(i)));
+            (self.is_dropped(Axis::State(i)), is_unread)
         });
         variables
     }
@@ -138,6 +140,33 @@ impl<'a> Scene<'a> {
             Axis::Time => instant.time / self.system().period.map_or(1.0, Decimal::nearest),
             Axis::State(i) => instant.inputs[i],
         })
+    }
+
+    pub fn is_proved(&self) -> bool {
+        self.standing == Standing::Proved
+    }
+
+    /// Whether a box is needed to hold the runs at the horizon.
+    pub fn is_last(&self) -> impl Fn(&Reached) -> bool + use<> {
+        let (reach, end) = (&self.picture.reach, self.property.horizon.end());
+        // Pieces have boxes for each control instant too, unless those were merged with earlier ones.
+        let has_instants = self.by_pieces
+            && self.property.time == Time::Continuous
+            && end > 2
+            && reach.iter().all(|reached| reached.to - reached.from <= 1);
+        move |reached| {
+            if has_instants {
+                reached.from == end
+            } else {
+                reached.to >= end
+            }
+        }
+    }
+
+    /// Whether the verifier's sets leave this axis out.
+    pub fn is_dropped(&self, axis: Axis) -> bool {
+        let reach = &self.picture.reach;
+        matches!(axis, Axis::State(i) if !reach.is_empty() && reach.iter().all(|reached| reached.state[i].iter().all(|end| end.is_infinite())))
     }
 
     pub fn reach_label(&self) -> &'static str {
@@ -174,18 +203,25 @@ impl<'a> Scene<'a> {
         } else {
             0.0
         };
-        let reach = self.picture.reach.iter().map(|reached| {
-            axes.map(|axis| match axis {
-                Axis::Time if reached.to == u64::MAX => {
-                    [reached.from as f64 - slack, f64::INFINITY]
-                }
-                Axis::Time => [reached.from as f64 - slack, reached.to as f64 + slack],
-                Axis::State(i) => reached.state[i],
-            })
-        });
-        let (reach, initial): (Vec<Patch>, _) = (reach.collect(), self.initial(axes));
-
-        let proved = self.standing == Standing::Proved;
+        let is_drawn = !axes.iter().any(|&axis| self.is_dropped(axis));
+        let boxes = |when: &dyn Fn(&Reached) -> bool| -> Vec<Patch> {
+            let patch = |reached: &Reached| {
+                axes.map(|axis| match axis {
+                    Axis::Time if reached.to == u64::MAX => {
+                        [reached.from as f64 - slack, f64::INFINITY]
+                    }
+                    Axis::Time => [reached.from as f64 - slack, reached.to as f64 + slack],
+                    Axis::State(i) => reached.state[i],
+                })
+            };
+            self.picture
+                .reach
+                .iter()
+                .filter(|reached| is_drawn && when(reached))
+                .map(patch)
+                .collect()
+        };
+        let (reach, initial, proved) = (boxes(&|_| true), self.initial(axes), self.is_proved());
         let mut frame = [0, 1].map(|side| {
             let points = runs
                 .iter()
@@ -211,38 +247,100 @@ impl<'a> Scene<'a> {
             horizon.end() as f64,
             (horizon.end() as f64 / 100.0).max(0.02),
         );
-        let zones = [
-            (
-                "outside the limits",
-                RED,
-                self.zone(always, false, axes, [*after as f64, end]),
-            ),
-            ("goal", GREEN, self.zone(eventually, true, axes, [0.0, end])),
-            (
-                "goal at the end",
-                GREEN,
-                self.zone(at_end, true, axes, [end - margin, end + margin]),
-            ),
-        ];
-        for zone in zones.iter().flat_map(|(.., zone)| zone) {
+        let limits = |holds| {
+            self.zone(
+                always,
+                holds,
+                axes,
+                if holds {
+                    [f64::NEG_INFINITY, f64::INFINITY]
+                } else {
+                    [*after as f64, end]
+                },
+            )
+        };
+        let goal = || self.zone(eventually, true, axes, [0.0, end]);
+        let last_goal = || self.zone(at_end, true, axes, [end - margin, end + margin]);
+        for zone in [limits(false), goal(), last_goal()].iter().flatten() {
             for side in (0..2).filter(|&side| axes[side] != Axis::Time) {
-                frame[side] = widened(frame, side, &mut zone());
+                frame[side] = widened(frame, side, &mut (zone.region)());
             }
         }
 
         let mut chart = Chart::new(axes.map(|axis| self.name(axis)), frame);
         chart.cost = self.cost;
         self.add_decisions(&mut chart, axes);
-        for (label, colour, zone) in zones {
-            zone.into_iter()
-                .for_each(|zone| chart.add(label, colour.mix(0.3), Shape::Region(zone)));
+        if let Some(zone) = limits(false) {
+            let label = if zone.is_whole {
+                "outside the limits"
+            } else {
+                "outside some limits"
+            };
+            let label = if *after > 0 {
+                &format!("{label} from period {after}")
+            } else {
+                label
+            };
+            chart.add(label, RED.mix(0.22), Shape::Barred(zone.region));
         }
-        chart.add(self.reach_label(), BLUE.mix(0.55), Shape::Boxes(reach));
-        chart.add("starts", AMBER, Shape::Boxes(initial));
+        for (name, zone) in [("goal", goal()), ("goal at the end", last_goal())] {
+            match zone {
+                Some(zone) if zone.is_whole => {
+                    chart.add(name, GREEN.mix(0.3), Shape::Region(zone.region))
+                }
+                Some(zone) => chart.add(
+                    &format!("needed for the {name}"),
+                    GREEN.mix(0.12),
+                    Shape::Region(zone.region),
+                ),
+                None => {}
+            }
+        }
+        // A box's corners may stick out of what the proof shows, and no run is in those. Over time, a box spans instants at which
+        // a condition on the clock differs.
+        let is_timed = |condition: &Option<Condition>| {
+            let truths: Vec<Id> = condition.iter().map(|condition| condition.truth).collect();
+            self.system()
+                .tape
+                .inputs(&truths)
+                .iter()
+                .any(|input| matches!(input, Input::Period | Input::Elapsed))
+        };
+        let clipped = |boxes, zone: Option<Zone<'a>>| match zone {
+            Some(zone) => Shape::BoxesIn(boxes, zone.region),
+            None => Shape::Boxes(boxes),
+        };
+        if proved {
+            let binding = boxes(&|reached| reached.to >= *after);
+            chart.add(
+                &format!("before period {after}"),
+                BLUE.mix(0.25),
+                Shape::Boxes(boxes(&|reached| reached.from < *after)),
+            );
+            chart.add(
+                self.reach_label(),
+                BLUE.mix(0.55),
+                clipped(binding, limits(true).filter(|_| !is_timed(always))),
+            );
+            if at_end.is_some() && eventually.is_none() {
+                let last = boxes(&self.is_last());
+                chart.add(
+                    ARRIVAL,
+                    DEEP_BLUE,
+                    clipped(last, last_goal().filter(|_| !is_timed(at_end))),
+                );
+            } else if let Some(zone) = goal().filter(|zone| zone.is_whole && !is_timed(eventually))
+            {
+                chart.add(ARRIVAL, DEEP_BLUE, Shape::BoxesIn(reach, zone.region));
+            }
+        } else {
+            chart.add(self.reach_label(), BLUE.mix(0.55), Shape::Boxes(reach));
+        }
+        chart.add("starts", AMBER, Shape::Frames(initial));
         chart.add("sample runs", INK.mix(0.7), Shape::Lines(runs, 2));
         let failure = failing.iter().flat_map(|run| run.last()).copied().collect();
         chart.add("counterexample", RED, Shape::Lines(failing, 4));
-        chart.add("it fails here", RED, Shape::Dots(failure, 12));
+        chart.add("it fails here", RED, Shape::Marks(failure, Mark::Cross, 14));
         chart
     }
 }

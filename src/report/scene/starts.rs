@@ -3,13 +3,16 @@
 use soundwood_envs::Range;
 
 use super::{Axis, Scene};
-use crate::report::chart::{AMBER, Chart, GREEN, INK, RED, Shape, padded};
+use crate::report::chart::{AMBER, BLUE, Chart, INK, Mark, RED, Shape, padded};
 use crate::report::mask::Patch;
 use crate::results::Standing;
 
 impl<'a> Scene<'a> {
-    /// Which starts are proved, open and failing. `None` where there is only one start.
+    /// Which starts are proved, open and failing. `None` where there is only one start, or all would be one colour.
     pub fn starts(&self) -> Option<Chart<'a>> {
+        if self.is_proved() && self.property.initial.len() == 1 {
+            return None;
+        }
         let first = &self.property.initial[0];
         let varies = |&i: &usize| {
             self.property
@@ -54,19 +57,19 @@ impl<'a> Scene<'a> {
         let holds = |outer: &Patch, inner: &Patch| {
             (0..2).all(|i| outer[i][0] <= inner[i][0] && inner[i][1] <= outer[i][1])
         };
-        if !initial
+        let (failing, refuting): (Vec<_>, Vec<_>) = (failing.collect(), refuting.collect());
+        let is_all_open = initial
             .iter()
-            .all(|starts| open.iter().any(|open| holds(open, starts)))
-        {
-            chart.add("proved", GREEN, Shape::Boxes(initial));
+            .all(|starts| open.iter().any(|open| holds(open, starts)));
+        if is_all_open && failing.is_empty() && refuting.is_empty() {
+            return None;
+        }
+        if !is_all_open {
+            chart.add("proved", BLUE, Shape::Boxes(initial));
         }
         chart.add("not proved", AMBER, Shape::Boxes(open));
-        chart.add(
-            "fails in simulation",
-            INK,
-            Shape::Dots(failing.collect(), 5),
-        );
-        chart.add("refuted", RED, Shape::Dots(refuting.collect(), 12));
+        chart.add("fails in simulation", INK, Shape::Dots(failing, 5));
+        chart.add("refuted", RED, Shape::Marks(refuting, Mark::Cross, 14));
         Some(chart)
     }
 }

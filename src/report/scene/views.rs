@@ -7,17 +7,21 @@ use crate::error::{Fault, Unknown};
 use crate::model::SystemModel;
 use crate::report::{Choices, Figure, Gallery, Section, pairs};
 use crate::results::{PropertyResult, Standing};
+use crate::words::listed;
 use crate::{Error, Run};
 
 /// Every pair of this many variables is drawn. Others are drawn when [`Choices::axes`] asks.
 const MAX_VARIABLES: usize = 8;
 
+/// A property's name, its section, and where its counterexample ends.
+type Drawn<'a> = (&'a str, Section, Option<String>);
+
 /// A section for each verdict on a system, drawn when it is asked for.
-pub fn sections(
-    run: &Run,
-    model: &SystemModel,
+pub fn sections<'a>(
+    run: &'a Run,
+    model: &'a SystemModel,
     choices: &Choices,
-) -> Result<impl Iterator<Item = Result<Section, Error>>, Error> {
+) -> Result<impl Iterator<Item = Result<Drawn<'a>, Error>>, Error> {
     let chosen = (choices.axes.iter()).map(|[x, y]| Ok([axis(model, x)?, axis(model, y)?]));
     let chosen = chosen.collect::<Result<Vec<_>, Error>>()?;
     let verdicts = run.result.properties.iter().enumerate();
@@ -26,7 +30,11 @@ pub fn sections(
         Some(run.picture(at).map(|picture| {
             let scene = Scene::new(model, property, run.tree.as_ref(), verdict, &picture);
             let heading = format!("Property: {}", property.name);
-            (heading, views(&scene, verdict, &chosen))
+            (
+                verdict.name.as_str(),
+                (heading, views(&scene, verdict, &chosen)),
+                scene.failure(verdict),
+            )
         }))
     }))
 }
@@ -74,9 +82,19 @@ fn views(scene: &Scene, verdict: &PropertyResult, chosen: &[[Axis; 2]]) -> Vec<G
     let set = match (scene.picture.reach.is_empty(), verdict.standing()) {
         (true, _) => "Simulated runs.",
         (false, Standing::Proved) => {
-            "The blue set holds every run, and is unbounded where it meets the frame."
+            "The reachable set holds every run, and is unbounded where it meets the frame."
         }
-        (false, _) => "The blue set is what the verifier explored; runs may leave it.",
+        (false, _) => "Runs may leave the set that the verifier explored.",
+    };
+    let dropped: Vec<_> = (variables.iter().filter(|&&axis| scene.is_dropped(axis)))
+        .map(|&axis| format!("`{}`", scene.name(axis)))
+        .collect();
+    let set = match dropped.is_empty() {
+        true => set.to_owned(),
+        false => format!(
+            "{set} The proof does not need {}, so no set is drawn there.",
+            listed(dropped)
+        ),
     };
     let starts = scene.starts().map(|chart| {
         Figure::new(
@@ -92,7 +110,7 @@ fn views(scene: &Scene, verdict: &PropertyResult, chosen: &[[Axis; 2]]) -> Vec<G
         ),
         gallery(format!("Over time. {set}"), timed),
         Gallery::new(
-            "The starts. A point is green only if every start behind it is proved.",
+            "The starts. A point counts as proved only if every start behind it is proved.",
             starts,
         ),
     ]

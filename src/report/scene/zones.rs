@@ -15,6 +15,12 @@ const REACH_FOR_LIMITS: usize = 3;
 /// A longer condition would take longer to draw than to prove.
 const MAX_OPERATIONS: usize = 20_000;
 
+pub struct Zone<'a> {
+    pub region: Region<'a>,
+    /// Whether the axes show every part of its condition.
+    pub is_whole: bool,
+}
+
 impl<'a> Scene<'a> {
     /// Whether `outputs` can be told from a point's position on `axes`.
     fn shows(&self, outputs: &[Id], axes: [Axis; 2]) -> bool {
@@ -78,18 +84,22 @@ impl<'a> Scene<'a> {
         holds: bool,
         axes: [Axis; 2],
         during: Bounds,
-    ) -> Option<Region<'a>> {
+    ) -> Option<Zone<'a>> {
         let is_short = |condition: &&Condition| {
             self.system().tape.needed(&[condition.truth]).len() <= MAX_OPERATIONS
         };
         let mut parts = self.parts(condition.as_ref().filter(is_short)?);
+        let count = parts.len();
         parts.retain(|&id| self.shows(&[id], axes));
         let time = axes.iter().position(|&axis| axis == Axis::Time);
         let judge = move |point: Point, truths: &[f64]| {
             time.is_none_or(|side| (during[0]..=during[1]).contains(&point[side]))
                 && truths.iter().all(|&truth| truth != 0.0) == holds
         };
-        (!parts.is_empty()).then(|| self.region(parts, axes, judge))
+        (!parts.is_empty()).then(|| Zone {
+            is_whole: parts.len() == count,
+            region: self.region(parts, axes, judge),
+        })
     }
 
     /// Tints the ground by the tree's action, where these axes decide it.
@@ -101,6 +111,9 @@ impl<'a> Scene<'a> {
         else {
             return;
         };
+        if tree.leaves() == 1 {
+            return;
+        }
         for (index, name) in system.spec.actions.iter().enumerate().take(MAX_ACTIONS) {
             let mut observation = Vec::new();
             let chosen = move |_, features: &[f64]| {

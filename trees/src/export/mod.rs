@@ -1,10 +1,13 @@
-//! A tree as a program that needs no library, or as a Graphviz picture.
+//! A tree as a program that needs no library, or as a picture.
 //!
 //! Every program rounds its input to `float32` and compares it with the thresholds as doubles, so it decides as the
 //! verified tree does, at the boundary too. An oblique test is summed in doubles, in order, with each product rounded. A NaN goes to the `gt` side.
 
 mod dot;
+mod latex;
 mod program;
+
+pub use latex::latex_text;
 
 use crate::Tree;
 
@@ -15,6 +18,7 @@ pub enum Language {
     Rust,
     Python,
     Dot,
+    Latex,
 }
 
 impl Tree {
@@ -25,6 +29,7 @@ impl Tree {
             Language::Rust => program::rust(self),
             Language::Python => program::python(self),
             Language::Dot => dot::graph(self),
+            Language::Latex => latex::picture(self),
         }
     }
 }

@@ -126,8 +126,9 @@ impl Period<'_, '_> {
                 1.0,
                 stage.spare(),
             )?;
-            let tube: SmallVec<[Interval; 8]> = flow.step.tube[..].into();
-            self.visit(Some(&tube), 1);
+            let carried = problem.carried;
+            (self.piece.summary).visit(problem, period, &flow.step.tube[..carried]);
+            self.sketch.sweep(period, &flow.step, carried);
             let mut watch = Watch::new(
                 self.workspace,
                 &stage,
