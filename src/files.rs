@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use soundwood_agents::Teacher;
+use soundwood_agents::{Normalization, Teacher};
 use soundwood_envs::Spec;
 use soundwood_trees::Tree;
 use tempfile::{PathPersistError, TempPath};
@@ -130,11 +130,18 @@ pub fn read_teacher(path: &Path, spec: &Spec) -> Result<Teacher, Error> {
     }
     check_whole(path)?;
     if is_sb3(path) {
-        return Teacher::from_sb3(&read_bytes(path)?, spec).map_err(Error::within(path));
+        return read_sb3(path, None, spec);
     }
     Teacher::from_safetensors(&read_bytes(path)?)
         .and_then(|teacher| teacher.for_spec(spec))
         .map_err(Error::within(path))
+}
+
+/// The model in a Stable-Baselines3 zip, behind the `statistics` of its `VecNormalize` if there are any.
+pub fn read_sb3(path: &Path, statistics: Option<&Path>, spec: &Spec) -> Result<Teacher, Error> {
+    let read = |path| Normalization::from_pickle(&read_bytes(path)?).map_err(Error::within(path));
+    let normalization = statistics.map(read).transpose()?;
+    Teacher::from_sb3(&read_bytes(path)?, normalization, spec).map_err(Error::within(path))
 }
 
 /// Reads one of our JSON files, all of which carry a `format`.

@@ -20,6 +20,7 @@ pub use ndarray;
 pub use rollout::{
     Episode, Evaluation, TEST_EPISODES, TEST_SEED, evaluate, test_return, test_return_of,
 };
+pub use sb3::Normalization;
 pub use settings::{AgentKind, Backend, DistillSettings, Learner, Splits, TrainSettings};
 pub use teacher::{ActionValues, Teacher};
 pub use train::{CurvePoint, Observer, Progress, Trained, train, train_on};

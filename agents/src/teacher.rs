@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use soundwood_envs::{Action, Policy, Spec};
 use soundwood_trees::positions;
 
-use crate::LearnError;
 use crate::network::{Activation, Layer, Mlp, Packed, Pass};
 use crate::table::Table;
+use crate::{LearnError, Normalization};
 
 /// Any batched function from observations to action values. One that knows only its actions
 /// can give 1 to its choice and 0 to the others.
@@ -37,6 +37,8 @@ pub struct Teacher {
     features: Vec<String>,
     actions: Vec<String>,
     function: Function,
+    /// What the network reads its observations through.
+    normalization: Option<Normalization>,
 }
 
 #[derive(Clone, Debug)]
@@ -45,7 +47,8 @@ enum Function {
     Table(Table),
 }
 
-const FORMAT: u32 = 1;
+/// The format that brought statistics. A teacher without any is written in format 1.
+const NORMALIZED: u32 = 2;
 
 /// The file's metadata is one entry, since several would be written in a hash map's order.
 const HEADER_KEY: &str = "soundwood";
@@ -61,6 +64,8 @@ struct Header {
     /// A table has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     activation: Option<Activation>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    normalization: Option<Normalization>,
 }
 
 pub(crate) fn unusable(cause: impl ToString) -> LearnError {
@@ -96,6 +101,20 @@ impl Teacher {
             features,
             actions,
             function: Function::Network(Packed::new(mlp)),
+            normalization: None,
+        })
+    }
+
+    /// The same network behind these statistics.
+    pub(crate) fn reading_through(
+        self,
+        normalization: Option<Normalization>,
+    ) -> Result<Self, LearnError> {
+        let normalization = normalization.filter(|statistics| !statistics.is_idle());
+        (normalization.iter()).try_for_each(|statistics| statistics.check(self.features.len()))?;
+        Ok(Self {
+            normalization,
+            ..self
         })
     }
 
@@ -109,6 +128,7 @@ impl Teacher {
                 features,
                 actions,
                 function: Function::Table(table),
+                normalization: None,
             }),
             false => Err(unusable("its table holds NaN or infinity")),
         }
@@ -122,10 +142,10 @@ impl Teacher {
         &self.actions
     }
 
-    /// The network's weights, unless it is a table.
+    /// The network's weights, unless it is a table or reads its observations through statistics.
     pub fn weights(&self) -> Option<Mlp> {
         match &self.function {
-            Function::Network(network) => Some(network.unpack()),
+            Function::Network(network) => self.normalization.is_none().then(|| network.unpack()),
             Function::Table(_) => None,
         }
     }
@@ -160,7 +180,11 @@ impl Teacher {
         let last = mlp.layers.last_mut().expect("a teacher has layers");
         last.weight = last.weight.select(ndarray::Axis(0), &actions);
         last.bias = last.bias.select(ndarray::Axis(0), &actions);
-        Self::new(spec.features.clone(), spec.actions.clone(), &mlp)
+        let mut normalization = self.normalization.clone();
+        if let Some(statistics) = &mut normalization {
+            statistics.features = features.iter().map(|&at| statistics.features[at]).collect();
+        }
+        Self::new(spec.features.clone(), spec.actions.clone(), &mlp)?.reading_through(normalization)
     }
 
     /// The bytes of a safetensors file with `layers.N.weight` and `layers.N.bias`, or with a table's `observations`
@@ -192,7 +216,12 @@ impl Teacher {
             (name, view.expect("the bytes fill the shape"))
         });
         let header = Header {
-            format: FORMAT,
+            format: if self.normalization.is_some() {
+                NORMALIZED
+            } else {
+                1
+            },
+            normalization: self.normalization.clone(),
             features: self.features.clone(),
             actions: self.actions.clone(),
             activation,
@@ -210,9 +239,9 @@ impl Teacher {
             .and_then(|entries| entries.get(HEADER_KEY))
             .ok_or_else(|| unusable("this safetensors file was not saved by soundwood"))?;
         let header: Header = serde_json::from_str(header).map_err(unusable)?;
-        if header.format != FORMAT {
+        if !(1..=NORMALIZED).contains(&header.format) {
             return Err(unusable(format!(
-                "it has format {}, and this release reads format {FORMAT}",
+                "it has format {}, and this release reads formats 1 and {NORMALIZED}",
                 header.format
             )));
         }
@@ -241,7 +270,7 @@ impl Teacher {
             layers: layers?,
             activation,
         };
-        Self::new(header.features, header.actions, &mlp)
+        Self::new(header.features, header.actions, &mlp)?.reading_through(header.normalization)
     }
 
     fn forward(&self, observations: ArrayView2<f32>, values: &mut [f32]) {
@@ -262,6 +291,13 @@ impl Teacher {
                 return;
             }
         };
+        let normalised = self
+            .normalization
+            .as_ref()
+            .map(|statistics| statistics.apply(observations));
+        let observations = normalised
+            .as_ref()
+            .map_or(observations.view(), |rows| rows.view());
         let chunks = observations.axis_chunks_iter(ndarray::Axis(0), CHUNK);
         PASS.with_borrow_mut(|pass| {
             for (rows, values) in chunks.zip(values.chunks_mut(CHUNK * self.actions.len())) {

@@ -161,7 +161,7 @@ impl Teacher {
     /// `None` unless the model is a plain DQN for this source.
     #[staticmethod]
     fn from_sb3(bytes: &[u8], source: &Source) -> PyResult<Option<Self>> {
-        let read = soundwood_agents::Teacher::from_sb3(bytes, source.model()?.spec());
+        let read = soundwood_agents::Teacher::from_sb3(bytes, None, source.model()?.spec());
         Ok(read.ok().map(Self))
     }
 

@@ -93,7 +93,7 @@ def test_a_saved_dqn_acts_as_it_did(activation, tmp_path):
 @pytest.mark.parametrize(
     ("algorithm", "options", "name"),
     [
-        (PPO, {}, "PPO"),
+        (PPO, {"activation_fn": torch.nn.ELU}, "ELU"),
         (DQN, {"activation_fn": torch.nn.ELU}, "ELU"),
         (DQN, {"features_extractor_class": Normed}, "Normed"),
     ],

@@ -44,6 +44,9 @@ pub struct Common {
     /// The time limit of each property [default: 60]
     #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Option<f64>,
+    /// The VecNormalize statistics of a Stable-Baselines3 --teacher or --policy
+    #[arg(long, global = true, value_name = "FILE")]
+    pub normalize: Option<PathBuf>,
     /// Override a key of the experiment, as in train.steps=20000; may be repeated
     #[arg(long, global = true, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
@@ -67,7 +70,7 @@ Settings that people often change; a run's experiment.toml lists them all:
         /// Verify this tree in place of learning one
         #[arg(long, value_name = "FILE", conflicts_with_all = ["resume", "teacher"])]
         policy: Option<PathBuf>,
-        /// Distil this teacher, ours or a Stable-Baselines3 DQN, in place of training one
+        /// Distil this teacher, ours or a Stable-Baselines3 DQN, PPO or A2C, in place of training one
         #[arg(long, value_name = "FILE", conflicts_with = "resume")]
         teacher: Option<PathBuf>,
         /// End after about this long, with the best tree so far and its verdicts
@@ -81,7 +84,7 @@ Settings that people often change; a run's experiment.toml lists them all:
     Distill {
         #[command(flatten)]
         what: Named,
-        /// The teacher, ours or a Stable-Baselines3 DQN [default: the one in --out, or a new one]
+        /// The teacher, ours or a Stable-Baselines3 DQN, PPO or A2C [default: the one in --out, or a new one]
         #[arg(long, value_name = "FILE")]
         teacher: Option<PathBuf>,
     },
@@ -322,7 +325,10 @@ fn pair(text: &str) -> Result<[String; 2], &'static str> {
 impl Common {
     /// The experiment at `place`, with these options' changes.
     pub fn source(&self, place: &Path) -> Result<Source, Error> {
-        Ok(Source::find(place)?.with(self.sets()))
+        Ok(Source {
+            normalize: self.normalize.clone(),
+            ..Source::find(place)?.with(self.sets())
+        })
     }
 
     pub fn sets(&self) -> impl Iterator<Item = String> {

@@ -40,7 +40,7 @@ const UNKNOWN: u8 = 3;
 const INTERRUPTED: u8 = 130;
 
 const UNNORMALISED: &str = "The teacher is given raw observations, since its file does not tell whether it was trained under \
-VecNormalize.\nIf it was, distil it from Python, which takes the statistics.";
+VecNormalize.\nIf it was, give the statistics with `--normalize`.";
 
 /// Carries out a command line, whose first word is the program's name, and returns the exit status.
 /// Slurm's tasks run `script`, where a script and not this executable is the command.
@@ -231,11 +231,16 @@ impl Shell<'_> {
     /// The experiment, with a word of warning about a teacher from Stable-Baselines3.
     fn taught(&self, source: Source) -> Result<Experiment, Error> {
         let experiment = Experiment::read(source)?;
-        if experiment
-            .source
-            .teacher
+        let Source {
+            teacher, normalize, ..
+        } = &experiment.source;
+        let zip = teacher
             .as_deref()
-            .is_some_and(files::is_sb3)
+            .filter(|path| files::is_sb3(path) && normalize.is_none());
+        if zip
+            .map(files::read_bytes)
+            .transpose()?
+            .is_some_and(|zip| soundwood_agents::Teacher::may_need_statistics(&zip))
         {
             self.terminal.say(UNNORMALISED);
         }

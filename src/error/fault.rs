@@ -166,6 +166,10 @@ pub enum Fault {
     #[error("a map has no continuous time")]
     NoContinuousTime,
     #[error(
+        "statistics are only for a Stable-Baselines3 zip, and none is given; a teacher that soundwood saved has its own"
+    )]
+    NothingToNormalize,
+    #[error(
         "this run's disturbances vary within a period, so it can be replayed only in continuous time"
     )]
     VariesWithinPeriod,

@@ -76,6 +76,13 @@ pub enum Stage {
 impl Experiment {
     pub fn read(source: Source) -> Result<Self, Error> {
         let (mut experiment, [policy, teacher]) = Self::read_without_files(source)?;
+        if let Some(statistics) = &experiment.source.normalize
+            && !teacher.as_deref().is_some_and(crate::files::is_sb3)
+        {
+            return Err(Error::within(statistics)(
+                crate::error::Fault::NothingToNormalize,
+            ));
+        }
         experiment.policy = policy.map(|path| experiment.read_tree(&path)).transpose()?;
         experiment.teacher = (teacher.map(|path| experiment.read_teacher(&path))).transpose()?;
         Ok(experiment)

@@ -10,7 +10,7 @@ use super::value::{Entry, Read, Table};
 use super::{Experiment, Source};
 use crate::Error;
 use crate::error::Fault;
-use crate::files::{is_sb3, read_any_tree, read_teacher};
+use crate::files::{is_sb3, read_any_tree, read_sb3, read_teacher};
 use crate::model::Model;
 
 /// The paths of the policy and the teacher. What an option or `--set` gives takes the place of both of the file's.
@@ -80,7 +80,10 @@ impl Experiment {
     /// The teacher in a file or a run's folder. Stable-Baselines3's has no names, which matters to a verdict on it.
     pub(super) fn read_teacher(&mut self, path: &Path) -> Result<Teacher, Error> {
         let spec = self.model.spec();
-        let teacher = read_teacher(path, spec)?;
+        let teacher = match is_sb3(path) {
+            true => read_sb3(path, self.source.normalize.as_deref(), spec)?,
+            false => read_teacher(path, spec)?,
+        };
         if !(is_sb3(path) && self.settings.verify.is_of_teacher()) {
             return Ok(teacher);
         }

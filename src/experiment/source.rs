@@ -38,6 +38,9 @@ pub struct Source {
     pub policy: Option<PathBuf>,
     #[serde(skip)]
     pub teacher: Option<PathBuf>,
+    /// The file of `VecNormalize.save`, for a teacher from Stable-Baselines3.
+    #[serde(skip)]
+    pub normalize: Option<PathBuf>,
 }
 
 impl Source {

@@ -1,7 +1,7 @@
-//! A DQN that Stable-Baselines3 saved, with the values that it computed.
+//! Models that Stable-Baselines3 saved, with the values and actions that it computed.
 
-use soundwood_agents::{ActionValues, ndarray};
-use soundwood_envs::Builtin;
+use soundwood_agents::{ActionValues, Teacher, ndarray};
+use soundwood_envs::{Builtin, Policy};
 
 use super::{quoted, read, shared};
 use crate::support::{Lab, list};
@@ -28,4 +28,60 @@ fn its_action_values_are_reproduced_and_distilled() {
     assert!(result["distill"]["teacher_return"].as_f64().unwrap() >= 475.0);
     let line = format!("distill Acrobot-v1 --teacher {model}");
     lab.refuses(&line, &["another environment"]);
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn the_zoos_policies_act_as_they_did_and_keep_their_statistics() {
+    for builtin in [Builtin::CartPole, Builtin::Acrobot, Builtin::MountainCar] {
+        let (id, spec) = (builtin.gymnasium_id().unwrap(), builtin.system().spec);
+        for algorithm in ["ppo", "a2c"] {
+            let file = |name: &str| format!("zoo/{algorithm}-{id}/{name}");
+            let (model, expected) = (shared(&file("model.zip")), read(&file("expected.json")));
+            let statistics = Some(shared(&file("vecnormalize.pkl"))).filter(|path| path.exists());
+            let teacher = soundwood::files::read_sb3(&model, statistics.as_deref(), &spec).unwrap();
+            let saved = Teacher::from_safetensors(&teacher.to_safetensors()).unwrap();
+            for (row, action) in list(&expected["observations"])
+                .iter()
+                .zip(list(&expected["actions"]))
+            {
+                let row: Vec<f32> = list(row)
+                    .iter()
+                    .map(|x| x.as_f64().unwrap() as f32)
+                    .collect();
+                assert_eq!(
+                    saved.for_spec(&spec).unwrap().act(&row).0,
+                    *action,
+                    "{algorithm} on {id}"
+                );
+            }
+            if statistics.is_some() {
+                let line = format!("eval {id} --policy {}", quoted(&file("model.zip")));
+                Lab::new().refuses(&line, &["--normalize"]);
+            }
+        }
+    }
+    let (lab, model) = (Lab::new(), quoted("zoo/ppo-CartPole-v1/model.zip"));
+    let run = lab.result(&format!("run cart-pole --teacher {model}"));
+    assert!(
+        list(&run["properties"])
+            .iter()
+            .all(|result| result["verdict"] == "proved")
+    );
+    let statistics = quoted("zoo/ppo-MountainCar-v0/vecnormalize.pkl");
+    lab.refuses(
+        &format!("run cart-pole --teacher {model} --normalize {statistics}"),
+        &["2 features"],
+    );
+    lab.refuses(
+        &format!("run cart-pole --normalize {statistics}"),
+        &["none is given"],
+    );
+    lab.refuses(
+        &format!(
+            "run cart-pole --teacher {}",
+            quoted("zoo/sac-Pendulum-v1/model.zip")
+        ),
+        &["Box"],
+    );
 }

@@ -48,6 +48,7 @@ pub(super) const OUTPUTS: usize = 6;
 struct Claim<N> {
     monitor: Monitor,
     is_continuous: bool,
+    has_margins: bool,
     /// 1 in each lane that the claim has yet to settle.
     open: N,
     robustness: Robustness<N>,
@@ -97,6 +98,7 @@ impl<N: Simulated> Watch<N> {
             Claim {
                 monitor,
                 is_continuous,
+                has_margins,
                 open: N::of(0.0),
                 robustness: Robustness::new(),
                 between: looks_between
@@ -277,7 +279,10 @@ impl<N: Simulated> Claim<N> {
     #[inline(always)]
     fn take(&mut self, periods: &N, values: &[N]) -> bool {
         match N::WIDTH {
-            1 => self.take_lanes(periods, values),
+            1 if !self.has_margins => {
+                let [safe, met] = [0, 2].map(|output| values[output].get(0) != 0.0);
+                !safe || met || periods.get(0) >= self.monitor.end as f64
+            }
             _ => take_vectorised(self, periods, values),
         }
     }
