@@ -209,23 +209,45 @@ pub fn carry_out(
 }
 
 #[pyfunction]
-pub fn check(py: Python, folder: PathBuf, sets: Vec<(String, String)>, request: Request) -> PyResult<Outcome> {
+pub fn check(
+    py: Python,
+    folder: PathBuf,
+    sets: Vec<(String, String)>,
+    request: Request,
+) -> PyResult<Outcome> {
     let sets = assignments(&sets)?;
-    let run = wait_for(py, request.threads, move |control, _| soundwood::check(&folder, sets, control))?;
+    let run = wait_for(py, request.threads, move |control, _| {
+        soundwood::check(&folder, sets, control)
+    })?;
     Ok(run.into())
 }
 
 /// The result as JSON.
 #[pyfunction]
 pub fn largest(py: Python, source: &Source, of: &str, request: Request) -> PyResult<String> {
-    let named = Ranges::NAMED.iter().find(|(name, _)| name.eq_ignore_ascii_case(of));
-    let known = || invalid(format!("`of` is one of {:?}", Ranges::NAMED.map(|(name, _)| name)));
-    let (of, place, mut source) = (named.ok_or_else(known)?.1, source.place.clone(), request.source(source));
+    let named = Ranges::NAMED
+        .iter()
+        .find(|(name, _)| name.eq_ignore_ascii_case(of));
+    let known = || {
+        invalid(format!(
+            "`of` is one of {:?}",
+            Ranges::NAMED.map(|(name, _)| name)
+        ))
+    };
+    let (of, place, mut source) = (
+        named.ok_or_else(known)?.1,
+        source.place.clone(),
+        request.source(source),
+    );
     wait_for(py, request.threads, move |control, _| {
         if place != Path::new("") {
             source = source.acted_by(&place, request.policy);
         }
-        Ok(files::to_json(&soundwood::largest(&Experiment::read(source)?, of, control)?))
+        Ok(files::to_json(&soundwood::largest(
+            &Experiment::read(source)?,
+            of,
+            control,
+        )?))
     })
 }
 

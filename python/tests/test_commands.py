@@ -119,6 +119,24 @@ def test_a_policy_in_set_takes_the_place_of_a_saved_runs_own(tmp_path):
     assert run.proved and "refuted" in again.verdicts.values()
 
 
+def test_a_run_is_checked_and_its_starts_are_scaled():
+    tree = {"feature": 0, "threshold": 0, "le": {"action": 1}, "gt": {"action": 0}}
+    names = {"format": 1, "features": ["x"], "actions": ["down", "up"]}
+    Path("tree.json").write_text(json.dumps({**names, "root": tree}))
+    result = soundwood.verify(WALK, "tree.json", out="run")
+    assert soundwood.check(result).proved
+    for found in (
+        soundwood.largest("run", of="initial"),
+        soundwood.largest(WALK, result.tree, of="initial"),
+    ):
+        proved, refuted = found.factors["bounded"]
+        assert proved <= 1.15 <= refuted <= 1.01 * proved
+    Path("run/certificates/bounded.cert").unlink()
+    assert soundwood.check("run")["properties"][0]["cause"] == "missing"
+    with pytest.raises(ValueError, match="one of"):
+        soundwood.largest("run", of="wind")
+
+
 def test_mlflow_holds_settings_curves_verdicts_and_files(tmp_path):
     import mlflow
 

@@ -205,6 +205,8 @@ impl<'a> Chart<'a> {
                 Shape::BoxesIn(..) | Shape::Region(_) | Shape::Barred(_) if !is_affordable => {
                     continue;
                 }
+                // Its edge is found between the samples, so it needs fewer.
+                Shape::Region(_) if cell == CELLS[0] => continue,
                 Shape::BoxesIn(patches, inside) => Mask::covering(self.frame, size, patches)
                     .within(inside())
                     .path(origin, cell),
