@@ -121,8 +121,39 @@ fn spaces(system: &System, trace: &Value) {
     }
 }
 
+fn with_actions() -> impl Iterator<Item = Builtin> {
+    (Builtin::ALL.into_iter()).filter(|builtin| builtin.system().spec.controls.is_empty())
+}
+
+/// Whole episodes under recorded controls, with no state set by hand.
+#[test]
+fn episodes_of_continuous_control_are_gymnasiums() {
+    let text = std::fs::read_to_string(root().join("tests/data/gymnasium/controls.json")).unwrap();
+    for episode in list(&serde_json::from_str(&text).unwrap()) {
+        let builtin = Builtin::ALL
+            .into_iter()
+            .find(|builtin| builtin.gymnasium_id() == episode["id"].as_str());
+        let mut env = SystemEnv::new(&builtin.unwrap().system());
+        env.reset(episode["seed"].as_u64(), &ResetOptions::new())
+            .unwrap();
+        let mut total = 0.0;
+        for control in numbers(&episode["controls"]) {
+            total += env.drive(&[control as f32]).unwrap().reward;
+        }
+        assert!((total - episode["return"].as_f64().unwrap()).abs() < 1e-9);
+        for (found, expected) in env
+            .simulator()
+            .state()
+            .iter()
+            .zip(numbers(&episode["state"]))
+        {
+            assert!((found - expected).abs() < 1e-11, "{found} != {expected}");
+        }
+    }
+}
+
 pub fn replay_all(folder: &Path) {
-    for builtin in Builtin::ALL {
+    for builtin in with_actions() {
         let Some(id) = builtin.gymnasium_id() else {
             continue;
         };
@@ -159,7 +190,7 @@ fn misuse_of_an_environment_is_an_error() {
 
 #[test]
 fn vector_lanes_follow_the_reference_through_resets() {
-    for builtin in Builtin::ALL {
+    for builtin in with_actions() {
         let (mut system, mut random, count) = (builtin.system(), Random::new(0), 130);
         system.spec.max_steps = 25;
         let mut both = [

@@ -4,6 +4,7 @@ mod budgets;
 mod certificates;
 mod checkpoints;
 mod conformance;
+mod controls;
 mod experiments;
 mod export;
 mod faults;

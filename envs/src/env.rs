@@ -1,6 +1,8 @@
-//! Gymnasium's interface: an environment with discrete actions, and a policy for it.
+//! Gymnasium's interface: an environment with discrete actions or continuous controls, and a policy for it.
 
 use std::collections::BTreeMap;
+
+use crate::{Control, Law};
 
 /// The index of an action in its environment's list.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,10 +30,19 @@ pub struct Spec {
     /// The observation space's upper corner.
     pub high: Vec<f32>,
     pub actions: Vec<String>,
+    /// An environment has these or actions, and never both.
+    pub controls: Vec<Control>,
     /// An episode is truncated after this many steps.
     pub max_steps: u64,
     /// The mean return at which the task counts as solved.
     pub reward_threshold: Option<f64>,
+}
+
+impl Spec {
+    /// Whether a policy has anything to choose.
+    pub fn takes_policy(&self) -> bool {
+        !(self.actions.is_empty() && self.controls.is_empty())
+    }
 }
 
 /// What one step brought, apart from the new observation.
@@ -61,6 +72,11 @@ pub trait Env: Send {
 
     fn step(&mut self, action: Action) -> Result<Step, EnvError>;
 
+    /// A step of an environment with controls. Each is clipped to its range.
+    fn drive(&mut self, _controls: &[f32]) -> Result<Step, EnvError> {
+        Err(EnvError(format!("{} has no controls", self.spec().name)))
+    }
+
     /// What the policy sees after the latest `reset` or `step`.
     fn observation(&self) -> &[f32];
 }
@@ -80,6 +96,11 @@ pub trait World: Send + Sync {
 /// A deterministic choice of action for each observation.
 pub trait Policy: Sync {
     fn act(&self, observation: &[f32]) -> Action;
+
+    /// What its actions stand for, if it sets controls.
+    fn laws(&self) -> &[Law] {
+        &[]
+    }
 
     /// Acts on `actions.len()` observations that lie one after another.
     fn act_all(&self, observations: &[f32], actions: &mut [Action]) {

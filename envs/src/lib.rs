@@ -7,6 +7,7 @@ pub mod describe;
 mod env;
 pub mod expr;
 mod gym;
+mod law;
 mod monitor;
 mod number;
 mod property;
@@ -22,6 +23,7 @@ pub use closed_loop::{ClosedLoop, Detail, Failure, Pattern, Robustness, Scenario
 pub use decimal::{Decimal, DecimalError, Range};
 pub use env::{Action, Env, EnvError, Policy, ResetOptions, Spec, Step, World};
 pub use gym::{Random, SystemEnv, VectorEnv};
+pub use law::{Affine, Control, Law};
 pub use monitor::{Clause, Conditions, Moment, Monitor, Outlook};
 pub use number::{Float, Function, LANES, Lanes, Number, Operator, runge_kutta};
 pub use property::{Condition, Horizon, Property, Time};

@@ -2,7 +2,9 @@
 
 use crate::builtin::Native;
 use crate::tape::run_lanes;
-use crate::{Decimal, Float, Id, Input, Kernel, LANES, Lanes, Layout, Number, Op, System};
+use crate::{
+    Control, Decimal, Float, Id, Input, Kernel, LANES, Lanes, Law, Layout, Number, Op, System,
+};
 
 /// A number that the simulator can run on: `f64`, `Lanes<f64>` or `Lanes<f32>`.
 pub trait Simulated: Number + Send + Sync {
@@ -112,7 +114,7 @@ impl<N: Simulated> Probe<N> {
 #[derive(Clone, Debug)]
 pub struct Simulator<N> {
     layout: Layout,
-    /// The state, unknown constants, disturbances, action and period, as the [`Layout`] places them.
+    /// The state, unknown constants, disturbances, controls, action and period, as the [`Layout`] places them.
     pub inputs: Vec<N>,
     native: Option<Native>,
     /// How many steps make a period, and the length of one.
@@ -121,6 +123,9 @@ pub struct Simulator<N> {
     step: Probe<N>,
     /// Gives the reward, and whether the episode ends.
     outcome: Probe<N>,
+    /// Keeps the cost of the period, where no native step counts it.
+    cost: Option<Probe<N>>,
+    controls: Vec<Control>,
     /// `None` where the features are the state.
     observe: Option<Probe<N>>,
 }
@@ -144,6 +149,11 @@ impl<N: Simulated> Simulator<N> {
             substeps: (count, length.unwrap_or(0.0)),
             step,
             outcome: Probe::new(system, &[system.reward, system.terminate]),
+            cost: system
+                .cost
+                .filter(|_| system.native.is_none())
+                .map(|cost| Probe::new(system, &[cost])),
+            controls: system.spec.controls.clone(),
             observe: (!sees_state).then(|| Probe::new(system, &system.observe)),
         }
     }
@@ -165,10 +175,26 @@ impl<N: Simulated> Simulator<N> {
         self.layout
     }
 
+    /// Sets each lane's controls, by the law that its action stands for. `reading` takes a feature and a lane.
+    #[inline]
+    pub fn hold(&mut self, laws: &[Law], action: N, reading: impl Fn(usize, usize) -> f32) {
+        let first = self.layout.position(Input::Control(0));
+        for (i, control) in self.controls.iter().enumerate() {
+            for lane in 0..N::WIDTH {
+                let value =
+                    laws[action.get(lane) as usize][i].value(|feature| reading(feature, lane));
+                self.inputs[first + i].set(lane, control.held(value).into());
+            }
+        }
+    }
+
     /// Takes the step with this index within a period, under the action with index `action`.
     #[inline]
     pub fn substep(&mut self, action: N, index: usize) {
         *self.input(Input::Action) = action;
+        if let Some(cost) = self.cost.as_mut().filter(|_| index == 0) {
+            cost.read(&self.inputs);
+        }
         match &self.native {
             Some(native) => N::step(native, &self.inputs, &mut self.step.outputs),
             None => _ = self.step.read(&self.inputs),
@@ -227,7 +253,12 @@ impl<N: Simulated> Simulator<N> {
             Some(_) => &self.step.outputs[self.layout.states..],
             None => self.outcome.read(&self.inputs),
         };
-        (ends[0], ends[1])
+        (
+            self.cost
+                .as_ref()
+                .map_or(ends[0], |cost| ends[0] - cost.outputs[0]),
+            ends[1],
+        )
     }
 
     /// How many operations one of a period's steps and an observation take.

@@ -212,6 +212,16 @@ impl<'a> Integrator<'a> {
         let (system, layout) = (self.system, self.system.layout());
         for lane in (0..LANES).filter(|lane| period.is_multiple_of(1 << (lane % 7))) {
             inputs[layout.position(Input::Action)].0[lane] = random.action(&system.spec).0.into();
+            for (i, control) in system.spec.controls.iter().enumerate() {
+                // With no bound, a control is tried up to 1 from the other end or from 0.
+                let end = [control.low, control.high][random.index(2)];
+                let near = f64::from(control.held(0.0));
+                inputs[layout.position(Input::Control(i))].0[lane] = if end.is_finite() {
+                    end
+                } else {
+                    near + end.signum()
+                };
+            }
             for (i, (_, range)) in system.disturbances.iter().enumerate() {
                 let end = range.at(random.index(2) as f64);
                 inputs[layout.position(Input::Disturbance(i))].0[lane] = end;

@@ -40,10 +40,12 @@ pub struct System {
     pub noise: Vec<Decimal>,
     /// The reward of a step. It reads the state after the step, and that step's action and disturbances.
     pub reward: Id,
+    /// What is taken off the reward. It reads the state before the step.
+    pub cost: Option<Id>,
     /// Whether a step ends the episode. It reads what `reward` does.
     pub terminate: Id,
     pub reset: Reset,
-    /// A compiled copy of `next`, `reward` and `terminate`. Whoever changes those clears it.
+    /// A compiled copy of `next`, `reward`, `cost` and `terminate`. Whoever changes those clears it.
     pub native: Option<Native>,
     pub notes: Notes,
 }
@@ -185,6 +187,7 @@ impl System {
             states: self.state.len(),
             unknowns: self.unknowns.len(),
             disturbances: self.disturbances.len(),
+            controls: self.spec.controls.len(),
         }
     }
 }

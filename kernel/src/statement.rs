@@ -121,14 +121,18 @@ impl<'a> Statement<'a> {
         may_drop: bool,
     ) -> Self {
         let spec = &system.spec;
-        let fits = |tree: &Tree| tree.features() == spec.features && tree.actions() == spec.actions;
+        let fits = |tree: &Tree| {
+            tree.features() == spec.features
+                && tree.controls() == spec.controls
+                && (tree.actions() == spec.actions || !spec.controls.is_empty())
+        };
         assert!(
-            policy.map_or(spec.actions.len() <= 1, fits),
+            policy.map_or(spec.actions.len() <= 1 && spec.controls.is_empty(), fits),
             "the policy is not one for this system"
         );
         let has_deadline = property.eventually.is_some() || property.at_end.is_some();
         assert!(
-            !property.initial.is_empty() && !(has_deadline && property.horizon == Horizon::Forever),
+            !(property.initial.is_empty() || has_deadline && property.horizon == Horizon::Forever),
             "the property is not well formed"
         );
         let problems = property.monitors().flat_map(|monitor| {

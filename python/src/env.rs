@@ -25,7 +25,8 @@ type Steps<'py> = (
 #[pyfunction]
 pub fn builtins() -> Vec<(Option<&'static str>, Spec)> {
     let listed = |b: Builtin| (b.gymnasium_id(), Spec::new(b.system().spec, Some(b.name())));
-    Builtin::ALL.map(listed).into()
+    let has_actions = |builtin: &Builtin| builtin.system().spec.controls.is_empty();
+    Builtin::ALL.into_iter().filter(has_actions).map(listed).collect()
 }
 
 /// The source's model, with `max_steps` in place of its time limit.

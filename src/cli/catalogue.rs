@@ -40,7 +40,11 @@ impl Shell<'_> {
                     system.spec.features.join(", ")
                 ));
             }
-            terminal.say(format!("    actions    {}", system.spec.actions.join(", ")));
+            let controls = system.spec.controls.iter();
+            terminal.say(match &system.spec.controls[..] {
+                [] => format!("    actions    {}", system.spec.actions.join(", ")),
+                _ => format!("    controls   {}", Vec::from_iter(controls.clone().map(|c| format!("{} in [{}, {}]", c.name, c.low, c.high))).join(", ")),
+            });
             terminal.say(format!(
                 "    constants  {}",
                 constants.collect::<Vec<_>>().join(", ")
@@ -51,6 +55,7 @@ impl Shell<'_> {
                 "state": system.state,
                 "features": system.spec.features,
                 "actions": system.spec.actions,
+                "controls": controls.map(|c| (&c.name, [c.low, c.high])).collect::<IndexMap<_, _>>(),
                 "constants": builtin.constants().iter().copied().collect::<IndexMap<_, _>>(),
             })
         });

@@ -294,7 +294,13 @@ impl Shell<'_> {
                 });
             }
         };
-        Ok(files::read_any_tree(path)?.export(language))
+        let mut tree = files::read_any_tree(path)?;
+        // Only the experiment knows the ranges to which controls are clipped.
+        if !tree.controls().is_empty() && path.is_dir() {
+            let model = Experiment::read_model(Source::saved(path)?)?;
+            tree = tree.for_spec(model.spec()).map_err(Error::within(path))?;
+        }
+        Ok(tree.export(language))
     }
 
     fn evaluate(&self, what: Controlled, episodes: u64) -> Result<(), Error> {

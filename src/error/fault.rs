@@ -86,6 +86,10 @@ pub enum Fault {
     PolicyWithoutActions,
     #[error("the system has no `actions`, so there is nothing to learn")]
     NoActions,
+    #[error(
+        "continuous controls are verified, simulated and exported, but not learned: give a `policy`, or list `actions`"
+    )]
+    NoLearnerForControls,
     #[error("learning needs a `reward` under `[system]`; or give a `policy`")]
     NoReward,
     #[error(

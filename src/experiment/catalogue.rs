@@ -21,8 +21,7 @@ macro_rules! packaged {
 }
 
 /// Each built-in environment's default settings.
-const DEFAULTS: &[Packaged] =
-    packaged!["defaults/": "cart-pole", "acrobot", "mountain-car", "quadrotor", "swing-up"];
+const DEFAULTS: &[Packaged] = packaged!["defaults/": "cart-pole", "acrobot", "mountain-car", "quadrotor", "swing-up", "pendulum-v1", "mountain-car-continuous"];
 
 /// An experiment named after a built-in environment also holds that environment's defaults for when repair is on.
 pub const PACKAGED: &[Packaged] = packaged!["":

@@ -76,6 +76,7 @@ impl ModelFile {
             low: Vec::new(),
             high: Vec::new(),
             actions: Vec::new(),
+            controls: Vec::new(),
             max_steps: 0,
             reward_threshold: None,
         }

@@ -59,6 +59,27 @@ impl<'a> Numbers<'a> {
         }
         Ok(range)
     }
+
+    /// A control's range, whose ends may be infinite.
+    pub fn bounds(&mut self, entry: &Entry) -> Read<[f64; 2]> {
+        let [low, high] = entry.items() else {
+            return Err(entry.expected("a range `[low, high]`, whose ends may be `-inf` and `inf`"));
+        };
+        let mut end = |end: &Entry| match end.text()?.value.trim().parse::<f64>() {
+            Ok(value) if value.is_infinite() => Ok(value),
+            _ => self.number(end).map(Decimal::nearest),
+        };
+        match [end(low)?, end(high)?] {
+            [low, high]
+                if low <= high
+                    && (low as f32) < f32::INFINITY
+                    && (high as f32) > f32::NEG_INFINITY =>
+            {
+                Ok([low, high])
+            }
+            _ => Err(entry.error("this range holds no `float32`: write the lower end first")),
+        }
+    }
 }
 
 /// Whether it is text, and more than a number in quotes.

@@ -69,7 +69,7 @@ impl Experiment {
 
     /// The tree in a file or a run's folder. Its matches become the experiment's.
     pub(crate) fn read_tree(&mut self, path: &Path) -> Result<Tree, Error> {
-        if self.model.spec().actions.is_empty() {
+        if !self.model.spec().takes_policy() {
             return Err(Error::within(path)(Fault::PolicyWithoutActions));
         }
         let tree;

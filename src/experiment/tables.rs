@@ -87,6 +87,7 @@ pub fn system(table: &Table) -> Read<SystemModel> {
         "period",
         "constants",
         "actions",
+        "controls",
         "define",
         "flow",
         "next",
@@ -127,6 +128,11 @@ pub fn system(table: &Table) -> Read<SystemModel> {
     }
     let set = actions.iter().take(1).flat_map(|action| &action.parameters);
     varying.extend(set.map(|(name, _)| name.clone()));
+    let controls = entries("controls")?;
+    if let Some((_, entry)) = controls.first().filter(|_| !actions.is_empty()) {
+        return Err(entry.error("give `actions` or `controls`, not both"));
+    }
+    varying.extend(controls.iter().map(|(name, _)| name.clone()));
     let mut numbers = Numbers::among(&known, &varying);
     for (_, formula) in &formulas {
         numbers.number(formula)?;
@@ -166,6 +172,7 @@ pub fn system(table: &Table) -> Read<SystemModel> {
         constants,
         disturbances: named(table, "disturbances", |entry| numbers.range(entry))?,
         actions,
+        controls: named(table, "controls", |entry| numbers.bounds(entry))?,
         define,
         equations: equations.locate(equations.named(Entry::text)?),
         kind,

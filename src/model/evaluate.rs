@@ -76,6 +76,9 @@ fn finish(
             seen.clear();
             seen.extend(running.iter().flat_map(|sampler| sampler.env.observation()));
             policy.act_all(&seen, &mut actions[..running.len()]);
+            for (sampler, &action) in running.iter_mut().zip(&actions) {
+                sampler.env.hold(policy.laws(), action);
+            }
         }
         for (sampler, &action) in running.iter_mut().zip(&actions) {
             sampler.step(action);

@@ -107,7 +107,7 @@ impl Model {
     /// Whether a run of it is about a policy.
     pub fn needs_policy(&self) -> bool {
         let stands_alone = matches!(self, Self::Markov(model) if model.stands_alone);
-        !(stands_alone || self.spec().actions.is_empty())
+        !stands_alone && self.spec().takes_policy()
     }
 
     /// Whether it can be verified with its actions left open, and under a teacher as well as a tree.

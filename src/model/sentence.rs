@@ -69,6 +69,13 @@ pub(super) fn meaning(system: &System, property: &Property) -> String {
         let may_vary = !system.hold_disturbances && property.time == Time::Continuous;
         let mut held =
             Vec::from_iter((!system.spec.actions.is_empty()).then(|| "the action".to_owned()));
+        held.extend(
+            system
+                .spec
+                .controls
+                .iter()
+                .map(|control| quoted(&control.name)),
+        );
         held.extend(disturbances.iter().filter(|_| !may_vary).cloned());
         if !held.is_empty() {
             meaning += &format!(" Each period holds {} constant.", listed(held));

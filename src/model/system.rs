@@ -39,6 +39,9 @@ pub struct SystemModel {
 
 impl SystemModel {
     pub(super) fn world(&self) -> Result<&dyn World, Error> {
+        if !self.system.spec.controls.is_empty() {
+            return Err(Fault::NoLearnerForControls.into());
+        }
         if self.system.spec.actions.is_empty() {
             return Err(Fault::NoActions.into());
         }
@@ -97,7 +100,7 @@ impl SystemModel {
                 self.proof(property, proof),
             ),
             Verdict::Refuted(run) => {
-                let run = self.failing_run(&run);
+                let run = self.failing_run(&run, policy);
                 (
                     format!(
                         "It is false that from {claim}. {}.",
@@ -239,7 +242,7 @@ impl SystemModel {
         }
     }
 
-    fn failing_run(&self, run: &verifier::Counterexample) -> FailingRun {
+    fn failing_run(&self, run: &verifier::Counterexample, policy: Option<&Tree>) -> FailingRun {
         fn values<'a>(names: impl IntoIterator<Item = &'a String>, values: &[f64]) -> Values {
             names
                 .into_iter()
@@ -254,10 +257,11 @@ impl SystemModel {
             disturbances,
             ..
         } = &self.system;
-        let actions = run
-            .actions
-            .iter()
-            .filter_map(|action| spec.actions.get(action.index()));
+        let actions = run.actions.iter().filter_map(|action| {
+            policy
+                .map_or(&spec.actions[..], Tree::actions)
+                .get(action.index())
+        });
         FailingRun {
             initial: values(state, &run.initial),
             constants: values(unknowns.iter().map(|(name, _)| name), &run.unknowns),

@@ -1,7 +1,8 @@
 //! One simulated run, from a chosen start or along a counterexample.
 
 use soundwood_envs::{
-    Action, Decimal, Input, Policy, Probe, Random, Range, Simulator, System, Time, runge_kutta,
+    Action, Affine, Decimal, Input, Policy, Probe, Random, Range, Simulator, System, Time,
+    runge_kutta,
 };
 
 use super::SystemModel;
@@ -94,8 +95,14 @@ impl Instant {
     pub fn header(system: &System) -> Vec<String> {
         let state = system.state.iter().map(String::as_str);
         let names = ["period", "time"].into_iter().chain(state);
-        names
-            .chain(["action", "reward"])
+        let controls = system
+            .spec
+            .controls
+            .iter()
+            .map(|control| control.name.as_str());
+        (names.chain(controls))
+            .chain(system.spec.controls.is_empty().then_some("action"))
+            .chain(["reward"])
             .map(String::from)
             .collect()
     }
@@ -106,7 +113,14 @@ impl Instant {
         let action = (self.action).and_then(|action| system.spec.actions.get(action.index()));
         let mut row = vec![self.period.to_string(), time.to_string()];
         row.extend(self.inputs[..system.state.len()].iter().map(exact));
-        row.push(action.cloned().unwrap_or_default());
+        let control = |i| {
+            self.action
+                .map(|_| exact(&self.inputs[system.layout().position(Input::Control(i))]))
+        };
+        match system.spec.controls.len() {
+            0 => row.push(action.cloned().unwrap_or_default()),
+            count => row.extend((0..count).map(|i| control(i).unwrap_or_default())),
+        }
         row.push(self.reward.as_ref().map(exact).unwrap_or_default());
         row
     }
@@ -244,7 +258,7 @@ impl SystemModel {
         Ok(simulator)
     }
 
-    /// The action of `period`, whose disturbances are put into the simulator.
+    /// The action of `period`, whose disturbances and controls are put into the simulator.
     fn decide(
         &self,
         policy: Option<&dyn Policy>,
@@ -288,10 +302,13 @@ impl SystemModel {
                 .iter()
                 .position(|name| Some(name) == start.actions.get(period))
         };
-        match policy {
-            Some(policy) => policy.act(&observation),
-            None => Action::at(listed().unwrap_or(0)),
-        }
+        let idle = [vec![Affine::of_weights(&[], 0.0); spec.controls.len()]];
+        let (action, laws) = match policy {
+            Some(policy) => (policy.act(&observation), policy.laws()),
+            None => (Action::at(listed().unwrap_or(0)), &idle[..]),
+        };
+        simulator.hold(laws, action.0.into(), |feature, _| observation[feature]);
+        action
     }
 }
 

@@ -2,6 +2,7 @@
 //! `cargo test --test end_to_end -- --ignored conformance`.
 
 mod cases;
+mod controls;
 mod foreign_trees;
 mod gymnasium;
 mod planar;

@@ -8,12 +8,12 @@ use std::fmt::{self, Formatter, Write};
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, Visitor};
 use serde_json::{error::Category, json};
-use soundwood_envs::{Action, plain_words};
+use soundwood_envs::{Action, Affine, Law, plain_words};
 
 use crate::tree::NOT_FINITE;
 use crate::{MAX_DEPTH, MAX_NODES, Node, Sum, Tree, TreeError, dtcontrol};
 
-/// The format that brought oblique tests. A tree without any is written in format 1.
+/// The format that brought oblique tests and controls. A tree with neither is written in format 1.
 const OBLIQUE: u32 = 2;
 
 /// Deeper nodes are indented no further, so that a file's size is linear in its nodes.
@@ -28,17 +28,30 @@ impl Tree {
             Err(_) if dtcontrol::is_dtcontrol(text) => return dtcontrol::read(text),
             header => header.map_err(located)?,
         };
-        let (mut nodes, mut sums) = (Vec::new(), Vec::new());
+        if header.actions.is_empty() == header.controls.is_empty() {
+            return Err(TreeError::Invalid(
+                "a tree lists either `actions` or `controls`".into(),
+            ));
+        } else if !header.controls.is_empty() && header.format < OBLIQUE {
+            return Err(TreeError::Invalid(format!(
+                "`controls` needs `\"format\": {OBLIQUE}`"
+            )));
+        }
+        let (mut nodes, mut sums, mut laws) = (Vec::new(), Vec::new(), Vec::new());
         let mut reader = serde_json::Deserializer::from_str(text);
         reader.disable_recursion_limit();
         let root = Subtree {
             header: &header,
             nodes: &mut nodes,
             sums: &mut sums,
+            laws: &mut laws,
             depth: 0,
         };
         reader.deserialize_map(Root(root)).map_err(located)?;
-        Tree::oblique(header.features, header.actions, &sums, &nodes)
+        match header.controls[..] {
+            [] => Tree::oblique(header.features, header.actions, &sums, &nodes),
+            _ => Tree::of_controls(header.features, header.controls, &laws, &sums, &nodes),
+        }
     }
 
     /// The text of this tree's file.
@@ -51,10 +64,21 @@ impl Tree {
         let mut places = listed.clone();
         (listed.iter().zip(0..)).for_each(|(&feature, place)| places[feature] = place);
         let features: Vec<&String> = listed.iter().map(|&at| &self.features()[at]).collect();
-        let (features, actions) = (json!(features), json!(self.actions()));
-        let format = if self.sums().is_empty() { 1 } else { OBLIQUE };
+        let controls = Vec::from_iter(self.controls.iter().map(|control| &control.name));
+        let format = if self.sums().is_empty() && controls.is_empty() {
+            1
+        } else {
+            OBLIQUE
+        };
+        let (features, (key, actions)) = (
+            json!(features),
+            match controls[..] {
+                [] => ("actions", json!(self.actions())),
+                _ => ("controls", json!(controls)),
+            },
+        );
         let mut text = format!(
-            "{{\"format\": {format},\n \"features\": {features},\n \"actions\": {actions},\n \"root\": "
+            "{{\"format\": {format},\n \"features\": {features},\n \"{key}\": {actions},\n \"root\": "
         );
         self.write_json(&mut text, &places, 0, 2)
             .expect("a string takes any text");
@@ -69,7 +93,28 @@ impl Tree {
         at: usize,
         indent: usize,
     ) -> fmt::Result {
+        let weights = |terms: &[(usize, f64)]| {
+            let mut weights = vec![0.0; places.len()];
+            (terms.iter()).for_each(|&(at, weight)| weights[places[at]] = weight);
+            weights
+        };
         match self.nodes()[at] {
+            Node::Leaf(action) if !self.laws.is_empty() => {
+                let law = &self.laws[action.index()];
+                write!(out, "{{")?;
+                if law.iter().any(|affine| !affine.terms.is_empty()) {
+                    write!(
+                        out,
+                        "\"gain\": {:?}, ",
+                        Vec::from_iter(law.iter().map(|affine| weights(&affine.terms)))
+                    )?;
+                }
+                write!(
+                    out,
+                    "\"offset\": {:?}}}",
+                    Vec::from_iter(law.iter().map(|affine| affine.offset))
+                )
+            }
             Node::Leaf(action) => write!(out, "{{\"action\": {}}}", action.index()),
             Node::Split {
                 feature,
@@ -79,11 +124,7 @@ impl Tree {
             } => {
                 match self.sum(feature) {
                     None => write!(out, "{{\"feature\": {}", places[feature])?,
-                    Some(Sum(terms)) => {
-                        let mut weights = vec![0.0; places.len()];
-                        (terms.iter()).for_each(|&(at, weight)| weights[places[at]] = weight);
-                        write!(out, "{{\"weights\": {weights:?}")?;
-                    }
+                    Some(Sum(terms)) => write!(out, "{{\"weights\": {:?}", weights(terms))?,
                 }
                 write!(out, ", \"threshold\": {threshold:?}")?;
                 for (key, child) in [("le", le), ("gt", gt)] {
@@ -121,18 +162,13 @@ pub(crate) fn locate(text: &str, error: &serde_json::Error) -> TreeError {
 struct Header {
     #[serde(deserialize_with = "known_format")]
     format: u32,
-    #[serde(rename = "controls", default, deserialize_with = "no_controls")]
-    _controls: (),
     features: Vec<String>,
+    #[serde(default)]
     actions: Vec<String>,
+    #[serde(default)]
+    controls: Vec<String>,
     #[serde(rename = "root")]
     _root: IgnoredAny,
-}
-
-fn no_controls<'de, D: Deserializer<'de>>(_: D) -> Result<(), D::Error> {
-    Err(Error::custom(
-        "this release reads trees of `actions`, and none of continuous `controls`",
-    ))
 }
 
 fn known_format<'de, D: Deserializer<'de>>(reader: D) -> Result<u32, D::Error> {
@@ -170,6 +206,8 @@ impl<'de> Visitor<'de> for Root<'_> {
 #[serde(field_identifier, rename_all = "lowercase")]
 enum Key {
     Action,
+    Gain,
+    Offset,
     Feature,
     Weights,
     Threshold,
@@ -182,6 +220,7 @@ struct Subtree<'a> {
     header: &'a Header,
     nodes: &'a mut Vec<Node>,
     sums: &'a mut Vec<Sum>,
+    laws: &'a mut Vec<Law>,
     depth: usize,
 }
 
@@ -191,6 +230,7 @@ impl Subtree<'_> {
             header: self.header,
             nodes: self.nodes,
             sums: self.sums,
+            laws: self.laws,
             depth,
         }
     }
@@ -221,7 +261,7 @@ impl<'de> Visitor<'de> for Subtree<'_> {
         let (at, below, header) = (self.nodes.len(), self.depth + 1, self.header);
         self.nodes.push(Node::Leaf(Action(0)));
         let (mut action, mut feature, mut threshold) = (None, None, None);
-        let (mut le, mut gt) = (None, None);
+        let (mut le, mut gt, mut gain, mut offset) = (None, None, None, None);
         while let Some(key) = map.next_key()? {
             let repeated = match key {
                 Key::Action => {
@@ -236,6 +276,8 @@ impl<'de> Visitor<'de> for Subtree<'_> {
                     self.sums.push(sum(&map.next_value::<Vec<f64>>()?, header)?);
                     (feature.replace(header.features.len() + self.sums.len() - 1)).is_some()
                 }
+                Key::Gain => gain.replace(map.next_value()?).is_some(),
+                Key::Offset => offset.replace(map.next_value()?).is_some(),
                 Key::Threshold => threshold.replace(map.next_value()?).is_some(),
                 Key::Le => (le.replace(map.next_value_seed(self.at_depth(below))?)).is_some(),
                 Key::Gt => (gt.replace(map.next_value_seed(self.at_depth(below))?)).is_some(),
@@ -245,6 +287,11 @@ impl<'de> Visitor<'de> for Subtree<'_> {
                     "this key stands twice in one node, or `feature` beside `weights`",
                 ));
             }
+        }
+        if gain.is_some() || offset.is_some() {
+            self.laws
+                .push(law(gain, offset.unwrap_or_default(), header)?);
+            action = Some(self.laws.len() - 1);
         }
         self.nodes[at] = match (action, feature, threshold, le, gt) {
             (Some(action), None, None, None, None) => Node::Leaf(Action::at(action)),
@@ -256,7 +303,7 @@ impl<'de> Visitor<'de> for Subtree<'_> {
             },
             _ => {
                 return Err(Error::custom(
-                    "a node needs either `action` alone, or all of `feature` or `weights`, `threshold`, `le` and `gt`",
+                    "a node needs either `action`, or `offset` and perhaps `gain`, or all of `feature` or `weights`, `threshold`, `le` and `gt`",
                 ));
             }
         };
@@ -277,6 +324,27 @@ fn sum<E: Error>(weights: &[f64], header: &Header) -> Result<Sum, E> {
     } else {
         Ok(Sum::of_weights(weights))
     }
+}
+
+fn law<E: Error>(gain: Option<Vec<Vec<f64>>>, offset: Vec<f64>, header: &Header) -> Result<Law, E> {
+    let (controls, features) = (header.controls.len(), header.features.len());
+    if controls == 0 || offset.len() != controls {
+        return Err(E::custom(format!(
+            "a leaf's `offset` needs a number for each of the file's {controls} `controls`"
+        )));
+    }
+    let fits = |gain: &Vec<Vec<f64>>| {
+        gain.len() == controls && gain.iter().all(|row| row.len() == features)
+    };
+    if !gain.as_ref().is_none_or(fits) {
+        return Err(E::custom(format!(
+            "`gain` needs a row for each of the {controls} controls, with a number for each of the {features} features"
+        )));
+    }
+    let row = |at: usize| gain.as_ref().map_or(&[][..], |gain| &gain[at]);
+    Ok((0..controls)
+        .map(|at| Affine::of_weights(row(at), offset[at]))
+        .collect())
 }
 
 fn index<E: Error>(kind: &str, number: f64, names: &[String]) -> Result<usize, E> {

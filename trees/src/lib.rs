@@ -4,6 +4,7 @@ mod dtcontrol;
 mod export;
 mod json;
 mod lanes;
+mod laws;
 mod names;
 mod print;
 mod simplify;

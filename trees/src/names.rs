@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::fmt::{self, Display};
 
-use soundwood_envs::{Action, Spec};
+use soundwood_envs::{Action, Affine, Control, Law, Spec};
 
 use crate::{Node, Sum, Tree, TreeError};
 
@@ -18,6 +18,7 @@ pub struct Numbered(&'static str);
 impl Numbered {
     pub const FEATURE: Self = Self("x_");
     pub const ACTION: Self = Self("action_");
+    pub const CONTROL: Self = Self("control_");
     /// Another tool's label, which may be an action's name, the value that it sets, or its index.
     pub const LABEL: Self = Self("label_");
 
@@ -247,6 +248,21 @@ impl Tree {
         spec: &Spec,
         conventions: &Conventions,
     ) -> Result<(Tree, Vec<Match>), TreeError> {
+        let names = |controls: &[Control]| {
+            Vec::from_iter(controls.iter().map(|control| control.name.clone()))
+        };
+        let (own, known) = (names(&self.controls), names(&spec.controls));
+        if own.len() != known.len() {
+            let kind = |controls: &[String]| match controls {
+                [] => "discrete actions".to_owned(),
+                _ => format!("the controls {}", controls.join(", ")),
+            };
+            return Err(TreeError::OtherKind {
+                found: kind(&own),
+                environment: spec.name.clone(),
+                wanted: kind(&known),
+            });
+        }
         let mut is_used = [self.features(), self.actions()].map(|names| vec![false; names.len()]);
         self.features_read().for_each(|at| is_used[0][at] = true);
         for node in self.nodes() {
@@ -266,10 +282,23 @@ impl Tree {
             values: [&[][..], &conventions.values][side],
         };
         let (features, of_features) = matcher(0).places(spec)?;
-        let (actions, of_actions) = matcher(1).places(spec)?;
+        let (actions, of_actions) = match own[..] {
+            [] => matcher(1),
+            _ => Matcher {
+                kind: "control",
+                numbered: Numbered::CONTROL,
+                names: &own,
+                used: (0..own.len()).collect(),
+                known: &known,
+                declared: None,
+                values: &[],
+            },
+        }
+        .places(spec)?;
         let mut nodes = self.nodes().to_vec();
         for node in &mut nodes {
             match node {
+                Node::Leaf(_) if !own.is_empty() => {}
                 Node::Leaf(action) => *action = Action::at(actions[action.index()]),
                 Node::Split { feature, .. } => {
                     let sum = || *feature - features.len() + spec.features.len();
@@ -287,13 +316,22 @@ impl Tree {
         };
         let sums: Vec<Sum> = self.sums().iter().map(moved).collect();
         let order = self.order().iter().map(|&at| features[at]).collect();
-        let tree = Tree::ordered(
+        let law = |law: &Law| -> Law {
+            let affine = |control| law.get(actions.iter().position(|&at| at == control)?);
+            let moved = |affine: &Affine| Affine {
+                terms: moved(&Sum(affine.terms.clone())).0,
+                offset: affine.offset,
+            };
+            (0..known.len()).filter_map(affine).map(moved).collect()
+        };
+        let (names, laws) = (
             spec.features.clone(),
-            spec.actions.clone(),
-            &sums,
-            order,
-            &nodes,
-        )?;
+            Vec::from_iter(self.laws.iter().map(law)),
+        );
+        let tree = match own[..] {
+            [] => Tree::ordered(names, spec.actions.clone(), &sums, order, &nodes),
+            _ => Tree::with_laws(names, (spec.controls.clone(), &laws), &sums, order, &nodes),
+        }?;
         Ok((tree, of_features.into_iter().chain(of_actions).collect()))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::hint::select_unpredictable;
 
-use soundwood_envs::{Action, Policy};
+use soundwood_envs::{Action, Control, Law, Policy};
 
 use crate::{Match, Sum};
 
@@ -66,21 +66,32 @@ pub enum TreeError {
         kind = .0[0].kind, first = .0[0], second = .0[1]
     )]
     Ambiguous(Box<[Match; 2]>),
+    #[error(
+        "the tree has {found}, and {environment} takes {wanted}: is it a tree for another environment?"
+    )]
+    OtherKind {
+        found: String,
+        environment: String,
+        wanted: String,
+    },
 }
 
-/// A decision tree over named features and actions.
+/// A decision tree over named features, and actions or controls.
 ///
 /// Its nodes lie in pre-order: the root is at index 0, and children follow their parent.
 /// Every index is in range and every threshold and weight is finite.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tree {
-    features: Vec<String>,
-    actions: Vec<String>,
-    nodes: Vec<Node>,
+    pub(crate) features: Vec<String>,
+    /// With controls, each law as it is printed.
+    pub(crate) actions: Vec<String>,
+    pub(crate) controls: Vec<Control>,
+    pub(crate) laws: Vec<Law>,
+    pub(crate) nodes: Vec<Node>,
     /// Distinct, and each in use.
-    sums: Vec<Sum>,
-    /// The features that sums read, in the order in which every sum adds them.
-    order: Vec<usize>,
+    pub(crate) sums: Vec<Sum>,
+    /// The features that sums and laws read, in the order in which each adds them.
+    pub(crate) order: Vec<usize>,
 }
 
 impl Tree {
@@ -119,6 +130,8 @@ impl Tree {
             actions,
             nodes: Vec::with_capacity(nodes.len()),
             sums: Vec::new(),
+            controls: Vec::new(),
+            laws: Vec::new(),
             order,
         };
         tree.copy(nodes, sums, 0, 0)?;
@@ -224,7 +237,16 @@ impl Tree {
     /// A tree with the same names and sums, and other nodes.
     pub fn with_nodes(&self, nodes: &[Node]) -> Result<Self, TreeError> {
         let (features, actions) = (self.features.clone(), self.actions.clone());
-        Self::ordered(features, actions, &self.sums, self.order.clone(), nodes)
+        match self.controls[..] {
+            [] => Self::ordered(features, actions, &self.sums, self.order.clone(), nodes),
+            _ => Self::with_laws(
+                features,
+                (self.controls.clone(), &self.laws),
+                &self.sums,
+                self.order.clone(),
+                nodes,
+            ),
+        }
     }
 
     pub fn features(&self) -> &[String] {
@@ -270,10 +292,10 @@ impl Tree {
         }
     }
 
-    /// Each feature that a split reads, once for each such split.
+    /// Each feature that a split or a law reads, once for each.
     pub fn features_read(&self) -> impl Iterator<Item = usize> {
         let terms = self.splits().flat_map(|(feature, _)| self.terms(feature));
-        terms.map(|term| term.0)
+        terms.map(|term| term.0).chain(self.features_of_laws())
     }
 
     /// The `feature` and the threshold of each split.
@@ -322,6 +344,10 @@ impl Policy for Tree {
         }
     }
 
+    fn laws(&self) -> &[Law] {
+        &self.laws
+    }
+
     /// Takes all observations down a level at a time, so that their reads of a large tree overlap.
     fn act_all(&self, observations: &[f32], actions: &mut [Action]) {
         const TOGETHER: usize = 32;
@@ -350,9 +376,9 @@ impl Policy for Tree {
 }
 
 pub(crate) const NOT_FINITE: &str =
-    "a threshold or a weight must be a finite number, not NaN or infinity";
+    "a threshold, a weight or an offset must be a finite number, not NaN or infinity";
 
-fn distinct(kind: &str, names: &[String]) -> Result<(), TreeError> {
+pub(crate) fn distinct(kind: &str, names: &[String]) -> Result<(), TreeError> {
     let mut seen = HashSet::new();
     match names.iter().find(|name| !seen.insert(*name)) {
         Some(name) => Err(TreeError::Invalid(format!(

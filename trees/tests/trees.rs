@@ -137,6 +137,7 @@ fn names_are_matched_in_any_order() {
         low: vec![],
         high: vec![],
         actions: names("right none left"),
+        controls: Vec::new(),
         max_steps: 1,
         reward_threshold: None,
     };
@@ -205,6 +206,7 @@ fn an_oblique_test_keeps_its_order_of_addition_in_any_environment_and_file() {
         low: vec![],
         high: vec![],
         actions: names("no yes"),
+        controls: Vec::new(),
         max_steps: 1,
         reward_threshold: None,
     };

@@ -50,7 +50,14 @@ impl Store {
 pub fn curved_variables(problem: &Problem, stage: &Stage) -> [Vec<bool>; 2] {
     let mut dynamics = vec![false; problem.carried];
     for action in (0..problem.actions()).map(Action::at) {
-        let here = stage.dynamics(problem, action).nonlinear_variables();
+        let mut here = stage.dynamics(problem, action).nonlinear_variables();
+        if let Some(law) = stage.law(problem, action) {
+            // What a law reads is curved if the dynamics curve its control.
+            let is_curved = problem.controls().any(|(variable, _)| here[variable]);
+            here.iter_mut()
+                .zip(law.nonlinear_variables())
+                .for_each(|(here, in_law)| *here |= in_law || is_curved);
+        }
         dynamics
             .iter_mut()
             .zip(here)
@@ -146,7 +153,13 @@ pub fn covering(range: Interval, floor: f64) -> Ball {
         .max(floor)
         .max(1e-9 * range.magnitude());
     let radius = f64::from_bits((needed.to_bits() + HALF_OCTAVE - 1) & !(HALF_OCTAVE - 1));
-    let spacing = radius * (1.0 / 3.0);
+    // A range that is narrow for its span leaves room for centres further apart, of which fewer are needed.
+    let spacing = radius
+        * if range.width() < 0.99 * radius {
+            1.0
+        } else {
+            1.0 / 3.0
+        };
     Ball::new((range.middle() / spacing + SHIFT - SHIFT) * spacing, radius)
 }
 
@@ -159,7 +172,7 @@ impl<'a, T> Cache<'a, T> {
         meter: &Meter,
     ) -> Self {
         let size = lineariser.order.len();
-        let bytes = 600 + 60 * size * (size + 4);
+        let bytes = 800 + 120 * size * (size + 6);
         Self {
             lineariser,
             axes,
@@ -180,18 +193,8 @@ impl<'a, T> Cache<'a, T> {
             .iter()
             .zip(floors)
             .map(|(&range, &floor)| covering(range, floor));
-        spans.fold(
-            FxBuildHasher.hash_one((stage.tag(), action)),
-            |hash, span| {
-                mix(
-                    hash,
-                    span.middle
-                        .to_bits()
-                        .rotate_left(20)
-                        .wrapping_add(span.radius.to_bits() >> 51),
-                )
-            },
-        )
+        let spans = spans.map(|span| mix(span.middle.to_bits(), mix(span.radius.to_bits(), 1)));
+        spans.fold(FxBuildHasher.hash_one((stage.tag(), action)), mix)
     }
 
     /// That linearisation, in the form that `convert` gives it. It depends on nothing that was asked for before.

@@ -25,7 +25,12 @@ const BESIDE_SPACE: f64 = 0.1;
 const SIGNAL_SHARE: f64 = 0.1;
 
 /// A set that is this many tolerances wide keeps a guard open for long, however short the steps are.
-const WIDE: f64 = 1e6;
+const WIDE: f64 = 1e3;
+
+/// The steps of a smooth stand-in are between these multiples of the longest first-order step. Within them, a step is
+/// halved if its defect grows, or is amplified, by more than the factor.
+const RELAXED: [f64; 2] = [0.5, 4.0];
+const DEFECT_GROWTH: f64 = 1.5;
 
 /// A first-order tube that has not settled in this many rounds needs a shorter step.
 const ROUNDS: usize = 6;
@@ -94,8 +99,15 @@ impl Pace for Controller {
             return Err(Failure::Undefined);
         } else if self.steps.is_multiple_of(16) && self.meter.check().is_err() {
             return Err(Failure::Coarse);
-        } else if trial.is_smooth() && self.series(trial) {
+        } else if trial.is_smooth() && self.series(trial, None) {
             self.last_rough = 0.0;
+            return Ok(());
+        }
+        // A wide set keeps a guard open for long, so it is worth a series.
+        if self.is_wide(trial)
+            && let Some(defect) = trial.relax()
+            && self.series(trial, Some(&defect))
+        {
             return Ok(());
         }
         // Short at first, for a guard that a single run crosses at once; longer if it stays open.
@@ -114,10 +126,15 @@ impl Pace for Controller {
 }
 
 impl Controller {
-    /// Tries steps of a high order.
-    fn series(&mut self, trial: &mut Trial) -> bool {
+    /// Tries steps of a high order; for a stand-in, given its `defect` at the start.
+    fn series(&mut self, trial: &mut Trial, defect: Option<&[f64]>) -> bool {
         let left = trial.times().1;
-        let (mut length, mut excess) = (self.hint.min(left), f64::INFINITY);
+        let longest = if defect.is_some() {
+            RELAXED[1] * self.rough
+        } else {
+            1.0
+        };
+        let (mut length, mut excess) = (self.hint.min(left).min(longest), f64::INFINITY);
         for order in 1..=MAX_ORDER {
             let sizes = trial.raise_order().iter().zip(&self.tolerances);
             let size: f64 = sizes.map(|(c, tolerance)| c.magnitude() / tolerance).sum();
@@ -157,8 +174,17 @@ impl Controller {
                         .map(|(bound, unit)| bound / unit)
                         .sum::<f64>()
                 };
-                let allowed =
+                let mut allowed =
                     SIGNAL_SHARE * length * size(&deviation.jitter) / size(&deviation.second_order);
+                if let Some(first) = defect.filter(|_| length > RELAXED[0] * self.rough) {
+                    let (grown, amplified) =
+                        (size(&deviation.defect), size(&deviation.at_end) / length);
+                    if grown > DEFECT_GROWTH * size(first) + 1.0
+                        || amplified > DEFECT_GROWTH * size(&deviation.jitter) + 1.0
+                    {
+                        allowed = allowed.min(0.5);
+                    }
+                }
                 // The margin is kept for the next step, which is likely to need about the same.
                 let needed = deviation.during.iter().zip(&self.room);
                 self.margin
@@ -203,11 +229,17 @@ impl Controller {
         }
     }
 
-    fn shortest_rough(&self, trial: &Trial) -> f64 {
+    fn is_wide(&self, trial: &Trial) -> bool {
         let mut ranges = trial.start().iter().zip(&self.tolerances);
-        match ranges.any(|(range, tolerance)| range.width() > WIDE * tolerance) {
-            true => self.rough / 8.0,
-            false => SHORTEST,
+        ranges.any(|(range, tolerance)| range.width() > WIDE * tolerance)
+    }
+
+    /// The shortest step that is worth taking to stay clear of a guard.
+    fn shortest_rough(&self, trial: &Trial) -> f64 {
+        if self.is_wide(trial) {
+            RELAXED[0] * self.rough
+        } else {
+            SHORTEST
         }
     }
 

@@ -18,6 +18,9 @@ use crate::{Meter, Reason};
 /// The likeliest search runs alone for this long, so that nothing delays an easy proof.
 const HEAD_START: f64 = 30_000.0;
 
+/// Where a small gain is likely, it is tried alone for this long: it closes at once or seldom does.
+const SMALL_GAIN_TRY: u64 = 12_000;
+
 /// The search for a counterexample goes on for at least this long after the last proof has been given up.
 const LAST_SEARCH: u64 = 300_000;
 
@@ -128,7 +131,9 @@ impl<'a> Schedule<'a> {
                 .noise
                 .iter()
                 .any(|&noise| noise != Decimal::ZERO);
-        let is_disturbed = problem.has_disturbances() || is_noisy;
+        // An unknown constant is an axis that a paving can keep coarse.
+        let has_constants = (0..problem.carried).any(|variable| problem.is_frozen(variable));
+        let is_disturbed = problem.has_disturbances() || is_noisy || has_constants;
         let has_grid = self.is_open(Method::Cells) || self.is_open(Method::Paving);
         match method {
             Some(Method::Exact) => LIKELY,
@@ -141,7 +146,7 @@ impl<'a> Schedule<'a> {
             }
             Some(Method::Cells) => merging,
             Some(Method::Paving) if is_disturbed => f64::max(merging, POSSIBLE),
-            Some(Method::Paving) if self.is_open(Method::Cells) => POSSIBLE * merging,
+            Some(Method::Paving) if self.is_open(Method::Cells) => UNLIKELY * merging,
             Some(Method::Paving) => merging,
             Some(Method::Hulls) if has_grid => UNLIKELY * merging,
             // With many variables pieces are slow, long before they are many.
@@ -156,6 +161,11 @@ impl<'a> Schedule<'a> {
         let share = self.share(entrant.method);
         // Boxes settle what they can very quickly, so they need not wait.
         let waits = share < LIKELY && entrant.method != Some(Method::Boxes);
+        let is_first_try =
+            entrant.method == Some(Method::SmallGain) && entrant.spent < SMALL_GAIN_TRY;
+        if is_first_try && !waits {
+            return 0.0;
+        }
         entrant.spent as f64 / share + if waits { HEAD_START } else { 0.0 }
     }
 

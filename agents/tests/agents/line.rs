@@ -21,6 +21,7 @@ pub fn line(max_steps: u64, idle: Option<bool>) -> Line {
         low: vec![f32::NEG_INFINITY; 2],
         high: vec![f32::INFINITY; 2],
         actions: vec!["left".into(), "stay".into(), "right".into()],
+        controls: Vec::new(),
         max_steps,
         reward_threshold: Some(17.0),
     };

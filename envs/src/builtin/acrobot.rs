@@ -64,7 +64,7 @@ impl Dynamics<4, 11> for Acrobot {
     const RESET: [(f64, f64); 4] = [(-0.1, 0.1); 4];
     const RESET_FLOAT32: bool = true;
     const MAX_STEPS: u64 = 500;
-    const REWARD_THRESHOLD: f64 = -100.0;
+    const REWARD_THRESHOLD: Option<f64> = Some(-100.0);
 
     fn flow<N: Number>(state: [N; 4], context: Context<N, 11>) -> Option<[N; 4]> {
         Some(rate(state, context))

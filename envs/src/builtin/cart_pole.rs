@@ -48,7 +48,7 @@ impl Dynamics<4, 8> for CartPole {
     const PERIOD: Option<&str> = Some("tau");
     const RESET: [(f64, f64); 4] = [(-0.05, 0.05); 4];
     const MAX_STEPS: u64 = 500;
-    const REWARD_THRESHOLD: f64 = 475.0;
+    const REWARD_THRESHOLD: Option<f64> = Some(475.0);
 
     fn flow<N: Number>(state: [N; 4], context: Context<N, 8>) -> Option<[N; 4]> {
         Some(rate(state, context))

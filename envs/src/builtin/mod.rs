@@ -2,8 +2,10 @@
 
 mod acrobot;
 mod cart_pole;
+mod continuous_car;
 mod mountain_car;
 mod native;
+mod pendulum;
 mod quadrotor;
 mod swing_up;
 
@@ -13,7 +15,8 @@ use std::collections::BTreeMap;
 pub use native::Native;
 
 use crate::{
-    Decimal, EnvError, Id, Input, Number, Op, Range, Reset, Spec, Symbol, System, Tape, Time,
+    Control, Decimal, EnvError, Id, Input, Number, Op, Range, Reset, Spec, Symbol, System, Tape,
+    Time,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +26,8 @@ pub enum Builtin {
     MountainCar,
     Quadrotor,
     SwingUp,
+    Pendulum,
+    ContinuousCar,
 }
 
 /// What a built-in's own task claims, from its whole reset box.
@@ -37,12 +42,14 @@ pub struct Task {
 }
 
 impl Builtin {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 7] = [
         Self::CartPole,
         Self::Acrobot,
         Self::MountainCar,
         Self::Quadrotor,
         Self::SwingUp,
+        Self::Pendulum,
+        Self::ContinuousCar,
     ];
 
     pub fn name(self) -> &'static str {
@@ -52,6 +59,8 @@ impl Builtin {
             Self::MountainCar => "mountain-car",
             Self::Quadrotor => "quadrotor",
             Self::SwingUp => "swing-up",
+            Self::Pendulum => "pendulum-v1",
+            Self::ContinuousCar => "mountain-car-continuous",
         }
     }
 
@@ -60,6 +69,8 @@ impl Builtin {
             Self::CartPole => Some("CartPole-v1"),
             Self::Acrobot => Some("Acrobot-v1"),
             Self::MountainCar => Some("MountainCar-v0"),
+            Self::Pendulum => Some("Pendulum-v1"),
+            Self::ContinuousCar => Some("MountainCarContinuous-v0"),
             Self::Quadrotor | Self::SwingUp => None,
         }
     }
@@ -77,6 +88,8 @@ impl Builtin {
             Self::Acrobot => &acrobot::Acrobot::CONSTANTS,
             Self::MountainCar => &mountain_car::MountainCar::CONSTANTS,
             Self::Quadrotor => &quadrotor::Quadrotor::CONSTANTS,
+            Self::Pendulum => &pendulum::Pendulum::CONSTANTS,
+            Self::ContinuousCar => &continuous_car::ContinuousCar::CONSTANTS,
         }
     }
 
@@ -88,6 +101,8 @@ impl Builtin {
             Self::MountainCar => build::<mountain_car::MountainCar, _, _>(self, constants),
             Self::SwingUp => build::<swing_up::SwingUp, _, _>(self, constants),
             Self::Quadrotor => build::<quadrotor::Quadrotor, _, _>(self, constants),
+            Self::Pendulum => build::<pendulum::Pendulum, _, _>(self, constants),
+            Self::ContinuousCar => build::<continuous_car::ContinuousCar, _, _>(self, constants),
         }
     }
 
@@ -103,7 +118,7 @@ impl Builtin {
 #[derive(Clone, Copy)]
 struct Context<N, const C: usize> {
     constants: [N; C],
-    /// The action's index.
+    /// The action's index, or the value of the one control.
     action: N,
     /// The period's index.
     period: N,
@@ -114,19 +129,27 @@ trait Dynamics<const S: usize, const C: usize> {
     const STATE: [&str; S];
     const FEATURES: &[&str] = &Self::STATE;
     const ACTIONS: &[&str];
+    /// In place of actions: the name of the one control, and its largest magnitude.
+    const CONTROL: Option<(&str, f64)> = None;
     const CONSTANTS: [(&str, f64); C];
     /// The constant that is the control period, for an ODE.
     const PERIOD: Option<&str>;
     const RESET: [(f64, f64); S];
     const RESET_FLOAT32: bool = false;
     const MAX_STEPS: u64;
-    const REWARD_THRESHOLD: f64;
+    const REWARD_THRESHOLD: Option<f64>;
 
     fn flow<N: Number>(_state: [N; S], _context: Context<N, C>) -> Option<[N; S]> {
         None
     }
 
     fn next<N: Number>(state: [N; S], context: Context<N, C>) -> [N; S];
+
+    /// What is taken off the reward for a step from this state.
+    #[inline(always)]
+    fn cost<N: Number>(_state: [N; S], _action: N) -> Option<N> {
+        None
+    }
 
     /// The reward for arriving in `state`, and whether the episode ends there.
     fn outcome<N: Number>(state: [N; S], constants: [N; C]) -> (N, N);
@@ -160,6 +183,17 @@ fn build<D: Dynamics<S, C>, const S: usize, const C: usize>(
             .copied()
             .unwrap_or(Range::point(decimal(default)))
     });
+    // These round to `f32`, where nothing may overflow.
+    let is_moderate =
+        |end: Decimal| end == Decimal::ZERO || (1e-6..=1e6).contains(&end.nearest().abs());
+    if let Some(i) = (0..C).find(|&i| {
+        D::CONTROL.is_some() && !(is_moderate(ranges[i].low) && is_moderate(ranges[i].high))
+    }) {
+        return Err(EnvError(format!(
+            "`{}` must be 0, or from 1e-6 to 1e6 in size",
+            names[i]
+        )));
+    }
     let period = match names.iter().position(|&name| Some(name) == D::PERIOD) {
         Some(i) if !ranges[i].is_point() || ranges[i].low <= Decimal::ZERO => {
             let name = names[i];
@@ -180,11 +214,11 @@ fn build<D: Dynamics<S, C>, const S: usize, const C: usize>(
         }
     });
     let ids = |symbols: &[Symbol]| -> Vec<Id> { symbols.iter().map(|symbol| symbol.0).collect() };
-    let (state, flow, next, (reward, terminate), observe) = tape.record(|| {
+    let (state, flow, next, (reward, terminate), cost, observe) = tape.record(|| {
         let state = from_fn(|i| Symbol::input(Input::State(i)));
         let context = Context {
             constants: constants.map(Symbol),
-            action: Symbol::input(Input::Action),
+            action: Symbol::input(D::CONTROL.map_or(Input::Action, |_| Input::Control(0))),
             period: Symbol::input(Input::Period),
         };
         let next = D::next(state, context);
@@ -195,6 +229,7 @@ fn build<D: Dynamics<S, C>, const S: usize, const C: usize>(
             flow,
             ids(&next),
             outcome,
+            D::cost(state, context.action).map(|cost| cost.0),
             ids(&D::observe(state)),
         )
     });
@@ -214,8 +249,13 @@ fn build<D: Dynamics<S, C>, const S: usize, const C: usize>(
             low,
             high,
             actions: strings(D::ACTIONS),
+            controls: Vec::from_iter(D::CONTROL.map(|(name, high)| Control {
+                name: name.into(),
+                low: -high,
+                high,
+            })),
             max_steps: D::MAX_STEPS,
-            reward_threshold: Some(D::REWARD_THRESHOLD),
+            reward_threshold: D::REWARD_THRESHOLD,
         },
         state: strings(&D::STATE),
         native: unknowns.is_empty().then(|| Native::new::<D, S, C>(values)),
@@ -236,6 +276,7 @@ fn build<D: Dynamics<S, C>, const S: usize, const C: usize>(
         noise: vec![Decimal::ZERO; observe.len()],
         observe,
         reward: reward.0,
+        cost,
         terminate: terminate.0,
         reset: Reset {
             ranges: D::RESET
@@ -254,7 +295,14 @@ fn build<D: Dynamics<S, C>, const S: usize, const C: usize>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{LANES, Lanes, Simulator};
+    use crate::{Affine, LANES, Lanes, Simulated, Simulator};
+
+    /// A step in which, with a control, the two actions stand for a pull and a push.
+    fn take<N: Simulated>(simulator: &mut Simulator<N>, action: N) -> (N, N) {
+        let laws = [-0.7, 0.9].map(|offset| vec![Affine::of_weights(&[], offset)]);
+        simulator.hold(&laws, action, |_, _| 0.0);
+        simulator.step(action)
+    }
 
     #[test]
     fn native_code_and_tape_take_the_same_steps_bit_for_bit() {
@@ -266,10 +314,10 @@ mod tests {
             };
             let mut simulators = [&system, &taped].map(Simulator::<f64>::new);
             for step in 0..400 {
-                let action = (step / 7 % system.spec.actions.len()) as f64;
+                let action = (step / 7 % system.spec.actions.len().max(2)) as f64;
                 let [a, b] = simulators
                     .each_mut()
-                    .map(|s| (s.step(action), s.state().to_vec()));
+                    .map(|s| (take(s, action), s.state().to_vec()));
                 assert_eq!(a, b, "{builtin:?} at step {step}");
             }
         }
@@ -287,12 +335,13 @@ mod tests {
             let mut narrow = Simulator::<Lanes<f32>>::new(&system);
             let mut singles = vec![Simulator::<f64>::new(&system); LANES];
             for step in 0..12 {
-                let actions =
-                    from_fn(|lane| ((lane >> (step % 5)) % system.spec.actions.len()) as f64);
-                wide.step(Lanes(actions));
-                narrow.step(Lanes(actions.map(|action| action as f32)));
+                let actions = from_fn(|lane| {
+                    ((lane >> (step % 5)) % system.spec.actions.len().max(2)) as f64
+                });
+                take(&mut wide, Lanes(actions));
+                take(&mut narrow, Lanes(actions.map(|action| action as f32)));
                 for (lane, single) in singles.iter_mut().enumerate() {
-                    single.step(actions[lane]);
+                    take(single, actions[lane]);
                     for (i, x) in single.state().iter().enumerate() {
                         assert!((wide.state()[i].0[lane] - x).abs() < 1e-12);
                         assert!((f64::from(narrow.state()[i].0[lane]) - x).abs() < 1e-4);

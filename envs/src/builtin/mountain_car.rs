@@ -25,7 +25,7 @@ impl Dynamics<2, 7> for MountainCar {
     const PERIOD: Option<&str> = None;
     const RESET: [(f64, f64); 2] = [(-0.6, -0.4), (0.0, 0.0)];
     const MAX_STEPS: u64 = 200;
-    const REWARD_THRESHOLD: f64 = -110.0;
+    const REWARD_THRESHOLD: Option<f64> = Some(-110.0);
 
     #[inline(always)]
     fn next<N: Number>([position, velocity]: [N; 2], context: Context<N, 7>) -> [N; 2] {

@@ -48,10 +48,12 @@ fn step<D: Dynamics<S, C>, N: Number, const S: usize, const C: usize>(
     let context = Context {
         constants,
         action: input(S),
-        period: input(S + 1),
+        period: input(S + 1 + usize::from(D::CONTROL.is_some())),
     };
-    let next = D::next(from_fn(input), context);
+    let state = from_fn(input);
+    let next = D::next(state, context);
     let (reward, terminated) = D::outcome(next, constants);
+    let reward = D::cost(state, context.action).map_or(reward, |cost| reward - cost);
     for (i, &x) in next.iter().enumerate() {
         output(i, x);
     }
@@ -67,7 +69,7 @@ fn step_lanes<D: Dynamics<S, C>, F: Float, const S: usize, const C: usize>(
     outputs: &mut [Lanes<F>],
 ) {
     let constants = from_fn(|i| Quick::<F>::of(constants[i]));
-    let (inputs, outputs) = (&inputs[..S + 2], &mut outputs[..S + 2]);
+    let (inputs, outputs) = (&inputs[..S + 3], &mut outputs[..S + 2]);
     for lane in 0..LANES {
         step::<D, _, S, C>(
             constants,

@@ -60,7 +60,7 @@ impl Dynamics<6, 4> for Quadrotor {
         (0.0, 0.0),
     ];
     const MAX_STEPS: u64 = 30;
-    const REWARD_THRESHOLD: f64 = 24.0;
+    const REWARD_THRESHOLD: Option<f64> = Some(24.0);
 
     fn flow<N: Number>(state: [N; 6], context: Context<N, 4>) -> Option<[N; 6]> {
         Some(rate(state, context))

@@ -23,7 +23,7 @@ impl Dynamics<4, 8> for SwingUp {
         (-0.05, 0.05),
     ];
     const MAX_STEPS: u64 = 500;
-    const REWARD_THRESHOLD: f64 = 440.0;
+    const REWARD_THRESHOLD: Option<f64> = Some(440.0);
 
     fn flow<N: Number>(state: [N; 4], context: Context<N, 8>) -> Option<[N; 4]> {
         CartPole::flow(state, context)

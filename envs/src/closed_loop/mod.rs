@@ -10,12 +10,14 @@ pub use watch::{Detail, Failure, Robustness, Watch};
 
 use signal::Signal;
 
-use crate::{Input, Monitor, Range, Simulated, Simulator, System, Time};
+use crate::{Input, Law, Monitor, Range, Simulated, Simulator, System, Time};
 
 #[derive(Clone)]
 pub struct ClosedLoop<N> {
     pub simulator: Simulator<N>,
     pub watch: Watch<N>,
+    /// What the policy's actions stand for. A system with controls needs them.
+    pub laws: Vec<Law>,
     /// Each feature's present sensor error. There are none if the system has no noise.
     pub errors: Vec<N>,
     /// The range of each of `errors`, and then of each disturbance.
@@ -55,6 +57,7 @@ impl<N: Simulated> ClosedLoop<N> {
             simulator: Simulator::new(&system),
             errors: vec![N::of(0.0); ranges.len() - system.disturbances.len()],
             ranges,
+            laws: Vec::new(),
             signals: Vec::new(),
             parts,
             readings: Vec::new(),
@@ -118,14 +121,17 @@ impl<N: Simulated> ClosedLoop<N> {
             signal.sense(noise, |i, error| self.errors[i].set(lane, error));
         }
         let mut readings = self.simulator.observe();
-        if !self.errors.is_empty() {
-            let noisy = readings.iter().zip(&self.errors);
+        if !(self.errors.is_empty() && self.laws.is_empty()) {
             self.readings.clear();
-            self.readings
-                .extend(noisy.map(|(&feature, &error)| feature + error));
+            self.readings.extend_from_slice(readings);
+            for (reading, &error) in self.readings.iter_mut().zip(&self.errors) {
+                *reading = *reading + error;
+            }
             readings = &self.readings;
         }
         let action = policy(readings);
+        let reading = |feature: usize, lane| self.readings[feature].get(lane) as f32;
+        self.simulator.hold(&self.laws, action, reading);
 
         let steps = self.simulator.substeps() / self.parts;
         let first = self.simulator.layout().position(Input::Disturbance(0));

@@ -39,6 +39,7 @@ fn check_reads_state_only(tape: &Tape, id: Id, text: &Text, role: &str) -> Resul
     for input in tape.inputs(&[id]) {
         let source = match input {
             Input::Action => "the action",
+            Input::Control(_) => "a control",
             Input::Disturbance(_) => "a disturbance",
             _ => continue,
         };

@@ -6,7 +6,7 @@ use super::names::{Definition, Names};
 use super::{Named, by_name, check_reads_state_only};
 use crate::expr::parse;
 use crate::source::{Located, SourceError, Text};
-use crate::{Decimal, Id, Input, Range, Reset, Spec, System};
+use crate::{Control, Decimal, Id, Input, Range, Reset, Spec, System};
 
 /// The most state variables, features or actions. Work and memory grow with the products of their numbers.
 const MAX_NAMES: usize = 10_000;
@@ -19,6 +19,8 @@ pub struct SystemText {
     pub constants: Named<Range>,
     pub disturbances: Named<Range>,
     pub actions: Vec<ActionText>,
+    /// The ends of each control's range.
+    pub controls: Named<[f64; 2]>,
     pub define: Named<Text>,
     pub equations: Located<Named<Text>>,
     pub kind: Equations,
@@ -54,6 +56,7 @@ impl SystemText {
         check_count(&self.state, "state variables")?;
         check_count(self.observe.iter().flatten(), "features")?;
         check_count(self.actions.iter().map(|action| &action.name), "actions")?;
+        check_count(self.controls.iter().map(|control| &control.0), "controls")?;
         let mut names = self.names()?;
         let state = strings(&self.state);
         let equations = self.equations(&mut names, &state)?;
@@ -91,6 +94,15 @@ impl SystemText {
                 high: vec![f32::INFINITY; features.len()],
                 features,
                 actions: strings(self.actions.iter().map(|action| &action.name)),
+                controls: self
+                    .controls
+                    .iter()
+                    .map(|(name, [low, high])| Control {
+                        name: name.value.clone(),
+                        low: *low,
+                        high: *high,
+                    })
+                    .collect(),
                 max_steps: self.max_steps,
                 reward_threshold: self.reward_threshold,
             },
@@ -108,6 +120,7 @@ impl SystemText {
             observe,
             noise: noise.iter().map(|e| *e.unwrap_or(&Decimal::ZERO)).collect(),
             reward,
+            cost: None,
             terminate,
             reset: Reset {
                 ranges: (reset
@@ -157,6 +170,9 @@ impl SystemText {
             names.bind(name, "a disturbance", |tape| {
                 tape.input(Input::Disturbance(i))
             })?;
+        }
+        for (i, (name, _)) in self.controls.iter().enumerate() {
+            names.bind(name, "a control", |tape| tape.input(Input::Control(i)))?;
         }
         let mut definitions = self.parameters()?;
         for definition in &definitions {

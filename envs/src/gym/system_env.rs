@@ -6,8 +6,8 @@
 use super::Random;
 use crate::source::unknown_name;
 use crate::{
-    Action, Env, EnvError, Input, Range, Reset, ResetOptions, Simulator, Spec, Step, System, Watch,
-    World,
+    Action, Env, EnvError, Input, Law, Range, Reset, ResetOptions, Simulator, Spec, Step, System,
+    Watch, World,
 };
 
 #[derive(Clone, Debug)]
@@ -62,6 +62,26 @@ impl SystemEnv {
     pub fn edit(&mut self, change: impl FnOnce(&mut Simulator<f64>)) {
         change(&mut self.simulator);
         self.observe();
+    }
+
+    /// Sets the controls, if there are any, by the law that an action stands for.
+    #[inline]
+    pub fn hold(&mut self, laws: &[Law], action: Action) {
+        self.simulator.hold(laws, action.0.into(), |feature, _| {
+            self.observation[feature]
+        });
+    }
+
+    #[inline]
+    fn checked_step(&mut self, action: Action) -> Result<Step, EnvError> {
+        if self.steps.is_none() {
+            return Err(EnvError("call `reset` before `step`".into()));
+        }
+        let step = self.advance(action, None);
+        match step.reward.is_finite() && self.observation.iter().all(|x| x.is_finite()) {
+            true => Ok(step),
+            false => Err(self.not_finite(step.reward)),
+        }
     }
 
     /// A step that goes on through NaN and infinity, and past the time limit. A system with no actions ignores `action`.
@@ -168,20 +188,34 @@ impl Env for SystemEnv {
 
     #[inline]
     fn step(&mut self, action: Action) -> Result<Step, EnvError> {
-        if self.steps.is_none() {
-            return Err(EnvError("call `reset` before `step`".into()));
-        }
-        if action.index() >= self.spec.actions.len().max(1) {
+        if action.index() >= self.spec.actions.len().max(1) || !self.spec.controls.is_empty() {
             return Err(EnvError(format!(
                 "{} has no action {}",
                 self.spec.name, action.0
             )));
         }
-        let step = self.advance(action, None);
-        match step.reward.is_finite() && self.observation.iter().all(|x| x.is_finite()) {
-            true => Ok(step),
-            false => Err(self.not_finite(step.reward)),
+        self.checked_step(action)
+    }
+
+    fn drive(&mut self, controls: &[f32]) -> Result<Step, EnvError> {
+        let Spec {
+            name,
+            controls: known,
+            ..
+        } = &self.spec;
+        if controls.len() != known.len()
+            || known.is_empty()
+            || controls.iter().any(|value| value.is_nan())
+        {
+            return Err(EnvError(format!(
+                "{name} has {} controls, and cannot take {controls:?}",
+                known.len()
+            )));
         }
+        for (i, (control, &value)) in known.iter().zip(controls).enumerate() {
+            *self.simulator.input(Input::Control(i)) = control.held(value.into()).into();
+        }
+        self.checked_step(Action(0))
     }
 
     fn observation(&self) -> &[f32] {

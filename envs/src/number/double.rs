@@ -31,6 +31,7 @@ impl Number for f64 {
             Function::Sqrt => self.sqrt(),
             Function::Abs => f64::abs(self),
             Function::Wrap => wrap(self),
+            Function::Float32 => f64::from(self as f32),
         }
     }
 

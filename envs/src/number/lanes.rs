@@ -59,7 +59,7 @@ impl<F: Float> Number for Lanes<F> {
 
     #[inline(always)]
     fn apply(self, function: Function) -> Self {
-        unswitched!(function: Function { Sin Cos Tan Atan Tanh Exp Ln Sqrt Abs Wrap },
+        unswitched!(function: Function { Sin Cos Tan Atan Tanh Exp Ln Sqrt Abs Wrap Float32 },
             lane => Quick(self.0[lane]).apply(function))
     }
 

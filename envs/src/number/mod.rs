@@ -29,6 +29,8 @@ pub enum Function {
     Abs,
     /// Subtracts 2π while the number is above π, and adds 2π while it is below -π.
     Wrap,
+    /// The nearest `f32`, for a number in their range.
+    Float32,
 }
 
 /// A function of two numbers. A truth value is the number 0 or 1.
@@ -94,6 +96,11 @@ pub trait Number:
     #[inline(always)]
     fn abs(self) -> Self {
         self.apply(Function::Abs)
+    }
+
+    #[inline(always)]
+    fn float32(self) -> Self {
+        self.apply(Function::Float32)
     }
 
     #[inline(always)]

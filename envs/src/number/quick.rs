@@ -163,6 +163,7 @@ impl<F: Float> Number for Quick<F> {
             }
             Function::Sqrt => Self(self.0.root()),
             Function::Abs => Self(self.0.magnitude()),
+            Function::Float32 => Self::of(self.0.widen().float32()),
             Function::Wrap => {
                 let turns = self * Self::of(1.0 / TAU) + Self::of(F::SHIFT) - Self::of(F::SHIFT);
                 self - turns * Self::of(TAU)

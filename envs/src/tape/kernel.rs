@@ -5,12 +5,13 @@ use multiversion::multiversion;
 use super::{Id, Input, Op, Tape};
 use crate::{Float, Function, Lanes, Number, Operator};
 
-/// Where each input lies in a flat list: the state, unknown constants, disturbances, action and period.
+/// Where each input lies in a flat list: the state, unknown constants, disturbances, controls, action and period.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Layout {
     pub states: usize,
     pub unknowns: usize,
     pub disturbances: usize,
+    pub controls: usize,
 }
 
 impl Layout {
@@ -20,11 +21,12 @@ impl Layout {
 
     #[inline(always)]
     pub fn position(self, input: Input) -> usize {
-        let variables = self.states + self.unknowns + self.disturbances;
+        let variables = self.states + self.unknowns + self.disturbances + self.controls;
         match input {
             Input::State(i) => i,
             Input::Unknown(i) => self.states + i,
             Input::Disturbance(i) => self.states + self.unknowns + i,
+            Input::Control(i) => variables - self.controls + i,
             Input::Action => variables,
             Input::Period => variables + 1,
             Input::Elapsed => variables + 2,

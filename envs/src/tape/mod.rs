@@ -31,6 +31,8 @@ pub enum Input {
     /// An unknown constant.
     Unknown(usize),
     Disturbance(usize),
+    /// The value that a control has for the period.
+    Control(usize),
     /// The index of the period's action.
     Action,
     /// The index `k` of the period.

@@ -1,5 +1,6 @@
 //! A question as the rules see it: only the variables that matter, and programs in place of the tape.
 
+pub(crate) mod law;
 mod policy;
 mod slice;
 mod stage;
@@ -34,7 +35,7 @@ pub struct Problem<'a> {
     /// The system's tape, and what was added for this problem.
     pub tape: Tape,
     pub monitor: Monitor,
-    /// State variables, unknown constants, and then those that start afresh each period: disturbances and the clock.
+    /// State variables, unknown constants, and then those that start afresh each period: disturbances, controls and the clock.
     pub variables: Vec<Input>,
     /// How many variables carry their value from one period to the next.
     pub carried: usize,
@@ -43,6 +44,8 @@ pub struct Problem<'a> {
     /// The features that the policy reads, any others that might be undefined, and the quantities that it tests.
     pub features: Vec<Id>,
     pub policy: Policy,
+    /// For each action that stands for a law, the outputs of its [program](Stage::law).
+    laws: Vec<Vec<Id>>,
     /// The range in which each variable after the carried ones starts a period.
     pub fresh: Vec<Interval>,
     /// The range of each of them throughout a period.
@@ -149,12 +152,19 @@ impl<'a> Problem<'a> {
             variables.partition_point(|input| matches!(input, Input::State(_) | Input::Unknown(_)));
         let deciding = tree.as_ref().filter(|_| slice.needs_policy);
         let policy = Policy::lower(deciding, system, &mut tape, &mut slice.features);
-        let roots = [&dynamics[..], &slice.features, &wanted].concat();
+        let laws = deciding
+            .map_or(&[][..], soundwood_envs::Policy::laws)
+            .iter();
+        let laws: Vec<Vec<Id>> = laws
+            .map(|law| law::lower(law, system, &variables, &mut tape))
+            .collect();
+        let roots = [&dynamics[..], &slice.features, &wanted, &laws.concat()].concat();
         let mut problem = Self {
             system,
             property,
             tag: Tag::new(),
             policy,
+            laws,
             tree,
             last_index,
             timed: stage::timed_nodes(&tape, &roots),
@@ -188,7 +198,10 @@ impl<'a> Problem<'a> {
                 .map(|variable| Interval::of_range(problem.range(start, variable)))
                 .collect()
         };
-        let fresh = enclosed(&[], carried..problem.variables.len());
+        let mut fresh = enclosed(&[], carried..problem.variables.len());
+        for (variable, index) in problem.controls() {
+            fresh[variable - carried] = law::range(&system.spec.controls[index]);
+        }
         let starts = property
             .initial
             .iter()
@@ -238,9 +251,9 @@ impl<'a> Problem<'a> {
         self.property.horizon.end()
     }
 
-    /// How many actions there are; a system with none has one that does nothing.
+    /// How many actions or laws there are; a system with none has one that does nothing.
     pub fn actions(&self) -> usize {
-        self.system.spec.actions.len().max(1)
+        self.system.spec.actions.len().max(self.laws.len()).max(1)
     }
 
     /// What a moment may do to a set of runs, given each condition's truth value on it. Fails if one may break the claim,

@@ -8,7 +8,7 @@ use crate::arithmetic::{Enclosure, Interval, up};
 use crate::program::Side;
 
 /// The relative error of a weighted reading: a cast to `f32`, and the roundings of a sum of up to a million doubles.
-const READING_ERROR: f64 = 0.505 * f32::EPSILON as f64;
+pub(super) const READING_ERROR: f64 = 0.505 * f32::EPSILON as f64;
 
 /// One feature that a test reads.
 #[derive(Clone, Copy, Debug)]
@@ -85,13 +85,7 @@ impl Test {
 
     /// The side to which it goes for noisy readings in these ranges. Every operation of the deployed sum is monotone.
     pub fn side_of_readings(&self, reading: impl Fn(&Term) -> Interval) -> Option<Side> {
-        let (mut lo, mut hi) = (0.0, 0.0);
-        for term in &self.terms {
-            let range = reading(term);
-            let [a, b] = [range.lo, range.hi].map(|end| term.weight * f64::from(end as f32));
-            (range.is_defined() && (a + b).is_finite()).then_some(())?;
-            (lo, hi) = (lo + a.min(b), hi + a.max(b));
-        }
+        let [lo, hi] = sum_of_readings(self.terms.iter().map(|term| (term.weight, reading(term))))?;
         let side = |sum: f64| {
             if sum <= self.threshold {
                 Side::Low
@@ -101,6 +95,17 @@ impl Test {
         };
         (side(lo) == side(hi)).then(|| side(lo))
     }
+}
+
+/// The least and greatest deployed sum of these weights and noisy readings.
+pub(super) fn sum_of_readings(terms: impl Iterator<Item = (f64, Interval)>) -> Option<[f64; 2]> {
+    let (mut lo, mut hi) = (0.0, 0.0);
+    for (weight, range) in terms {
+        let [a, b] = [range.lo, range.hi].map(|end| weight * f64::from(end as f32));
+        (range.is_defined() && (a + b).is_finite()).then_some(())?;
+        (lo, hi) = (lo + a.min(b), hi + a.max(b));
+    }
+    Some([lo, hi])
 }
 
 #[derive(Clone, Debug)]

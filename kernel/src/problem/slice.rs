@@ -51,7 +51,8 @@ impl Slice {
             .filter_map(|(&id, read)| read.then_some(id))
             .collect();
 
-        let mut kept = vec![!may_drop; equations.len()];
+        // A law may feed a variable back on itself, which the equations do not show.
+        let mut kept = vec![!may_drop || !system.spec.controls.is_empty(); equations.len()];
         let mut needs_policy = false;
         loop {
             let features = [if needs_policy { &read[..] } else { &[] }, &partial].concat();
@@ -67,7 +68,7 @@ impl Slice {
             for &input in &inputs {
                 match input {
                     Input::State(i) => kept[i] = true,
-                    Input::Action => needs_policy = true,
+                    Input::Action | Input::Control(_) => needs_policy = true,
                     _ => {}
                 }
             }
@@ -124,6 +125,7 @@ fn evaluate(
             Input::Unknown(i) => Binding::Fixed(Interval::of_range(system.unknowns[i].1)),
             Input::Disturbance(i) => Binding::Fixed(Interval::of_range(system.disturbances[i].1)),
             Input::Action => from_zero(system.spec.actions.len().saturating_sub(1) as f64),
+            Input::Control(i) => Binding::Fixed(super::law::range(&system.spec.controls[i])),
             Input::Period => from_zero(last_index),
             Input::Elapsed => from_zero(
                 system

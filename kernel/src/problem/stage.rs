@@ -21,6 +21,7 @@ pub struct Stage {
     timed: Vec<Interval>,
     dynamics: Vec<OnceLock<Program>>,
     any_dynamics: OnceLock<Program>,
+    laws: Vec<OnceLock<Program>>,
 }
 
 impl Stage {
@@ -44,6 +45,17 @@ impl Stage {
         );
         self.dynamics[action.index()]
             .get_or_init(|| problem.staged(&problem.dynamics, Some(action), &self.timed))
+    }
+
+    /// Gives each variable's value once the law that an action stands for has set the controls. Until then they may be
+    /// anywhere in their ranges.
+    pub fn law(&self, problem: &Problem, action: Action) -> Option<&Program> {
+        assert!(
+            problem.tag == self.problem,
+            "the stage is another problem's"
+        );
+        let lower = || problem.staged(&problem.laws[action.index()], None, &self.timed);
+        Some(self.laws.get(action.index())?.get_or_init(lower))
     }
 
     /// The most slots that a condition has.
@@ -128,6 +140,7 @@ impl Problem<'_> {
                     .map(|truth| self.staged(&[truth], None, &timed)),
                 dynamics: vec![OnceLock::new(); self.actions()],
                 any_dynamics: OnceLock::new(),
+                laws: vec![OnceLock::new(); self.laws.len()],
                 timed,
             })
         });

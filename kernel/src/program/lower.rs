@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
-use soundwood_envs::{Function, Id, Op, Operator, Tape};
+use soundwood_envs::{Decimal, Function, Id, Op, Operator, Tape};
 
 use super::{Instruction, Linear, Program, Slot, below, floor};
 use crate::arithmetic::{Enclosure, Interval, Smooth};
@@ -304,6 +304,13 @@ impl<S: Enclosure> Lowering<S> {
             Function::Ln => Smooth::Ln,
             Function::Sqrt => Smooth::Sqrt,
             Function::Abs => return self.max(&sum, &sum.negated(), 0.0),
+            Function::Float32 => {
+                let about =
+                    |value: i32, error: f32| S::decimal(Decimal::from(value).within(error.into()));
+                return sum
+                    .scaled(&about(1, 0.5 * f32::EPSILON))
+                    .plus(&Sum::constant(about(0, f32::MIN_POSITIVE)));
+            }
             Function::Wrap => {
                 let angle = self.slot(x);
                 return Sum::slot(self.emit(Instruction::Wrap(angle)));

@@ -3,10 +3,12 @@
 mod contract;
 mod lower;
 mod on_models;
+mod relax;
 mod series;
 
 pub use lower::{Arithmetic, Binding};
 pub use on_models::{BothBranches, Side, Splitter};
+pub(crate) use relax::Relaxed;
 
 use smallvec::{SmallVec, smallvec};
 

@@ -165,59 +165,71 @@ impl<S: Enclosure> Program<S> {
         branches: &[Slot],
         order: usize,
     ) {
+        for slot in self.variables..self.slots() {
+            self.slot_of_order(rows, stride, branches, order, slot);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn slot_of_order<R: Rows<S> + ?Sized>(
+        &self,
+        rows: &mut R,
+        stride: usize,
+        branches: &[Slot],
+        order: usize,
+        slot: Slot,
+    ) {
         let first = order * stride;
-        for (slot, instruction) in self.instructions.iter().enumerate().skip(self.variables) {
-            let row = first + slot;
-            let sum = |a, b, count, ramp, divisor| Convolution {
-                a,
-                b,
-                stride,
-                count,
-                ramp,
-                divisor,
-            };
-            match *instruction {
-                Instruction::Linear(ref sum) => rows.linear(row, Some(sum), first),
-                Instruction::Product(a, b) => {
-                    rows.convolve(row, sum(a, first + b, order + 1, false, 1))
-                }
-                // From u y = 1: yₖ = -y₀ Σ uⱼ yₖ₋ⱼ, over j from 1.
-                Instruction::Smooth {
-                    function: Smooth::Recip,
-                    argument,
-                    ..
-                } => {
-                    rows.convolve(row, sum(stride + argument, row - stride, order, false, 1));
-                    rows.convolve(row, sum(row, slot, 1, false, -1));
-                }
-                // From y' = g u': yₖ = Σ j uⱼ gₖ₋ⱼ / k.
-                Instruction::Smooth {
-                    function,
-                    argument,
-                    slope,
-                } => {
-                    let divisor = if function == Smooth::Cos {
-                        -(order as i64)
-                    } else {
-                        order as i64
-                    };
-                    rows.convolve(
-                        row,
-                        sum(
-                            stride + argument,
-                            first - stride + slope,
-                            order,
-                            true,
-                            divisor,
-                        ),
-                    );
-                }
-                Instruction::Max { .. } | Instruction::Select(..) => {
-                    rows.divide(row, first + branches[slot], 1)
-                }
-                // A decided truth value or floor does not change with time.
-                _ => rows.linear(row, None, first),
+        let row = first + slot;
+        let sum = |a, b, count, ramp, divisor| Convolution {
+            a,
+            b,
+            stride,
+            count,
+            ramp,
+            divisor,
+        };
+        match self.instructions[slot] {
+            Instruction::Linear(ref sum) => rows.linear(row, Some(sum), first),
+            Instruction::Product(a, b) => {
+                rows.convolve(row, sum(a, first + b, order + 1, false, 1))
             }
+            // From u y = 1: yₖ = -y₀ Σ uⱼ yₖ₋ⱼ, over j from 1.
+            Instruction::Smooth {
+                function: Smooth::Recip,
+                argument,
+                ..
+            } => {
+                rows.convolve(row, sum(stride + argument, row - stride, order, false, 1));
+                rows.convolve(row, sum(row, slot, 1, false, -1));
+            }
+            // From y' = g u': yₖ = Σ j uⱼ gₖ₋ⱼ / k.
+            Instruction::Smooth {
+                function,
+                argument,
+                slope,
+            } => {
+                let divisor = if function == Smooth::Cos {
+                    -(order as i64)
+                } else {
+                    order as i64
+                };
+                rows.convolve(
+                    row,
+                    sum(
+                        stride + argument,
+                        first - stride + slope,
+                        order,
+                        true,
+                        divisor,
+                    ),
+                );
+            }
+            Instruction::Max { .. } | Instruction::Select(..) => {
+                rows.divide(row, first + branches[slot], 1)
+            }
+            // A decided truth value or floor does not change with time.
+            _ => rows.linear(row, None, first),
         }
     }
 }

@@ -143,7 +143,7 @@ impl<'a> Boxes<'a> {
     fn successors(&self, ranges: &[Interval]) -> Option<Vec<Ranges>> {
         let (problem, features) = (self.problem, &self.stage.features);
         let (mut open, mut successors) = (vec![(0, ranges.to_vec())], Vec::new());
-        while let Some((node, ranges)) = open.pop() {
+        while let Some((node, mut ranges)) = open.pop() {
             let readings = features.image(&ranges);
             readings
                 .iter()
@@ -151,6 +151,7 @@ impl<'a> Boxes<'a> {
                 .then_some(())?;
             match problem.policy.decide(node, &readings) {
                 Decision::Act(action) => {
+                    problem.hold_in_box(&self.stage, action, &mut ranges)?;
                     let next = self.stage.dynamics(problem, action).image(&ranges);
                     next.iter().all(|range| range.is_bounded()).then_some(())?;
                     // A disturbance starts afresh, whatever part of its range this box has.

@@ -1,13 +1,13 @@
 //! Validated integration, one step at a time. Time is counted in periods, and every step is a dyadic fraction of one.
 //!
 //! A step is a time series whose next coefficient is bounded over a *tube*. If the series and that remainder stay
-//! strictly inside the tube, the solution exists and does too (Corliss and Rihm, 1996). Where a guard may flip or a
-//! rate has no series, a step is first-order, over the hull of both branches.
+//! strictly inside the tube, the solution exists and does too (Corliss and Rihm, 1996). Where a guard may flip, the
+//! series is that of a smooth stand-in; or the step is first-order, over the hull of both branches.
 
 use super::signal::Deviation;
 use super::{State, Stepper};
 use crate::arithmetic::{Ball, Enclosure, Interval, up};
-use crate::program::{BothBranches, Program, Slot};
+use crate::program::{BothBranches, Program, Relaxed, Slot};
 use crate::{Failure, require};
 
 /// The table of models has rows for the orders up to this.
@@ -46,6 +46,8 @@ pub struct Step {
     pub rates: Vec<Interval>,
     pub accelerations: Vec<Interval>,
     pub deviation: Deviation,
+    /// Whether a guard may flip in it.
+    pub may_switch: bool,
     order: usize,
     /// The rows from one order to the next. Order 0 is kept after the others, out of the way of other programs.
     rows: usize,
@@ -153,6 +155,8 @@ impl Flow {
         let mut trial = Trial {
             is_smooth: rates.branches(&stepper.ranges, &mut self.branches[0]),
             is_valid: false,
+            relaxed: None,
+            has_lost_start: false,
             left: until - self.done,
             flow: self,
             rates,
@@ -177,8 +181,12 @@ pub struct Trial<'a> {
     rates: &'a Program,
     signals: &'a [(usize, Interval)],
     stepper: &'a mut Stepper,
+    /// If there is one, the series is the stand-in's.
+    relaxed: Option<Relaxed>,
     left: f64,
     is_smooth: bool,
+    /// Whether the first rows no longer hold the state at the start.
+    has_lost_start: bool,
     is_valid: bool,
 }
 
@@ -207,9 +215,9 @@ impl Trial<'_> {
         self.flow.branches[0] != self.flow.branches[1]
     }
 
-    /// What the signals do in the last series that was tried, if there are any.
+    /// What the signals and the defect do in the last series that was tried, if there are any.
     pub fn deviation(&self) -> Option<&Deviation> {
-        (!self.signals.is_empty()).then_some(&self.flow.step.deviation)
+        (!self.signals.is_empty() || self.relaxed.is_some()).then_some(&self.flow.step.deviation)
     }
 
     /// The remainder of the model of a variable's coefficient.
@@ -219,16 +227,38 @@ impl Trial<'_> {
             .remainder(self.flow.step.row(order, variable))
     }
 
+    /// Begins the series again, for a smooth stand-in. Returns a bound on each rate's defect at the start; `None` if
+    /// there is no stand-in, or a step has been tried to first order.
+    pub fn relax(&mut self) -> Option<Vec<f64>> {
+        let (step, Stepper { models, ranges, .. }) = (&mut self.flow.step, &mut *self.stepper);
+        (self.relaxed.is_none() && !self.has_lost_start).then_some(())?;
+        let relaxed = self.rates.relaxed(ranges)?;
+        let defect = relaxed.evaluate(self.rates, ranges, &mut self.flow.values);
+        ranges.clone_from(&step.first);
+        relaxed
+            .program
+            .run(models, ranges, &mut BothBranches, false);
+        step.coefficients.truncate(self.rates.variables);
+        (step.order, self.is_valid) = (0, false);
+        self.is_smooth = relaxed.program.branches(ranges, &mut self.flow.branches[0]);
+        self.relaxed = Some(relaxed);
+        self.is_smooth.then_some(defect)
+    }
+
     /// Adds an order to the series if it can, and returns the variables' last coefficients.
     pub fn raise_order(&mut self) -> &[Ball] {
         let (step, models) = (&mut self.flow.step, &mut self.stepper.models);
-        let variables = self.rates.variables;
+        let rates = self
+            .relaxed
+            .as_ref()
+            .map_or(self.rates, |relaxed| &relaxed.program);
+        let variables = rates.variables;
         if self.is_smooth && step.order < MAX_ORDER {
             if step.order > 0 {
-                (self.rates).others_of_order(models, step.rows, &self.flow.branches[0], step.order);
+                rates.others_of_order(models, step.rows, &self.flow.branches[0], step.order);
             }
             (step.order, self.is_valid) = (step.order + 1, false);
-            self.rates.variables_of_order(models, step.rows, step.order);
+            rates.variables_of_order(models, step.rows, step.order);
             let rows = step.order * step.rows..step.order * step.rows + variables;
             step.coefficients.extend(rows.map(|row| models.ball(row)));
         }
@@ -269,14 +299,22 @@ impl Trial<'_> {
         };
         step.tube = (0..variables).map(tube).collect();
         rates.evaluate(&step.tube, values);
-        if !rates.branches(values, &mut branches[1]) || branches[0] != branches[1] {
+        step.rates = rates.outputs.iter().map(|&slot| values[slot]).collect();
+        let defect =
+            (self.relaxed.as_ref()).map(|relaxed| relaxed.evaluate(rates, &values.clone(), values));
+        let rates = self
+            .relaxed
+            .as_ref()
+            .map_or(rates, |relaxed| &relaxed.program);
+        let is_defined = step.rates.iter().all(|rate| rate.is_defined());
+        if !rates.branches(values, &mut branches[1]) || branches[0] != branches[1] || !is_defined {
             return f64::INFINITY;
         }
+        step.may_switch = defect.is_some();
         let last = step.order + 1;
         series(rates, values, &branches[0], last, balls);
         let of_order = |order: usize| &balls[order * rates.slots()..][..variables];
         step.remainder = of_order(last).to_vec();
-        step.rates = rates.outputs.iter().map(|&slot| values[slot]).collect();
         step.accelerations = of_order(2).iter().map(|c| c.scaled(2.0).bounds()).collect();
         let power = times.power(last).hi;
         let share = |i: usize| match up(step.remainder[i].magnitude() * power) / room[i] {
@@ -285,11 +323,17 @@ impl Trial<'_> {
         };
         let used = (0..variables).map(share).fold(0.0, f64::max);
         self.is_valid = used < 0.99;
-        if self.is_valid && !self.signals.is_empty() {
+        if self.is_valid && (!self.signals.is_empty() || defect.is_some()) {
             self.stepper.models.effort += (variables * (4 * rates.slots() + 10 * variables)) as u64;
             let place = (&values[..], &branches[0][..]);
-            let Some(deviation) = Deviation::new(rates, self.signals, place, step.length, room)
-            else {
+            let Some(deviation) = Deviation::new(
+                rates,
+                self.signals,
+                place,
+                defect.as_deref(),
+                step.length,
+                room,
+            ) else {
                 self.is_valid = false;
                 return f64::INFINITY;
             };
@@ -325,7 +369,8 @@ impl Trial<'_> {
         if !self.is_valid {
             return;
         }
-        (step.order, self.is_smooth) = (1, false);
+        (step.order, step.may_switch) = (1, true);
+        (self.is_smooth, self.has_lost_start) = (false, true);
         step.accelerations = vec![Interval::ENTIRE; variables];
         step.remainder = vec![Ball::default(); variables];
         let Stepper { models, ranges, .. } = self.stepper;

@@ -8,6 +8,9 @@ use crate::problem::Stage;
 use crate::program::BothBranches;
 use crate::{Failure, Shown, Tag, require};
 
+/// Where there are axes, the state is also enclosed between the parts of a period, of which there are this many.
+const PARTS: usize = 4;
+
 pub type Linearisation = Shown<Linearised>;
 
 /// What holds of every run that is in `domain` at a control instant of the stage.
@@ -24,6 +27,8 @@ pub struct Linearised {
     pub along: Option<(Tag, Map)>,
     /// During the period, each variable is within this of the range between its first and last value.
     pub chord_deviations: Vec<Interval>,
+    /// With axes: the state between equal parts of the period, and the chord deviations of any one part.
+    pub waypoints: (Vec<Map>, Vec<Interval>),
     /// The flow's [switches](crate::program::Program::switches), if one of its guards may flip.
     pub switches: Vec<(usize, f64)>,
 }
@@ -67,10 +72,13 @@ pub fn linearise(
     for (parameter, &variable) in order.iter().enumerate() {
         state.tie(variable, parameter, spans[variable]);
     }
+    if let Some(action) = action {
+        problem.apply_law(stage, action, stepper, &mut state)?;
+    }
     let program = action.map_or(&stage.features, |action| stage.dynamics(problem, action));
     let mut rows = program.outputs.clone();
     let mut chord_deviations = vec![Interval::ZERO; size];
-    let mut may_switch = false;
+    let (mut may_switch, mut waypoints) = (false, (Vec::new(), Vec::new()));
     if action.is_some() && problem.is_continuous() {
         let mut derivatives = vec![([Interval::EMPTY; 2], 0f64); size];
         flow.done = 0.0;
@@ -87,10 +95,25 @@ pub fn linearise(
                 *acceleration = acceleration.hull(flow.step.accelerations[variable]);
                 *jitter = jitter.max(flow.step.deviation.jitter[variable]);
             }
-            may_switch |= flow.step.accelerations[0] == Interval::ENTIRE;
+            may_switch |= flow.step.may_switch;
+            let times = (1..PARTS).map(|part| part as f64 / PARTS as f64 - flow.step.start);
+            for time in
+                times.filter(|&time| axes.is_some() && 0.0 < time && time <= flow.step.length)
+            {
+                flow.step.place(stepper, Interval::point(time));
+                waypoints
+                    .0
+                    .push(read(stepper, &Vec::from_iter(0..size), spans, order)?);
+            }
             flow.land(stepper, &mut state)?;
         }
-        chord_deviations = derivatives.into_iter().map(chord_deviation).collect();
+        let over = |length: f64| {
+            derivatives
+                .iter()
+                .map(|&bounds| chord_deviation(bounds, length))
+                .collect()
+        };
+        (chord_deviations, waypoints.1) = (over(1.0), over(1.0 / PARTS as f64));
         stepper.load(&state);
         rows = (0..size).collect();
     } else {
@@ -124,6 +147,7 @@ pub fn linearise(
         ranges,
         along: along.transpose()?,
         chord_deviations,
+        waypoints,
         switches: if may_switch {
             program.switches()
         } else {
@@ -163,14 +187,15 @@ fn inside(span: Ball) -> Interval {
     Interval::new((middle - radius).hi, (middle + radius).lo)
 }
 
-/// How far a function on [0, 1] can leave the range between its ends. Its derivative lies in `rate`, and is the sum of
+/// How far a function on [0, `length`] can leave the range between its ends. Its derivative lies in `rate`, and is the sum of
 /// one that is at most `jitter` and one whose own derivative lies in `acceleration`.
-fn chord_deviation(([rate, acceleration], jitter): ([Interval; 2], f64)) -> Interval {
+fn chord_deviation(([rate, acceleration], jitter): ([Interval; 2], f64), length: f64) -> Interval {
     if rate.lo >= 0.0 || rate.hi <= 0.0 {
         return Interval::ZERO;
     }
-    // A function is off its chord by at most a quarter of its rates' spread, and by -x'' τ (1 - τ) / 2.
+    // A function is off its chord by at most a quarter of its rates' spread, and by -x'' τ (1 - τ) / 2, on [0, 1].
+    let length = Interval::point(length);
     let by_rate = (rate + -rate) * Interval::point(0.25);
     let by_jitter = Interval::around_zero(jitter) * Interval::point(0.5);
-    by_rate.narrowed(-acceleration * Interval::new(0.0, 0.125) + by_jitter)
+    by_rate.narrowed(-acceleration * Interval::new(0.0, 0.125) * length + by_jitter) * length
 }

@@ -1,4 +1,4 @@
-//! Disturbances that vary within an integration step.
+//! Disturbances that vary within an integration step, and the defect of a flow's smooth stand-in.
 //!
 //! Let x follow `x' = f(x, w(t))` for a time h, and y the same ODE from the same state under the mean w̄ of w. The series
 //! encloses y, since w̄ lies in w's range. With J and G the derivatives of f in x and w between the two runs,
@@ -9,6 +9,7 @@
 //! If w stays within r of a number, `|W(s)| <= 2 r s (h - s) / h`: it is 0 at both ends, at most r h / 2, and its integral
 //! is at most r h² / 3. The integral of |w - w̄| is at most r h. So e stays below any ē with `ē > push + h M ē`, where
 //! `push` bounds the integral of the last two terms, and M bounds |J| off its diagonal and max(J, 0) on it.
+//! Where f is a stand-in, x' has its defect too, whose integral joins `push`.
 
 use crate::arithmetic::{Ball, Interval, up};
 use crate::program::{Program, Slot};
@@ -20,6 +21,8 @@ pub struct Deviation {
     pub at_end: Vec<f64>,
     /// The most that the signals add to its rate.
     pub jitter: Vec<f64>,
+    /// The part of `jitter` that is a defect.
+    pub defect: Vec<f64>,
     /// The part of `push` that shrinks with the square of the step's length.
     pub second_order: Vec<f64>,
 }
@@ -30,6 +33,7 @@ impl Deviation {
             &mut self.during,
             &mut self.at_end,
             &mut self.jitter,
+            &mut self.defect,
             &mut self.second_order,
         ] {
             bounds.clear();
@@ -43,6 +47,7 @@ impl Deviation {
         rates: &Program,
         signals: &[(usize, Interval)],
         (values, branches): (&[Interval], &[Slot]),
+        defect: Option<&[f64]>,
         length: f64,
         spare: &[f64],
     ) -> Option<Self> {
@@ -51,6 +56,9 @@ impl Deviation {
         // Ḡ r for each signal. A signal's own deviation is 0, so its column then plays no part.
         let (mut inputs, mut push, mut this) = (Vec::new(), vec![0.0; size], Self::default());
         this.clear(size);
+        for (i, &defect) in defect.into_iter().flatten().enumerate() {
+            (push[i], this.jitter[i], this.defect[i]) = (defect * length, defect, defect);
+        }
         for &(signal, range) in signals {
             let radius = Ball::from(range).radius;
             let column = &mut jacobian[signal * size..][..size];

@@ -1,7 +1,8 @@
 //! A tree as a program that needs no library, or as a picture.
 //!
 //! Every program rounds its input to `float32` and compares it with the thresholds as doubles, so it decides as the
-//! verified tree does, at the boundary too. An oblique test is summed in doubles, in order, with each product rounded. A NaN goes to the `gt` side.
+//! verified tree does, at the boundary too. An oblique test is summed in doubles, in order, with each product rounded. A NaN goes to the `gt` side. A
+//! control is summed likewise, clipped, and then cast to `float32`.
 
 mod dot;
 mod latex;

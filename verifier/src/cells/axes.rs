@@ -16,7 +16,7 @@ use crate::{Budget, Meter};
 /// A row for each coordinate, if the dynamics near where the runs end up are controllable.
 pub fn canonical(problem: &Problem, survey: &Survey, meter: &Meter) -> Option<Vec<f64>> {
     let (all, local) = (problem.carried, Local::new(problem, survey, meter)?);
-    let last = Action::at(problem.system.spec.actions.len().checked_sub(1)?);
+    let last = Action::at(problem.actions() - 1);
     let (first, last) = (local.dynamics(Action(0))?, local.dynamics(last)?);
 
     // The variables that move, in units of their scales.

@@ -2,8 +2,9 @@
 
 use soundwood_envs::{Action, Input, Probe};
 use soundwood_kernel::Problem;
-use soundwood_kernel::arithmetic::{Interval, dot, matrix};
+use soundwood_kernel::arithmetic::{dot, matrix};
 
+use super::MOST_FOR_GRID;
 use crate::Meter;
 use crate::cells::extents;
 use crate::local::Local;
@@ -12,56 +13,131 @@ use crate::refute::Survey;
 /// A direction is taken only if this much of it is not along those before it, in units of the scales.
 const INDEPENDENT: f64 = 0.05;
 
-/// The origin and the rows of axes along which the surveyed runs span about 1.
-pub type Coordinates = (Vec<f64>, Vec<f64>);
+/// The second choice of axes is raced only if it costs less than this many times the first.
+const RIVAL: f64 = 1.5;
 
-/// The choices worth trying, the likeliest first.
+/// An axis has at most this many times more or fewer cells than the others on average.
+const MAX_ASPECT: f64 = 4.0;
+
+/// Axes along which the surveyed runs span about 1.
+#[derive(Clone)]
+pub struct Coordinates {
+    pub origin: Vec<f64>,
+    pub forward: Vec<f64>,
+    /// How many cells each axis deserves, relative to the others. Their product is about 1.
+    pub aspects: Vec<f64>,
+}
+
+/// The choices worth trying, the likeliest first. The tests are completed with whichever variables make boxing cheapest.
 pub fn choices(problem: &Problem, survey: &Survey, meter: &Meter) -> Vec<Coordinates> {
     let (size, scales) = (problem.carried, &survey.scales);
     let units: Vec<Vec<f64>> = matrix::identity(size).chunks(size).map(Vec::from).collect();
-    let mut choices = Vec::new();
-    if let Some(local) = Local::new(problem, survey, meter) {
-        let is_affine =
-            |feature: usize| local.features.errors[feature] <= 1e-9 * local.size(feature, scales);
-        let tested = problem
-            .policy
-            .tests()
-            .map(|test| test.quantity)
-            .filter(|&feature| is_affine(feature));
-        let mut first: Vec<Vec<f64>> = tested
-            .map(|feature| local.features.row(feature).to_vec())
-            .collect();
-        // Derived features are there because they say more than the variables that they are made of.
-        first.extend(derived(problem, &local.centre, scales));
-        // A test replaces the variable that the action drives most directly, so the others are taken from the least driven.
-        let push = |variable: usize| {
-            let values = (0..problem.actions())
-                .filter_map(|action| Some(local.dynamics(Action::at(action))?.values[variable]));
-            values
-                .fold(Interval::EMPTY, |range, value| {
-                    range.hull(Interval::point(value))
-                })
-                .width()
-                / scales[variable]
+    let Some(local) = Local::new(problem, survey, meter) else {
+        return Vec::from_iter(scaled(problem, &units.concat(), survey));
+    };
+    let is_affine =
+        |feature: usize| local.features.errors[feature] <= 1e-9 * local.size(feature, scales);
+    let tested = problem
+        .policy
+        .tests()
+        .map(|test| test.quantity)
+        .filter(|&feature| is_affine(feature));
+    let mut first: Vec<Vec<f64>> = tested
+        .map(|feature| local.features.row(feature).to_vec())
+        .collect();
+    // Derived features are there because they say more than the variables that they are made of.
+    first.extend(derived(problem, &local.centre, scales));
+    // Each set of variables gets its turn to come before the others; with many variables, each one its turn to come last.
+    let sets: Vec<u64> = match size <= MOST_FOR_GRID {
+        true => (0..1 << size).collect(),
+        false => (0..size.min(64)).map(|last| !(1 << last)).collect(),
+    };
+    let mut frames: Vec<Vec<f64>> = Vec::new();
+    for set in sets {
+        let is_early = |variable: &usize| variable >= &64 || set >> variable & 1 == 1;
+        let order = (0..size)
+            .filter(is_early)
+            .chain((0..size).filter(|variable| !is_early(variable)));
+        let rows = basis(
+            problem,
+            first.iter().chain(order.map(|variable| &units[variable])),
+            scales,
+        );
+        // The same rows in another order are the same axes.
+        let is_same = |a: &Vec<f64>, b: &Vec<f64>| {
+            a.chunks(size)
+                .all(|row| b.chunks(size).any(|other| other == row))
         };
-        let mut order: Vec<usize> = (0..size).collect();
-        order.sort_by(|&a, &b| push(a).total_cmp(&push(b)));
-        for _ in 0..2 {
-            let variables = order.iter().map(|&variable| &units[variable]);
-            choices.extend(basis(problem, first.iter().chain(variables), scales));
-            order.reverse();
+        frames.extend(rows.filter(|rows| !frames.iter().any(|known| is_same(known, rows))));
+    }
+    let rate = |rows: &Vec<f64>| {
+        let mut coordinates = scaled(problem, rows, survey)?;
+        let costs = boxing_costs(problem, &local, &coordinates)?;
+        let total: f64 = costs.iter().sum();
+        let logarithms = costs
+            .iter()
+            .map(|cost| (cost + total / size as f64).max(1e-300).ln());
+        let mean = logarithms.clone().sum::<f64>() / size as f64;
+        coordinates.aspects = logarithms
+            .map(|cost| {
+                (0.5 * (cost - mean))
+                    .exp()
+                    .clamp(1.0 / MAX_ASPECT, MAX_ASPECT)
+            })
+            .collect();
+        Some((
+            total * inflation(problem, survey, &coordinates)?.sqrt(),
+            coordinates,
+        ))
+    };
+    let mut rated: Vec<(f64, Coordinates)> = frames.iter().filter_map(rate).collect();
+    rated.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let most = rated.first().map_or(0.0, |best| RIVAL * best.0);
+    rated
+        .into_iter()
+        .take(2)
+        .filter(|choice| choice.0 <= most)
+        .map(|choice| choice.1)
+        .collect()
+}
+
+/// How many times wider than the runs' own extent a box makes a variable that the conditions read, at worst.
+fn inflation(problem: &Problem, survey: &Survey, coordinates: &Coordinates) -> Option<f64> {
+    let size = problem.carried;
+    let read = problem
+        .tape
+        .inputs(&Vec::from_iter(problem.monitor.conditions.iter().copied()));
+    let backward = matrix::inverse(&coordinates.forward, size)?;
+    let ratio = |variable: usize| {
+        backward[variable * size..][..size]
+            .iter()
+            .map(|entry| entry.abs())
+            .sum::<f64>()
+            / (2.0 * survey.scales[variable])
+    };
+    Some(
+        (0..size)
+            .filter(|&variable| read.contains(&problem.variables[variable]))
+            .map(ratio)
+            .fold(1.0, f64::max),
+    )
+}
+
+/// For each axis, how much a box's width along it adds to the boxed image in a period, over all axes.
+fn boxing_costs(problem: &Problem, local: &Local, coordinates: &Coordinates) -> Option<Vec<f64>> {
+    let (size, forward) = (problem.carried, &coordinates.forward);
+    let (backward, mut costs) = (matrix::inverse(forward, size)?, vec![0.0; size]);
+    for map in (0..problem.actions()).filter_map(|action| local.dynamics(Action::at(action))) {
+        let slopes = matrix::product(
+            forward,
+            &matrix::product(&map.slopes, &backward, size),
+            size,
+        );
+        for (entry, slope) in slopes.iter().enumerate() {
+            costs[entry % size] += (slope - f64::from(entry % (size + 1) == 0)).abs();
         }
     }
-    choices.extend(choices.is_empty().then(|| units.concat()));
-    // The same rows in another order are the same axes.
-    choices.dedup_by(|a, b| {
-        a.chunks(size)
-            .all(|row| b.chunks(size).any(|other| other == row))
-    });
-    choices
-        .iter()
-        .filter_map(|rows| scaled(problem, rows, survey))
-        .collect()
+    Some(costs)
 }
 
 /// The slopes of the observed features that are affine in several of the carried variables.
@@ -166,5 +242,9 @@ pub fn scaled(problem: &Problem, rows: &[f64], survey: &Survey) -> Option<Coordi
         .chunks(size)
         .map(|row| dot(row, &zeros))
         .collect();
-    Some((origin, forward))
+    Some(Coordinates {
+        origin,
+        forward,
+        aspects: vec![1.0; size],
+    })
 }

@@ -6,6 +6,7 @@
 
 mod axes;
 mod run;
+mod walls;
 
 use soundwood_kernel::Failure;
 use soundwood_kernel::arithmetic::matrix;
@@ -37,7 +38,7 @@ const FREE_LIMIT: f64 = 1e4;
 const WIDENING: f64 = 1.0 / 64.0;
 
 /// An unknown constant has one cell for so many of another axis.
-const FROZEN_COARSENESS: f64 = 8.0;
+const FROZEN_COARSENESS: f64 = 5.0;
 
 /// With this many times the cells that the surveyed runs span, the boxes have left the region that runs visit.
 const ESCAPE: f64 = 200.0;
@@ -74,6 +75,8 @@ struct Climb<'a> {
     turn: usize,
     current: Option<Growth<'a>>,
     spent: u64,
+    /// The period in which its last paving failed.
+    reached: u64,
 }
 
 pub struct Pavings<'a> {
@@ -90,11 +93,6 @@ fn count(turn: usize) -> f64 {
         0 => 1.0,
         _ => (2 + (turn - 1) % 2) as f64 * 2f64.powi((turn as i32 - 1) / 2),
     }
-}
-
-/// About `1 / count`, but with so few bits that every wall is an `f32`.
-fn width(count: f64) -> f64 {
-    f64::from_bits(((1.0 / count).to_bits() + (1 << 46) - 1) & !((1 << 46) - 1))
 }
 
 impl<'a> Pavings<'a> {
@@ -124,8 +122,8 @@ impl<'a> Pavings<'a> {
         };
         let climb = |coordinates: Coordinates| {
             let frame = Frame::new(
-                &coordinates.0,
-                &coordinates.1,
+                &coordinates.origin,
+                &coordinates.forward,
                 if self.ladder == Ladder::Grid {
                     GRID_LIMIT
                 } else {
@@ -138,6 +136,7 @@ impl<'a> Pavings<'a> {
                 turn: 0,
                 current: None,
                 spent: 0,
+                reached: 0,
             })
         };
         choices.into_iter().filter_map(climb).collect()
@@ -145,21 +144,31 @@ impl<'a> Pavings<'a> {
 }
 
 /// A grid with `count` cells across the surveyed runs; `None` if that is too many.
-fn grid(context: &Context, (origin, forward): Coordinates, count: f64) -> Option<Setup> {
+fn grid(
+    context: &Context,
+    Coordinates {
+        origin,
+        forward,
+        aspects,
+    }: Coordinates,
+    count: f64,
+) -> Option<Setup> {
     let problem = context.problem;
-    let side = |axis: usize| {
-        width(if problem.is_frozen(axis) {
-            (count / FROZEN_COARSENESS).ceil()
-        } else {
-            count
-        })
+    let cells = |axis: usize| match problem.is_frozen(axis) {
+        true => (count * aspects[axis] / FROZEN_COARSENESS).ceil(),
+        false => count * aspects[axis],
     };
-    let widths: Vec<f64> = (0..problem.carried).map(side).collect();
+    let widths: Vec<f64> = (0..problem.carried).map(|axis| 1.0 / cells(axis)).collect();
+    let walls = |axis: usize| match problem.is_frozen(axis) {
+        true => walls::even(cells(axis)),
+        false => walls::graded(cells(axis), GRID_LIMIT),
+    };
     (count <= MAX_COUNT && widths.iter().product::<f64>() * MAX_CELLS >= 1.0).then(|| Setup {
         scales: context.survey.scales.clone(),
         origin,
         forward,
         limit: GRID_LIMIT,
+        grid: (0..problem.carried).map(walls).collect(),
         widths,
         settled: settled(problem),
         widening: WIDENING,
@@ -175,7 +184,13 @@ fn grid(context: &Context, (origin, forward): Coordinates, count: f64) -> Option
 
 /// Under a policy, each wait is tried with and without the join of the actions. An oscillation survives the join better
 /// than a landing in every period. `None` after the last.
-fn hulls(context: &Context, (origin, forward): Coordinates, turn: usize) -> Option<Setup> {
+fn hulls(
+    context: &Context,
+    Coordinates {
+        origin, forward, ..
+    }: Coordinates,
+    turn: usize,
+) -> Option<Setup> {
     let problem = context.problem;
     let kinds = 1 + usize::from(problem.policy.has_tests());
     let (turn, joins_actions) = (turn / kinds, turn % kinds == 1);
@@ -186,19 +201,20 @@ fn hulls(context: &Context, (origin, forward): Coordinates, turn: usize) -> Opti
         .outputs
         .iter()
         .filter(|&&slot| slot < problem.carried && turn > 0 && kinds > 1 && !joins_actions);
-    let (cut, mut widths) = (
+    let (cut, mut grid) = (
         Vec::from_iter(read.take(HULL_AXES)),
-        vec![f64::INFINITY; problem.carried],
+        vec![Vec::new(); problem.carried],
     );
-    cut.iter().for_each(|&&variable| {
-        widths[variable] = width(2f64.powf((turn + 1) as f64 / cut.len() as f64))
-    });
+    let cells = 2f64.powf((turn + 1) as f64 / cut.len() as f64);
+    cut.iter()
+        .for_each(|&&variable| grid[variable] = walls::graded(cells, FREE_LIMIT));
     Some(Setup {
         scales: context.survey.scales.clone(),
         origin,
         forward,
         limit: FREE_LIMIT,
-        widths,
+        grid,
+        widths: vec![1.0; problem.carried],
         // Shared boxes do not know the period, so they cannot tell whether a goal is met in time.
         settled: if problem.monitor.conditions.goal.is_some() || waited >= problem.end() {
             u64::MAX
@@ -218,12 +234,15 @@ fn hulls(context: &Context, (origin, forward): Coordinates, turn: usize) -> Opti
 
 /// Follows the starts for some periods in about one box for each leaf, on the tree's own axes.
 pub fn approach(context: &Context, periods: u64, meter: &Meter) -> Option<Setup> {
-    let (origin, forward) = axes::choices(context.problem, context.thorough_survey(), meter)
+    let Coordinates {
+        origin, forward, ..
+    } = axes::choices(context.problem, context.thorough_survey(), meter)
         .into_iter()
         .next()?;
     Some(Setup {
         scales: context.survey.scales.clone(),
-        widths: vec![f64::INFINITY; origin.len()],
+        grid: vec![Vec::new(); origin.len()],
+        widths: vec![1.0; origin.len()],
         origin,
         forward,
         limit: GRID_LIMIT,
@@ -259,9 +278,10 @@ impl Strategy for Pavings<'_> {
         let (context, until) = (self.context, meter.work() + work);
         let mut climbs = self.climbs.take().unwrap_or_else(|| self.climbs(meter));
         while meter.work() < until {
-            // The likeliest axes get twice the work of the next.
-            let Some(next) = (0..climbs.len()).min_by_key(|&index| climbs[index].spent << index)
-            else {
+            // Axes get more of the work the further their last paving got.
+            let due =
+                |index: &usize| (climbs[*index].spent << index) / (1 + climbs[*index].reached);
+            let Some(next) = (0..climbs.len()).min_by_key(due) else {
                 return Ok(Finding::GaveUp(Reason::NoInvariant));
             };
             let (climb, before) = (&mut climbs[next], meter.work());
@@ -283,6 +303,7 @@ impl Strategy for Pavings<'_> {
                 };
                 match failure {
                     Some(failure) => {
+                        climb.reached = growth.proof.period();
                         self.obstacle = Some(Obstacle::in_box(
                             failure,
                             growth.proof.period(),

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use soundwood_envs::Action;
-use soundwood_kernel::arithmetic::{Axes, Ball, Interval, Terms};
+use soundwood_kernel::arithmetic::{Axes, Ball, Interval, Map, Terms, dot};
 use soundwood_kernel::problem::Stage;
 use soundwood_kernel::rules::Sketch;
 use soundwood_kernel::rules::paving::{self, Ends, Key, Leap, Paving, Task, Transfer};
 use soundwood_kernel::rules::small_gain::Front;
-use soundwood_kernel::{Failure, Lemma, Problem};
+use soundwood_kernel::{Failure, Lemma, Problem, Tag};
 
 use crate::Meter;
 use crate::certificate::are_scales;
@@ -32,7 +33,7 @@ const PART_EFFORT: u64 = 30;
 const NARROWING: f64 = 3.0;
 
 /// A linearisation will do if its own error is under this share of what boxing an image costs in a period.
-const FINE: f64 = 0.1;
+const FINE: f64 = 0.2;
 
 /// Each landing adds far more than an integration step may.
 const MODELS: Precision = Precision {
@@ -50,7 +51,8 @@ pub struct Setup {
     pub forward: Vec<f64>,
     /// No run is followed beyond this coordinate. An oblique test is known only to a ten-millionth of it.
     pub limit: f64,
-    /// Of a cell; infinite where there is no cut.
+    /// For each axis, where its cells meet; and the width of a usual one.
+    pub grid: Vec<Vec<f32>>,
     pub widths: Vec<f64>,
     /// From this period on, boxes are shared.
     pub settled: u64,
@@ -107,7 +109,10 @@ impl<'a> Growth<'a> {
         meter: &Meter,
     ) -> Result<Self, Failure> {
         are_scales(problem, &setup.scales)?;
-        let proof = Paving::new(problem, frame.0.clone(), &setup.widths, setup.settled)?;
+        (setup.widths.len() == problem.carried)
+            .then_some(())
+            .ok_or(Failure::Misapplied)?;
+        let proof = Paving::new(problem, frame.0.clone(), &setup.grid, setup.settled)?;
         let tools = MODELS
             .tools(problem, setup.terms(), &setup.scales, meter)
             .ok_or(Failure::Coarse)?;
@@ -136,8 +141,7 @@ impl<'a> Growth<'a> {
                 let is_finest = |variable: usize| {
                     !curved[variable]
                         || floor(variable)
-                            <= NARROWING.sqrt()
-                                * radius(variable, &mut setup.widths.iter().copied())
+                            <= 2.0 * NARROWING * radius(variable, &mut setup.widths.iter().copied())
                 };
                 if (0..problem.carried).all(is_finest) {
                     break;
@@ -166,7 +170,10 @@ impl<'a> Growth<'a> {
             cache: (self.setup.linearises).then(|| {
                 (
                     Cache::new(lineariser(), Some(axes.clone()), store, meter),
-                    lineariser(),
+                    Baseline {
+                        lineariser: lineariser(),
+                        known: FxHashMap::default(),
+                    },
                 )
             }),
             axes: axes.clone(),
@@ -193,6 +200,13 @@ impl<'a> Growth<'a> {
             while let Ok(parts) = result
                 && !task.is_done()
             {
+                // Only a forged grid cuts boxes so finely that one task strains the budget.
+                if guide.meter.afford(effort / 1000).is_err()
+                    || task.bytes() > guide.meter.memory() / BATCH
+                {
+                    result = Err(Failure::Coarse);
+                    break;
+                }
                 tools.pace.hint = 1.0;
                 result = self.proof.follow(&mut task, self.setup.leap, guide, tools);
                 (count, effort) = (
@@ -217,7 +231,8 @@ impl<'a> Growth<'a> {
             self.canvas.absorb(canvas);
             self.proof.absorb(task, self.setup.widening);
         }
-        meter.spend(1 + (effort + self.frame.1.take_effort()) / 1000)?;
+        let linear = self.frame.1.take_effort();
+        meter.spend(1 + (effort + linear) / 1000)?;
         meter.hold(self.proof.bytes())?;
         Ok(outcome?)
     }
@@ -302,8 +317,8 @@ impl Record {
 
 /// One thread's choices. Nothing that it has cached affects a result.
 struct Guide<'a> {
-    /// Each linearisation with whether it is fine; and a second lineariser, to tell that.
-    cache: Option<(Cache<'a, (Transfer, bool)>, Lineariser<'a>)>,
+    /// Each linearisation with whether it is fine.
+    cache: Option<(Cache<'a, (Transfer, bool)>, Baseline<'a>)>,
     axes: Arc<Axes>,
     floors: Vec<Vec<f64>>,
     widths: Vec<f64>,
@@ -322,12 +337,12 @@ impl paving::Guide for Guide<'_> {
     /// The widest that is fine, or else the narrowest.
     #[inline]
     fn transfer(&mut self, stage: &Stage, action: Action, hull: &[Interval]) -> Option<&Transfer> {
-        let ((cache, probe), axes, widths) = (self.cache.as_mut()?, &self.axes, &self.widths);
+        let ((cache, baseline), axes, widths) = (self.cache.as_mut()?, &self.axes, &self.widths);
         let (last, wider) = self.floors.split_last()?;
         let mut convert = |linear| {
             let transfer = Transfer::new(linear, axes)?;
-            let is_fine =
-                !wider.is_empty() && is_fine(&transfer, probe, (stage, action), axes, widths);
+            let is_fine = !wider.is_empty()
+                && is_fine(transfer.map(), baseline.errors(stage, action, axes), widths);
             Some((transfer, is_fine))
         };
         let mut floors = wider.iter().filter(|floors| {
@@ -349,23 +364,37 @@ impl paving::Guide for Guide<'_> {
     }
 }
 
-/// Whether a linearisation's error is little more than the disturbances cause at its centre.
-fn is_fine(
-    transfer: &Transfer,
-    probe: &mut Lineariser,
-    (stage, action): (&Stage, Action),
-    axes: &Axes,
-    widths: &[f64],
-) -> bool {
-    let (linear, map) = (transfer.linearisation(), transfer.map());
-    let point = |(&middle, range): (&f64, &Interval)| Ball::new(middle, 1e-6 * range.width());
-    let centre: Vec<Ball> = linear
-        .map
-        .origin
-        .iter()
-        .zip(&linear.domain)
-        .map(point)
-        .collect();
+/// The errors that the disturbances alone cause along each axis, for each stage and action.
+struct Baseline<'a> {
+    lineariser: Lineariser<'a>,
+    known: FxHashMap<(Tag, Action), Vec<f64>>,
+}
+
+impl Baseline<'_> {
+    /// They are those of a linearisation over a point, at the axes' origin.
+    fn errors(&mut self, stage: &Stage, action: Action, axes: &Axes) -> &[f64] {
+        self.known.entry((stage.tag(), action)).or_insert_with(|| {
+            let map = axes.to_state();
+            let point = |variable: usize| {
+                Ball::new(
+                    map.values[variable],
+                    1e-6 * dot(map.row(variable), map.row(variable)).sqrt(),
+                )
+            };
+            let centre: Vec<Ball> = (0..map.values.len()).map(point).collect();
+            let linear = self
+                .lineariser
+                .over(stage, Some(action), &centre, Some(axes))
+                .ok();
+            linear
+                .and_then(|linear| Some(linear.along.as_ref()?.1.errors.clone()))
+                .unwrap_or(vec![0.0; centre.len()])
+        })
+    }
+}
+
+/// Whether a map's errors are little more than the `least` that it can have.
+fn is_fine(map: &Map, least: &[f64], widths: &[f64]) -> bool {
     let boxing = |axis: usize| -> f64 {
         let changes = map
             .row(axis)
@@ -377,18 +406,6 @@ fn is_fine(
             .map(|(change, width)| change * width.min(1.0))
             .sum::<f64>()
     };
-    let is_within = |least: &[f64]| {
-        (0..widths.len())
-            .all(|axis| map.errors[axis] <= (1.0 + FINE) * least[axis] + FINE * boxing(axis) + 1e-9)
-    };
-    is_within(&vec![0.0; widths.len()])
-        || (linear.switches.is_empty()
-            && probe
-                .over(stage, Some(action), &centre, Some(axes))
-                .is_ok_and(|least| {
-                    least
-                        .along
-                        .as_ref()
-                        .is_some_and(|along| is_within(&along.1.errors))
-                }))
+    (0..widths.len())
+        .all(|axis| map.errors[axis] <= (1.0 + FINE) * least[axis] + FINE * boxing(axis) + 1e-9)
 }

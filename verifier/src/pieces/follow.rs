@@ -158,6 +158,10 @@ impl<'a> Follower<'a> {
             observer.decided(period.piece());
             if let Some((cache, floors)) = self.linear.as_mut().filter(|_| course.grade.level == 0)
                 && period.stage().dynamics(problem, action).is_affine()
+                && period
+                    .stage()
+                    .law(problem, action)
+                    .is_none_or(|law| law.is_affine())
                 && let Ok(linear) = cache.get(
                     period.stage(),
                     Some(action),

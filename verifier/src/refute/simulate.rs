@@ -29,6 +29,9 @@ pub struct Score {
 pub fn closed_loop<N: Simulated>(problem: &Problem, detail: Detail, parts: usize) -> ClosedLoop<N> {
     let (system, time) = (problem.system, problem.property.time);
     let mut closed_loop = ClosedLoop::new(system, time, [problem.monitor], detail, parts);
+    closed_loop.laws = problem.tree.as_ref().map_or(Vec::new(), |tree| {
+        soundwood_envs::Policy::laws(tree).to_vec()
+    });
     let inside = system.uncertainties().into_iter().map(Interval::inside);
     closed_loop.ranges = inside.map(|range| [range.lo, range.hi]).collect();
     closed_loop

@@ -165,7 +165,7 @@ impl Law {
             system.periods = 1 << doublings;
             if norm < TAIL || system.periods > problem.end() {
                 return Ok(system);
-            } else if !(norm < 1e100) {
+            } else if norm.is_nan() || norm >= 1e100 {
                 break;
             }
             growth = norm.powf(1.0 / system.periods as f64);

@@ -145,6 +145,7 @@ impl Case {
         };
         let first_feature = if self.feature.is_some() { "seen" } else { "x" };
         let text = SystemText {
+            controls: Vec::new(),
             name: "case".into(),
             state: names.iter().map(|name| Text::alone(name)).collect(),
             constants: named(&["c"], self.constant.map(range)),

@@ -239,8 +239,7 @@ fn a_cell_cannot_be_dated_at_the_end_of_time() {
 fn by_paving(case: &Case, settled: u64, slip: Slip) -> bool {
     with_problem(case, |problem| {
         let mut guide = Guide::new(problem, slip);
-        let mut paving =
-            Paving::new(problem, guide.axes.clone(), &[f64::INFINITY], settled).unwrap();
+        let mut paving = Paving::new(problem, guide.axes.clone(), &[Vec::new()], settled).unwrap();
         // Where no period is shared, a shared box would overflow the count of periods.
         let enlarged = paving.enlarge(Key { cell: 0, leaf: 1 }, &[[0.25, 0.5]]);
         assert_eq!(enlarged.is_err(), settled == u64::MAX);

@@ -35,6 +35,7 @@ impl PrismWorld {
     pub fn new(program: Arc<Program>, episodes: Episodes) -> Self {
         let variables = program.variables.iter();
         let spec = Spec {
+            controls: Vec::new(),
             name: program.name.clone(),
             features: variables
                 .clone()

@@ -264,6 +264,7 @@ impl<G: Sketch> Context<'_, '_, G> {
             {
                 let from = before.iter().chain(&problem.fresh).copied();
                 let mut state = State::new(self.workspace.stepper.basis(), from);
+                problem.apply_law(stage, action, &mut self.workspace.stepper, &mut state)?;
                 let (rates, spans) = (stage.dynamics(problem, action), self.guide.spans());
                 // The piece goes on even if its runs all arrive here, and so the rest of the period need not be safe.
                 self.workspace.integrate(

@@ -7,7 +7,7 @@
 mod anchor;
 mod run;
 
-use soundwood_envs::{Action, Clause, Conditions, Input, Moment, Range};
+use soundwood_envs::{Action, Clause, Conditions, Input, Moment, Policy, Range};
 
 use anchor::Anchor;
 use run::Breach;
@@ -15,7 +15,7 @@ pub use run::{Counterexample, Failing, Run};
 
 use super::watch::MAX_HALVINGS;
 use crate::arithmetic::{Interval, Precise};
-use crate::problem::{Decision, Problem, Stage, Term, Test};
+use crate::problem::{Decision, Problem, Stage, Term, Test, law};
 use crate::program::{BothBranches, Program};
 use crate::step::{State, Step, Workspace};
 
@@ -186,6 +186,8 @@ impl Follower<'_, '_> {
 
             let action = self.action(&stage, period).ok_or(Miss::Lost)?;
             actions.push(action);
+            let controls = self.controls(&stage, period, action).ok_or(Miss::Lost)?;
+            self.set(controls.into_iter());
             let dynamics = stage.dynamics(problem, action);
             if let Some(anchor) = &mut self.anchor {
                 anchor.choose(problem, period, action);
@@ -244,6 +246,35 @@ impl Follower<'_, '_> {
             Decision::Act(action) => Some(action),
             Decision::Open(_) => None,
         }
+    }
+
+    /// Each control's variable, and what it is set to throughout the enclosure.
+    fn controls(
+        &self,
+        stage: &Stage,
+        period: u64,
+        action: Action,
+    ) -> Option<Vec<(usize, Interval)>> {
+        let Problem {
+            system,
+            tree,
+            features,
+            ..
+        } = self.problem;
+        let held = |(variable, index): (usize, usize)| {
+            let ranges = stage.features.image(&self.state.hull);
+            let reading = |sensor: usize| {
+                let feature = features.iter().position(|&id| id == system.observe[sensor]);
+                feature.map_or(Interval::ENTIRE, |at| ranges[at])
+                    + Interval::point(self.run.noise(period, sensor))
+            };
+            let affine = &tree.as_ref()?.laws()[action.index()][index];
+            Some((
+                variable,
+                law::held(affine, &system.spec.controls[index], reading)?,
+            ))
+        };
+        self.problem.controls().map(held).collect()
     }
 
     /// Goes through a period, `until` a share of it. Returns how far into it `always` is false, if it is.

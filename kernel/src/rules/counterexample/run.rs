@@ -153,7 +153,10 @@ impl Run {
                 *simulator.input(Input::Disturbance(index)) =
                     self.disturbance(problem, (period, 0), index);
             }
-            simulator.advance(action.map_or(0.0, |action| action.0.into()));
+            let action = action.map_or(0.0, |action| action.0.into());
+            let laws = problem.tree.as_ref().map_or(&[][..], Policy::laws);
+            simulator.hold(laws, action, |sensor, _| observation[sensor]);
+            simulator.advance(action);
         }
         None
     }

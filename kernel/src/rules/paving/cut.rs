@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::family::{Ends, Key, outward};
 use super::switch::barriers;
-use crate::arithmetic::{Axes, Basis, Interval, Map, Terms, rounding, up};
+use crate::arithmetic::{Axes, Ball, Basis, Interval, Map, Terms, rounding, up};
 use crate::problem::{Decision, Problem, Stage, Test};
 use crate::program::{BothBranches, Side};
 use crate::step::{State, Stepper};
@@ -17,39 +17,50 @@ const MAX_PARTS: f64 = 4e6;
 
 pub type Sides = SmallVec<[Interval; 8]>;
 
-/// A quantity that is `Σ slope · coordinate` plus something in `rest`, anywhere within the axes' limit.
+/// A quantity that is `Σ slope · coordinate` plus something in `rest`, anywhere within the axes' limit. There, `rest` also
+/// covers the rounding of this sum, and of solving it for one coordinate.
 struct Form {
-    terms: SmallVec<[(usize, Interval); 2]>,
+    terms: Vec<(usize, f64)>,
     rest: Interval,
 }
 
 impl Form {
     fn new(map: &Map, output: usize, limit: f64) -> Self {
         let row = map.row(output);
-        let steepest = row
+        let length: f64 = row.iter().map(|slope| slope.abs()).sum();
+        // A slope far below the others is what rounding has left of 0.
+        let (terms, tiny): (Vec<_>, Vec<_>) = row
             .iter()
-            .fold(0.0, |most: f64, slope| most.max(slope.abs()));
-        let mut form = Self {
-            terms: SmallVec::new(),
-            rest: Interval::point(map.values[output]) + Interval::around_zero(map.errors[output]),
-        };
-        for (axis, &slope) in row.iter().enumerate() {
-            // Such a slope is what rounding has left of 0.
-            match slope.abs() > 1e-12 * steepest {
-                true => form.terms.push((axis, Interval::point(slope))),
-                false => {
-                    form.rest = form.rest + Interval::point(slope) * Interval::around_zero(limit)
-                }
-            }
+            .copied()
+            .enumerate()
+            .partition(|term| term.1.abs() > 1e-12 * length);
+        let error = map.errors[output] + limit * tiny.iter().map(|term| term.1.abs()).sum::<f64>();
+        let size = map.values[output].abs() + error + length * limit;
+        Self {
+            rest: Ball::new(
+                map.values[output],
+                up(error + rounding(terms.len() + 3, 2.0 * size)),
+            )
+            .bounds(),
+            terms,
         }
-        form
     }
 
     /// Contains the quantity, but for the term along one axis.
     #[inline(always)]
     fn range_without(&self, skipped: usize, sides: &[Interval]) -> Interval {
-        let terms = self.terms.iter().filter(|term| term.0 != skipped);
-        terms.fold(self.rest, |sum, &(axis, slope)| sum + slope * sides[axis])
+        let mut range = self.rest;
+        for &(axis, slope) in &self.terms {
+            if axis != skipped {
+                let (a, b) = (slope * sides[axis].lo, slope * sides[axis].hi);
+                let (lo, hi) = if slope > 0.0 { (a, b) } else { (b, a) };
+                range = Interval {
+                    lo: range.lo + lo,
+                    hi: range.hi + hi,
+                };
+            }
+        }
+        range
     }
 
     #[inline(always)]
@@ -60,12 +71,14 @@ impl Form {
     /// Narrows a box to one that holds its points where the quantity is in `allowed`.
     #[inline(always)]
     fn narrow(&self, sides: &mut [Interval], allowed: Interval) {
-        if allowed.contains(self.range(sides)) {
-            return;
-        }
         for &(axis, slope) in &self.terms {
-            sides[axis] =
-                sides[axis].narrowed((allowed - self.range_without(axis, sides)) * slope.recip());
+            let others = self.range_without(axis, sides);
+            let (a, b) = (
+                (allowed.lo - others.hi) / slope,
+                (allowed.hi - others.lo) / slope,
+            );
+            let (lo, hi) = if slope > 0.0 { (a, b) } else { (b, a) };
+            sides[axis] = sides[axis].narrowed(Interval { lo, hi });
         }
     }
 }
@@ -73,7 +86,8 @@ impl Form {
 pub struct Cutter<'a> {
     problem: &'a Problem<'a>,
     pub axes: Arc<Axes>,
-    pub widths: Vec<f64>,
+    /// For each axis, where its cells meet, in ascending order.
+    pub grid: Vec<Vec<f32>>,
     /// Each feature's form, and each test's level, by its node.
     forms: Vec<Form>,
     levels: Vec<Interval>,
@@ -89,11 +103,15 @@ pub struct Cutter<'a> {
 }
 
 impl<'a> Cutter<'a> {
-    pub fn new(problem: &'a Problem<'a>, axes: Arc<Axes>, widths: &[f64]) -> Result<Self, Failure> {
+    pub fn new(
+        problem: &'a Problem<'a>,
+        axes: Arc<Axes>,
+        grid: &[Vec<f32>],
+    ) -> Result<Self, Failure> {
+        let ascends =
+            |walls: &Vec<f32>| walls.is_sorted() && walls.iter().all(|wall| wall.is_finite());
         require(
-            widths
-                .iter()
-                .all(|&width| axes.limit / width < 1e9 && width > 0.0),
+            grid.iter().all(ascends) && axes.limit < 1e30,
             Failure::Misapplied,
         )?;
         let (size, features) = (problem.carried, &problem.stage_from(0).features);
@@ -145,7 +163,7 @@ impl<'a> Cutter<'a> {
         let is_defined = (0..features.outputs.len()).all(|feature| range(feature).is_defined());
         Ok(Self {
             problem,
-            widths: widths.to_vec(),
+            grid: grid.to_vec(),
             forms: (0..features.outputs.len())
                 .map(|feature| Form::new(&map, feature, axes.limit))
                 .collect(),
@@ -243,14 +261,14 @@ impl<'a> Cutter<'a> {
                 .rotate_left(axis as u32 * 7)
                 | 1
         };
-        for (axis, (side, &width)) in sides
-            .iter()
-            .zip(&self.widths)
-            .enumerate()
-            .filter(|(_, (_, width))| width.is_finite())
-        {
-            let first = (side.lo / width).floor() as i32;
-            let last = first.max((side.hi / width).ceil() as i32 - 1);
+        for (axis, (side, walls)) in sides.iter().zip(&self.grid).enumerate() {
+            let first = walls.partition_point(|&wall| f64::from(wall) <= side.lo);
+            let last = first
+                + walls[first..]
+                    .iter()
+                    .take_while(|&&wall| f64::from(wall) < side.hi)
+                    .count();
+            let (first, last) = (first as i32, last as i32);
             name = name.wrapping_add(weight(axis).wrapping_mul(first as u64));
             count *= f64::from(last - first + 1);
             wheels.extend((first < last).then_some((axis, [first, last, first])));
@@ -259,15 +277,15 @@ impl<'a> Cutter<'a> {
         // Each part begins where the one before it ends, so no state falls between them.
         let place = |&(axis, [first, last, at]): &(usize, [i32; 3])| {
             let Interval { lo, hi } = sides[axis];
-            let wall = |cell: i32| (f64::from(cell) * self.widths[axis]).max(lo).min(hi);
+            let wall = |cell: i32| f64::from(self.grid[axis][cell as usize - 1]);
             Interval {
                 lo: if at == first { lo } else { wall(at) },
                 hi: if at == last { hi } else { wall(at + 1) },
             }
         };
-        let mut part = sides.clone();
+        let mut part = Sides::from_slice(&sides);
         wheels.iter().for_each(|wheel| part[wheel.0] = place(wheel));
-        let mut ends: SmallVec<[Ends; 8]> = part.iter().map(|&side| outward(side)).collect();
+        let mut ends = ends_of(&part);
         loop {
             let is_beyond = |(form, allowed): &(Form, Interval)| {
                 let range = form.range(&part);
@@ -340,7 +358,7 @@ impl<'a> Cutter<'a> {
         let policy = &self.problem.policy;
         let node = policy.descend(node, &|test| self.side(test, sides, features));
         let Decision::Open(test) = policy.at(node) else {
-            let ends: SmallVec<[Ends; 8]> = sides.iter().map(|&side| outward(side)).collect();
+            let ends = ends_of(sides);
             return emit(
                 Key {
                     cell,
@@ -355,4 +373,13 @@ impl<'a> Cutter<'a> {
             self.split(test.child(side), &part, features, cell, emit);
         }
     }
+}
+
+#[inline(always)]
+fn ends_of(sides: &[Interval]) -> SmallVec<[Ends; 8]> {
+    let mut ends = SmallVec::from_elem([0.0; 2], sides.len());
+    ends.iter_mut()
+        .zip(sides)
+        .for_each(|(ends, &side)| *ends = outward(side));
+    ends
 }

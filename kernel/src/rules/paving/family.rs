@@ -14,21 +14,17 @@ pub struct Key {
     pub leaf: u32,
 }
 
-/// Contains the range.
+/// Contains a range, whose ends must be far below the largest `f32`.
 #[inline(always)]
 pub fn outward(range: Interval) -> Ends {
     let (lo, hi) = (range.lo as f32, range.hi as f32);
+    // Rounding is within half a place, which this step is more than. It needs no branch.
+    let step = |end: f32, is_off: bool| {
+        f32::from(u8::from(is_off)) * (end.abs() * f32::EPSILON + f32::MIN_POSITIVE)
+    };
     [
-        if f64::from(lo) > range.lo {
-            lo.next_down()
-        } else {
-            lo
-        },
-        if f64::from(hi) < range.hi {
-            hi.next_up()
-        } else {
-            hi
-        },
+        lo - step(lo, f64::from(lo) > range.lo),
+        hi + step(hi, f64::from(hi) < range.hi),
     ]
 }
 
@@ -75,9 +71,9 @@ impl Family {
     }
 
     /// Makes the box with this key hold `part`. A side that grows goes on by a share of its cell's width, up to the
-    /// cell's wall; where there is no cell, by that share of 1 or of its own radius.
+    /// cell's wall; where the cell has no end, by that share of 1 or of its own radius.
     #[inline]
-    pub fn join(&mut self, key: Key, part: &[Ends], widening: Option<(f64, &[f64])>) {
+    pub fn join(&mut self, key: Key, part: &[Ends], widening: Option<(f64, &[Vec<f32>])>) {
         self.sides = part.len();
         let index = *self.indices.entry(key).or_insert_with(|| {
             self.boxes.push((key, false));
@@ -90,16 +86,23 @@ impl Family {
             return;
         }
         for (axis, (known, &[lo, hi])) in known.iter_mut().zip(part).enumerate() {
-            let [far_lo, far_hi] = widening.map_or([lo, hi], |(share, widths)| {
-                let (share, width) = (share as f32, widths[axis] as f32);
-                match width.is_finite() {
-                    true => [
-                        (lo - share * width).max((lo / width).floor() * width),
-                        (hi + share * width).min((hi / width).ceil() * width),
+            let [far_lo, far_hi] = widening.map_or([lo, hi], |(share, grid)| {
+                let (share, walls) = (share as f32, &grid[axis]);
+                let cell = walls.partition_point(|&wall| wall <= lo);
+                match (
+                    cell.checked_sub(1).map(|before| walls[before]),
+                    walls.get(cell),
+                ) {
+                    (Some(from), Some(&to)) => [
+                        (lo - share * (to - from)).max(from),
+                        (hi + share * (to - from)).min(to),
                     ],
-                    false => {
+                    (from, to) => {
                         let more = share * (0.5 * (hi.max(known[1]) - lo.min(known[0]))).max(1.0);
-                        [lo - more, hi + more]
+                        [
+                            (lo - more).max(from.unwrap_or(f32::MIN)),
+                            (hi + more).min(to.copied().unwrap_or(f32::MAX)),
+                        ]
                     }
                 }
             });

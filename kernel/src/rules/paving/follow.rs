@@ -43,6 +43,7 @@ pub struct Transfer {
     axes: Tag,
     to_state: Map,
     to_axes: Map,
+    waypoints: Vec<Map>,
 }
 
 impl Transfer {
@@ -53,17 +54,38 @@ impl Transfer {
             axes: axes.tag,
             to_state: linear.map.after(&axes.to_state, axes.limit),
             to_axes: along.after(&axes.to_state, axes.limit),
+            waypoints: (linear.waypoints.0.iter())
+                .map(|map| map.after(&axes.to_state, axes.limit))
+                .collect(),
             linear,
         })
+    }
+
+    /// Narrows the tube of the runs from a box, whose states at the period's two `ends` are known, to what the waypoints allow.
+    fn narrow_tube(&self, sides: &[Interval], ends: [&[Interval]; 2], tube: &mut [Interval]) {
+        let mut passed: Sides = ends[0]
+            .iter()
+            .zip(ends[1])
+            .map(|(before, &after)| before.hull(after))
+            .collect();
+        let mut image = passed.clone();
+        for map in &self.waypoints {
+            map.image(sides, &mut image);
+            passed
+                .iter_mut()
+                .zip(&image)
+                .for_each(|(range, &here)| *range = range.hull(here));
+        }
+        for ((tube, passed), &deviation) in
+            tube.iter_mut().zip(passed).zip(&self.linear.waypoints.1)
+        {
+            *tube = tube.narrowed(passed + deviation);
+        }
     }
 
     /// From coordinates to the next ones.
     pub fn map(&self) -> &Map {
         &self.to_axes
-    }
-
-    pub fn linearisation(&self) -> &Linearisation {
-        &self.linear
     }
 }
 
@@ -115,7 +137,7 @@ impl<'a> Paving<'a> {
             guide,
             workspace,
         };
-        let parts = match follower.linearly(action, &sides, &hull)? {
+        let parts = match follower.linearly(action, &sides, &hull, leap)? {
             Some(parts) => parts,
             None => follower.in_models(action, &sides, &hull, leap)?,
         };
@@ -158,13 +180,14 @@ impl<G: Guide> Follower<'_, '_, G> {
         Ok(goes_on)
     }
 
-    /// `None` if the guide has no linearisation, or if boxes do not settle the conditions.
+    /// `None` if the guide has no linearisation.
     #[inline(always)]
     fn linearly(
         &mut self,
         action: Action,
         sides: &[Interval],
         hull: &[Interval],
+        leap: Leap,
     ) -> Result<Option<u64>, Failure> {
         let (paving, problem, period) = (self.paving, self.paving.problem, self.task.period);
         let own = self.own_stage(period);
@@ -174,13 +197,10 @@ impl<G: Guide> Follower<'_, '_, G> {
                 .safe
                 .truths(problem, stage, moment, hull, &mut workspace.values)
         };
-        match self.instant(period, truths) {
-            Err(_) => return Ok(None),
-            Ok(false) => {
-                visit(paving, self.task, self.guide, (period, 0), hull);
-                return Ok(Some(0));
-            }
-            Ok(true) => {}
+        let instant = self.instant(period, truths);
+        if instant == Ok(false) {
+            visit(paving, self.task, self.guide, (period, 0), hull);
+            return Ok(Some(0));
         }
         let Some(transfer) = self.guide.transfer(stage, action, hull) else {
             return Ok(None);
@@ -190,13 +210,10 @@ impl<G: Guide> Follower<'_, '_, G> {
             transfer.axes == axes.tag && linear.serves(stage, Some(action), hull),
             Failure::Misapplied,
         )?;
-        let (mut after, mut image, mut tube) = (
-            Sides::from_slice(hull),
-            Sides::from_slice(hull),
-            Sides::from_slice(hull),
-        );
+        let [mut after, mut image, mut tube] = [(); 3].map(|()| Sides::from_slice(hull));
         transfer.to_state.image(sides, &mut after);
         transfer.to_axes.image(sides, &mut image);
+        let mut is_shown = instant.is_ok();
         if problem.is_continuous() {
             for (variable, (tube, &barrier)) in
                 tube.iter_mut().zip(&paving.cutter.barriers).enumerate()
@@ -206,40 +223,51 @@ impl<G: Guide> Follower<'_, '_, G> {
                     .narrowed(barrier);
             }
             let Workspace { safe, values, .. } = self.workspace;
-            let moment = Moment::Within(period);
-            if problem
-                .judge(moment, safe.truths(problem, stage, moment, &tube, values))
-                .is_err()
-            {
-                return Ok(None);
-            }
             if !linear.switches.is_empty() {
-                let everything = [&tube[..], &problem.passing].concat();
-                let moves = sharpen(
-                    stage.dynamics(problem, action),
-                    &linear.switches,
-                    hull,
-                    &everything,
-                    &mut after,
-                );
-                let mut direct = image.clone();
+                let rates = (stage.dynamics(problem, action), &linear.switches[..]);
+                let moves = sharpen(problem, rates, hull, &mut tube, &mut after, values);
+                let mut direct = Sides::from_slice(hull);
                 axes.to_axes.image(&after, &mut direct);
                 for (axis, image) in image.iter_mut().enumerate() {
-                    let terms = axes.to_axes.row(axis).iter().zip(&moves);
+                    let terms = axes
+                        .to_axes
+                        .row(axis)
+                        .iter()
+                        .zip(&moves)
+                        .filter(|term| *term.0 != 0.0);
                     let moved = terms.fold(sides[axis], |sum, (&slope, &by)| {
                         sum + Interval::point(slope) * by
                     });
                     *image = image.narrowed(moved).narrowed(direct[axis]);
                 }
             }
+            let moment = Moment::Within(period);
+            let mut is_safe = |tube: &[Interval]| {
+                problem
+                    .judge(moment, safe.truths(problem, stage, moment, tube, values))
+                    .is_ok()
+            };
+            is_shown = is_shown
+                && (is_safe(&tube) || {
+                    transfer.narrow_tube(sides, [hull, &after], &mut tube);
+                    is_safe(&tube)
+                });
         }
-        visit(
-            paving,
-            self.task,
-            self.guide,
-            (period, u64::from(problem.is_continuous())),
-            &tube,
-        );
+        // Where boxes do not settle the conditions, Taylor models may.
+        if is_shown {
+            visit(
+                paving,
+                self.task,
+                self.guide,
+                (period, u64::from(problem.is_continuous())),
+                &tube,
+            );
+        } else {
+            let mut state = self.state(sides, hull);
+            if !self.period(stage, (period, Some(action)), &mut state, leap)? {
+                return Ok(Some(0));
+            }
+        }
         self.land(period + 1, sides, &mut image, &after).map(Some)
     }
 
@@ -290,24 +318,17 @@ impl<G: Guide> Follower<'_, '_, G> {
         leap: Leap,
     ) -> Result<u64, Failure> {
         let (paving, problem, first) = (self.paving, self.paving.problem, self.task.period);
-        let (axes, size) = (&paving.cutter.axes, problem.carried);
+        let size = problem.carried;
         let last = first.saturating_add(leap.periods.min(MAX_LEAP));
         let last = if self.is_shared() {
             last
         } else {
             last.min(paving.settled)
         };
-        let mut state = State::new(
-            self.workspace.stepper.basis(),
-            hull.iter().chain(&problem.fresh).copied(),
-        );
-        if self.workspace.terms().parameters > 0 {
-            state.tie_to(&axes.to_state, sides);
-        }
+        let mut state = self.state(sides, hull);
         // `None` stands for every action.
         let (mut action, mut period) = (Some(action), first);
         loop {
-            require(self.guide.may_go_on(), Failure::Coarse)?;
             let own = self.own_stage(period);
             let stage = own.as_deref().unwrap_or(&paving.late_stage);
             if period > first {
@@ -337,44 +358,78 @@ impl<G: Guide> Follower<'_, '_, G> {
                     }
                 }
             }
+            if !self.period(stage, (period, action), &mut state, leap)? {
+                return Ok(0);
+            }
+            period = period.checked_add(1).ok_or(Failure::Coarse)?;
+        }
+    }
+
+    /// The models of a box, whose states lie in `hull`.
+    fn state(&self, sides: &[Interval], hull: &[Interval]) -> State {
+        let ranges = hull.iter().chain(&self.paving.problem.fresh).copied();
+        let mut state = State::new(self.workspace.stepper.basis(), ranges);
+        if self.workspace.terms().parameters > 0 {
+            state.tie_to(&self.paving.cutter.axes.to_state, sides);
+        }
+        state
+    }
+
+    /// Checks a control instant and moves `state` on, under one action or else under any. Returns whether its runs go on.
+    #[inline(never)]
+    fn period(
+        &mut self,
+        stage: &Stage,
+        (period, action): (u64, Option<Action>),
+        state: &mut State,
+        leap: Leap,
+    ) -> Result<bool, Failure> {
+        let (paving, problem) = (self.paving, self.paving.problem);
+        require(self.guide.may_go_on(), Failure::Coarse)?;
+        visit(
+            paving,
+            self.task,
+            self.guide,
+            (period, 0),
+            &state.hull[..problem.carried],
+        );
+        if !self.instant(period, |workspace, moment| {
+            workspace.truths(stage, moment, state)
+        })? {
+            return Ok(false);
+        }
+        match action {
+            Some(action) => problem.apply_law(stage, action, &mut self.workspace.stepper, state)?,
+            None => require(!problem.has_controls(), Failure::Coarse)?,
+        }
+        let dynamics = action.map_or_else(
+            || stage.any_dynamics(problem),
+            |action| stage.dynamics(problem, action),
+        );
+        if !problem.is_continuous() {
+            self.workspace.stepper.load(state);
+            return self
+                .workspace
+                .stepper
+                .map(dynamics, state, &mut BothBranches)
+                .map(|()| true);
+        }
+        let visit = |tube: &[Interval]| {
             visit(
                 paving,
                 self.task,
                 self.guide,
-                (period, 0),
-                &state.hull[..size],
-            );
-            if !self.instant(period, |workspace, moment| {
-                workspace.truths(stage, moment, &state)
-            })? {
-                return Ok(0);
-            }
-            let dynamics = action.map_or_else(
-                || stage.any_dynamics(problem),
-                |action| stage.dynamics(problem, action),
-            );
-            if problem.is_continuous() {
-                let visit = |tube: &[Interval]| {
-                    visit(paving, self.task, self.guide, (period, 1), &tube[..size])
-                };
-                if self.workspace.integrate(
-                    (stage, period),
-                    dynamics,
-                    &mut state,
-                    leap.spans,
-                    visit,
-                )? {
-                    self.task.summary.steps = self.task.summary.steps.max(period + 1);
-                    return Ok(0);
-                }
-            } else {
-                self.workspace.stepper.load(&state);
-                self.workspace
-                    .stepper
-                    .map(dynamics, &mut state, &mut BothBranches)?;
-            }
-            period = period.checked_add(1).ok_or(Failure::Coarse)?;
+                (period, 1),
+                &tube[..problem.carried],
+            )
+        };
+        let has_arrived =
+            self.workspace
+                .integrate((stage, period), dynamics, state, leap.spans, visit)?;
+        if has_arrived {
+            self.task.summary.steps = self.task.summary.steps.max(period + 1);
         }
+        Ok(!has_arrived)
     }
 
     /// Contains the coordinates of every one of these states.

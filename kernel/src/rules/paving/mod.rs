@@ -64,19 +64,23 @@ impl Task {
     pub fn is_done(&self) -> bool {
         self.leaves.is_empty()
     }
+
+    pub fn bytes(&self) -> usize {
+        self.landed.values().map(Family::bytes).sum()
+    }
 }
 
 impl<'a> Paving<'a> {
-    /// Lands the starts. `widths` has a cell's width along each axis; an infinite one means no cut. Boxes can only be
+    /// Lands the starts. `grid` has, for each axis, where its cells meet. Boxes can only be
     /// shared if the claim has no goal and `always` binds.
     pub fn new(
         problem: &'a Problem<'a>,
         axes: Arc<Axes>,
-        widths: &[f64],
+        grid: &[Vec<f32>],
         settled: u64,
     ) -> Result<Self, Failure> {
         let may_share = problem.monitor.conditions.goal.is_none();
-        let fits = [widths.len(), axes.to_axes.origin.len()] == [problem.carried; 2];
+        let fits = [grid.len(), axes.to_axes.origin.len()] == [problem.carried; 2];
         require(
             fits && (settled == u64::MAX || may_share),
             Failure::Misapplied,
@@ -84,7 +88,7 @@ impl<'a> Paving<'a> {
         let mut paving = Self {
             tag: Tag::new(),
             problem,
-            cutter: Cutter::new(problem, axes, widths)?,
+            cutter: Cutter::new(problem, axes, grid)?,
             settled,
             late_stage: problem.stage_from(settled),
             early: BTreeMap::new(),
@@ -149,7 +153,7 @@ impl<'a> Paving<'a> {
     fn join(&mut self, period: u64, parts: Family, widening: f64) {
         let (family, widening) = match period < self.settled {
             true => (self.early.entry(period).or_default(), None),
-            false => (&mut self.shared, Some((widening, &self.cutter.widths[..]))),
+            false => (&mut self.shared, Some((widening, &self.cutter.grid[..]))),
         };
         let before = family.len();
         for index in 0..parts.len() as u32 {
@@ -227,7 +231,7 @@ impl<'a> Paving<'a> {
 
     pub fn conclude(&self) -> Option<Lemma> {
         let is_done = self.is_between_rounds() && self.early.is_empty() && !self.shared.has_queue();
-        let is_grid = self.cutter.widths.iter().all(|width| width.is_finite());
+        let is_grid = self.cutter.grid.iter().all(|walls| !walls.is_empty());
         let method = if is_grid {
             Method::Paving
         } else {

@@ -54,35 +54,52 @@ pub fn barriers(problem: &Problem) -> Vec<Interval> {
     barriers
 }
 
-/// Narrows where runs are `after` a period that they began in `before` and spent in `tube`, which has every variable.
-/// Returns how far each carried variable has moved.
+/// Narrows the `tube` in which runs spend a period that they began in `before`, and where they are `after` it. Returns
+/// how far each variable has moved.
 pub fn sharpen(
-    rates: &Program,
-    switches: &[(usize, f64)],
+    problem: &Problem,
+    (rates, switches): (&Program, &[(usize, f64)]),
     before: &[Interval],
-    tube: &[Interval],
+    tube: &mut [Interval],
     after: &mut [Interval],
+    values: &mut Vec<Interval>,
 ) -> Sides {
+    let mut variables = Sides::from_slice(tube);
+    variables.extend_from_slice(&problem.passing);
     for &switch in switches.iter().filter(|switch| switch.0 < before.len()) {
         let variable = switch.0;
-        if !(tube[variable].lo <= switch.1 && switch.1 <= tube[variable].hi) {
+        if !tube[variable].contains(Interval::point(switch.1)) {
             continue;
         }
         for side in [Side::Low, Side::High] {
-            let (part, level) = beyond(tube, switch, side);
-            let rate = rates.image(&part)[variable];
-            let moved = before[variable] + rate;
-            after[variable] = after[variable].narrowed(match side {
-                Side::Low if rate.lo >= 0.0 => Interval::new(level.min(moved.lo), f64::INFINITY),
+            let (part, level) = beyond(&variables, switch, side);
+            // A barrier has done all that can be done on its side.
+            if !tube[variable]
+                .contains(Interval::point(level.next_down()).hull(Interval::point(level.next_up())))
+            {
+                continue;
+            }
+            rates.evaluate(&part, values);
+            let rate = values[rates.outputs[variable]];
+            let bound = |reached: Interval| match side {
+                Side::Low if rate.lo >= 0.0 => Interval::new(level.min(reached.lo), f64::INFINITY),
                 Side::High if rate.hi <= 0.0 => {
-                    Interval::new(f64::NEG_INFINITY, level.max(moved.hi))
+                    Interval::new(f64::NEG_INFINITY, level.max(reached.hi))
                 }
                 _ => Interval::ENTIRE,
-            });
+            };
+            after[variable] = after[variable].narrowed(bound(before[variable] + rate));
+            tube[variable] = tube[variable].narrowed(bound(before[variable]));
+            variables[variable] = tube[variable];
         }
     }
-    let moves = rates.image(tube).into_iter().zip(before).zip(&*after);
+    rates.evaluate(&variables, values);
+    let mut moves = Sides::from_slice(before);
+    for (variable, moved) in moves.iter_mut().enumerate() {
+        let rate = values[rates.outputs[variable]];
+        tube[variable] = tube[variable].narrowed(before[variable] + rate.hull(Interval::ZERO));
+        after[variable] = after[variable].narrowed(before[variable] + rate);
+        *moved = (after[variable] - before[variable]).narrowed(rate);
+    }
     moves
-        .map(|((rate, &before), &after)| (after - before).narrowed(rate))
-        .collect()
 }

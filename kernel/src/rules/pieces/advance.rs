@@ -14,14 +14,44 @@ use crate::step::{Linearisation, Workspace};
 impl Period<'_, '_> {
     /// Moves the piece to the next control instant, and checks the conditions on the way.
     pub fn advance(&mut self) -> Result<Progress, Failure> {
-        match (
-            std::mem::replace(&mut self.phase, Phase::Over),
-            self.problem.is_continuous(),
-        ) {
-            (Phase::Decided(action), false) => self.map(action),
-            (Phase::Decided(action), true) => self.integrate(action),
-            _ => Err(Failure::Misapplied),
+        let Phase::Decided(action) = std::mem::replace(&mut self.phase, Phase::Over) else {
+            return Err(Failure::Misapplied);
+        };
+        if !self.hold(action)? {
+            Ok(self.close(false))
+        } else if self.problem.is_continuous() {
+            self.integrate(action)
+        } else {
+            self.map(action)
         }
+    }
+
+    /// Sets the controls, if there are any, and parts the piece where one saturates. Returns whether it has runs left.
+    fn hold(&mut self, action: Action) -> Result<bool, Failure> {
+        let (problem, stage) = (self.problem, self.stage.clone());
+        let Some(law) = stage.law(problem, action) else {
+            return Ok(true);
+        };
+        let program = 1 + problem.actions() as u32 + action.0;
+        let site = Site {
+            period: self.piece.period,
+            program,
+            guard: 0,
+        };
+        let mut fork = Fork::new(&mut self.piece.runs, site, self.care.trim);
+        problem.run_law(
+            law,
+            &mut self.workspace.stepper,
+            &mut self.piece.state,
+            &mut fork,
+        );
+        let Fork { aside, empty, .. } = fork;
+        self.set_aside(aside);
+        self.loaded = false;
+        if !empty {
+            problem.hold(law, &mut self.workspace.stepper, &mut self.piece.state)?;
+        }
+        Ok(!empty)
     }
 
     fn map(&mut self, action: Action) -> Result<Progress, Failure> {

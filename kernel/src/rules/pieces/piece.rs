@@ -9,7 +9,7 @@ use crate::step::{State, Stepper};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Site {
     pub period: u64,
-    /// 0 for the tree, and else 1 more than the action's index.
+    /// 0 for the tree, 1 more than the action's index for its dynamics, and counted on from there for its law.
     pub program: u32,
     pub guard: u32,
 }

@@ -1,0 +1,177 @@
+//! The affine leaves of a tree of controls. A control is a variable that its leaf's law sets at each control instant,
+//! and that then stays as it is for the period.
+
+use soundwood_envs::{Action, Affine, Control, Decimal, Id, Input, Operator, System, Tape};
+
+use super::policy::READING_ERROR;
+use super::{Problem, Stage};
+use crate::arithmetic::{Enclosure, Interval, up};
+use crate::program::{Program, Splitter};
+use crate::step::{State, Stepper};
+use crate::{Failure, require};
+
+/// A law counts as undefined where a feature, a product or a control may be larger, for an `f32` would soon overflow.
+const LARGEST: f64 = 1e37;
+
+/// Contains every value that is held.
+pub(super) fn range(control: &Control) -> Interval {
+    let [lo, hi] =
+        [control.low, control.high].map(|end| f64::from(end as f32).clamp(-LARGEST, LARGEST));
+    Interval::new(lo, hi)
+}
+
+/// Stands for any number within `error` of a double.
+fn about(tape: &mut Tape, value: f64, error: f64) -> Id {
+    let error = up(error + value.abs() * f64::EPSILON);
+    tape.literal(
+        Decimal::shortest(value).map_or(Decimal::ZERO.within(value.abs() + error), |decimal| {
+            decimal.within(error)
+        }),
+    )
+}
+
+/// The nodes of a law: each variable's value once the controls are set, and then what must not overflow.
+///
+/// Clipping and the cast to `f32` are monotone, so they may swap places. The cast's error is then relative to the sum,
+/// and each weight takes its share of it, as it takes that of the reading's own cast.
+pub(super) fn lower(
+    law: &[Affine],
+    system: &System,
+    variables: &[Input],
+    tape: &mut Tape,
+) -> Vec<Id> {
+    let mut limited = Vec::new();
+    let mut value = |input: Input| {
+        let Input::Control(index) = input else {
+            return tape.input(input);
+        };
+        let (Affine { terms, offset }, control) = (&law[index], &system.spec.controls[index]);
+        let noise = |sensor: usize| {
+            Interval::decimal(system.noise[sensor]).hi + f64::from(f32::MIN_POSITIVE)
+        };
+        let error: f64 = terms
+            .iter()
+            .map(|&(sensor, weight)| weight.abs() * noise(sensor))
+            .sum();
+        let error = error * (1.0 + 4.0 * READING_ERROR)
+            + offset.abs() * READING_ERROR
+            + f64::from(f32::MIN_POSITIVE);
+        let mut sum = about(tape, *offset, error);
+        for &(sensor, weight) in terms {
+            let (weight, feature) = (
+                about(tape, weight, 2.0 * READING_ERROR * weight.abs()),
+                system.observe[sensor],
+            );
+            let term = tape.combine(Operator::Mul, weight, feature);
+            sum = tape.combine(Operator::Add, sum, term);
+            limited.extend([feature, term, about(tape, noise(sensor), 0.0)]);
+        }
+        for (operator, end) in [(Operator::Max, control.low), (Operator::Min, control.high)] {
+            if (end as f32).is_finite() {
+                let end = about(tape, f64::from(end as f32), 0.0);
+                sum = tape.combine(operator, sum, end);
+            }
+        }
+        limited.push(sum);
+        sum
+    };
+    let values: Vec<Id> = variables.iter().map(|&input| value(input)).collect();
+    [values, limited].concat()
+}
+
+/// Contains the control that is held, for noisy readings in these ranges. Every deployed operation is monotone.
+pub(crate) fn held(
+    affine: &Affine,
+    control: &Control,
+    reading: impl Fn(usize) -> Interval,
+) -> Option<Interval> {
+    let [lo, hi] = super::policy::sum_of_readings(
+        affine
+            .terms
+            .iter()
+            .map(|&(sensor, weight)| (weight, reading(sensor))),
+    )?;
+    let [lo, hi] = [lo, hi].map(|sum| f64::from(control.held(sum + affine.offset)));
+    (lo.is_finite() && hi.is_finite()).then(|| Interval::new(lo, hi))
+}
+
+fn are_limited(law: &Program, variables: usize, ranges: &[Interval]) -> bool {
+    let is_limited = |&slot: &usize| Interval::around_zero(LARGEST).contains(ranges[slot]);
+    law.outputs[variables..].iter().all(is_limited)
+}
+
+impl Problem<'_> {
+    /// Each control's variable, and its index in the system.
+    pub fn controls(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.variables
+            .iter()
+            .enumerate()
+            .filter_map(|(variable, input)| match *input {
+                Input::Control(index) => Some((variable, index)),
+                _ => None,
+            })
+    }
+
+    pub fn has_controls(&self) -> bool {
+        !self.laws.is_empty()
+    }
+
+    /// Sets the controls in a box of all variables; `None` if their law may be undefined.
+    pub(crate) fn hold_in_box(
+        &self,
+        stage: &Stage,
+        action: Action,
+        ranges: &mut [Interval],
+    ) -> Option<()> {
+        if let Some(law) = stage.law(self, action) {
+            let mut values = Vec::new();
+            law.evaluate(ranges, &mut values);
+            are_limited(law, ranges.len(), &values).then_some(())?;
+            self.controls()
+                .for_each(|(variable, _)| ranges[variable] = values[law.outputs[variable]]);
+        }
+        Some(())
+    }
+
+    /// Runs a law on a state at a control instant. The state keeps its controls until [`Self::hold`].
+    pub(crate) fn run_law(
+        &self,
+        law: &Program,
+        stepper: &mut Stepper,
+        state: &mut State,
+        splitter: &mut dyn Splitter,
+    ) {
+        self.controls()
+            .for_each(|(variable, _)| state.replace(variable, Interval::ZERO));
+        stepper.load(state);
+        law.run(&mut stepper.models, &mut stepper.ranges, splitter, false);
+    }
+
+    /// Takes the controls from the law that has just been run.
+    pub(crate) fn hold(
+        &self,
+        law: &Program,
+        stepper: &mut Stepper,
+        state: &mut State,
+    ) -> Result<(), Failure> {
+        require(
+            are_limited(law, state.hull.len(), &stepper.ranges),
+            Failure::Undefined,
+        )?;
+        stepper.finish(state, |variable| law.outputs[variable])
+    }
+
+    /// Sets the controls of a state at a control instant, if there are any.
+    pub(crate) fn apply_law(
+        &self,
+        stage: &Stage,
+        action: Action,
+        stepper: &mut Stepper,
+        state: &mut State,
+    ) -> Result<(), Failure> {
+        stage.law(self, action).map_or(Ok(()), |law| {
+            self.run_law(law, stepper, state, &mut crate::program::BothBranches);
+            self.hold(law, stepper, state)
+        })
+    }
+}

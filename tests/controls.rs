@@ -1,0 +1,154 @@
+//! Continuous controls and affine leaves, from the files to a verdict and an exported program.
+
+use serde_json::json;
+use soundwood_envs::Random;
+use soundwood_trees::Tree;
+
+use crate::support::Lab;
+
+/// The control is held, so x runs in a straight line through each period of 1.5.
+const PLANT: &str = r#"policy = "law.json"
+[system]
+state = ["x", "y"]
+period = 1.5
+controls = { u = [-0.5, 0.5], v = [-inf, inf] }
+flow = { x = "u", y = "v" }
+reset = { x = [0.9, 1], y = [0.9, 1] }
+reward = "-abs(x)"
+[[property]]
+always = "x >= -0.2 and y >= -0.6"
+within = 6
+"#;
+
+/// The controls and the features stand in another order than the system's.
+const LAW: &str = r#"{"format": 2, "features": ["y", "x"], "controls": ["v", "u"],
+ "root": {"weights": [0.1, 1], "threshold": 5, "le": {"gain": [[-1, 0], [0, -1]], "offset": [0, 0]}, "gt": {"offset": [0.3, -7]}}}"#;
+
+fn lab() -> Lab {
+    let lab = Lab::empty();
+    lab.write("plant.toml", PLANT);
+    lab.write("law.json", LAW);
+    lab
+}
+
+/// From 1, x goes to 0.25 under the saturated control and then to -0.125; y goes to -0.5.
+#[test]
+fn a_control_is_clipped_and_held_for_the_period() {
+    let lab = lab();
+    for time in ["continuous", "stepped"] {
+        for (always, verdict) in [
+            ("x >= -0.126 and y >= -0.501", "proved"),
+            ("x >= -0.124", "refuted"),
+            ("y >= -0.499", "refuted"),
+        ] {
+            lab.write(
+                "claim.toml",
+                PLANT.replace(
+                    "x >= -0.2 and y >= -0.6\"",
+                    &format!("{always}\"\ntime = '{time}'"),
+                ),
+            );
+            let out = format!("{time}-{}", always.replace([' ', '>', '='], ""));
+            let result = lab.result(&format!("verify claim.toml --out {out}"));
+            assert_eq!(result["properties"][0]["verdict"], verdict, "{always}");
+            assert_eq!(
+                lab.result(&format!("check {out}"))["properties"][0]["verdict"],
+                verdict
+            );
+        }
+    }
+}
+
+#[test]
+fn a_law_reads_the_sensors_noise() {
+    let lab = lab();
+    let verdict = |noise: f64| {
+        lab.write(
+            "noisy.toml",
+            PLANT
+                .replace("reward", &format!("noise = {{ y = {noise} }}\nreward"))
+                .replace("within = 6", "within = 1"),
+        );
+        lab.result("verify noisy.toml")["properties"][0]["verdict"].clone()
+    };
+    assert_eq!([verdict(0.06), verdict(0.07)], ["proved", "refuted"]);
+}
+
+#[test]
+fn runs_show_their_controls() {
+    let rows = lab().run("simulate plant.toml --from x=1,y=1").out;
+    assert!(
+        rows.starts_with("period,time,x,y,u,v,reward\n0,0,1.0,1.0,-0.5,-1.0,-0.25\n"),
+        "{rows}"
+    );
+    assert!(lab().result("eval plant.toml --episodes 3").is_object());
+}
+
+#[test]
+fn a_tree_of_controls_is_printed_and_saved_whole() {
+    let tree = Tree::from_json(LAW).unwrap();
+    assert_eq!(
+        tree.to_string(),
+        "if 0.1 y + x <= 5: v = -y, u = -x\nelse: v = 0.3, u = -7"
+    );
+    assert_eq!(Tree::from_json(&tree.to_json()).unwrap(), tree);
+}
+
+#[test]
+fn a_tree_that_does_not_fit_is_refused() {
+    let lab = lab();
+    for (from, to, cause) in [
+        ("[0.3, -7]", "[0.3]", "`offset` needs a number for each"),
+        ("[0, -1]", "[0]", "`gain` needs a row"),
+        ("\"u\"", "\"w\"", "control `w`"),
+        ("\"format\": 2", "\"format\": 1", "format"),
+        ("{\"offset\": [0.3, -7]}", "{\"action\": 0}", "no action 0"),
+    ] {
+        lab.write("law.json", LAW.replace(from, to));
+        lab.refuses("verify plant.toml", &[cause]);
+    }
+    lab.write("law.json", LAW);
+    lab.refuses(
+        "verify cart-pole --policy law.json",
+        &["the controls v, u", "discrete actions"],
+    );
+    lab.write("reversed.toml", PLANT.replace("[-0.5, 0.5]", "[0.5, -0.5]"));
+    lab.refuses("verify reversed.toml", &["lower end first"]);
+}
+
+#[test]
+fn exported_programs_give_the_same_controls_bit_for_bit() {
+    let (lab, mut random) = (lab(), Random::new(1));
+    let leaf = json!({"gain": [[-0.7, 0.3], [0.1, -0.9]], "offset": [0.01, -0.02]});
+    let root = json!({"feature": 0, "threshold": 0.5, "le": leaf, "gt": {"offset": [0.1, 3]}});
+    lab.write(
+        "law.json",
+        json!({"format": 2, "features": ["x", "y"], "controls": ["u", "v"], "root": root})
+            .to_string(),
+    );
+    lab.result("verify plant.toml --out run");
+    let tree = Tree::from_json(&lab.text("law.json")).unwrap();
+    let inputs: Vec<[f32; 2]> = (0..200)
+        .map(|_| [(); 2].map(|()| random.uniform(-1.2, 1.2) as f32))
+        .collect();
+    let line = |input: &[f32; 2]| {
+        let controls: Vec<f32> = tree.control(input).collect();
+        format!(
+            "{} {}\n",
+            controls[0].clamp(-0.5, 0.5).to_bits(),
+            controls[1].to_bits()
+        )
+    };
+    let expected: String = inputs.iter().map(line).collect();
+
+    lab.write("tree.rs", lab.run("export run --to rust").out);
+    lab.write("main.rs", format!("#[allow(dead_code)] mod tree; fn main() {{ for x in {inputs:?} {{ let [u, v] = tree::act(&x); println!(\"{{}} {{}}\", u.to_bits(), v.to_bits()); }} }}"));
+    lab.tool("rustc", "--edition 2021 -D warnings main.rs -o program");
+    assert_eq!(lab.tool(lab.path("program"), ""), expected);
+
+    lab.write("tree.c", lab.run("export run --to c").out);
+    let rows = Vec::from_iter(inputs.iter().map(|[x, y]| format!("{{{x:?}f, {y:?}f}}"))).join(", ");
+    lab.write("main.c", format!("#include <stdio.h>\n#include \"tree.c\"\nint main(void) {{ float x[][2] = {{{rows}}}; union {{ float f[2]; unsigned bits[2]; }} out; for (int i = 0; i < 200; i++) {{ act(x[i], out.f); printf(\"%u %u\\n\", out.bits[0], out.bits[1]); }} }}\n"));
+    lab.tool("cc", "-std=c99 -O2 -march=native -ffp-contract=fast -Wall -Wextra -Werror -pedantic main.c -o program");
+    assert_eq!(lab.tool(lab.path("program"), ""), expected);
+}
