@@ -137,7 +137,7 @@ impl<'a> Statement<'a> {
         );
         let problems = property.monitors().flat_map(|monitor| {
             let problem = Problem::new(system, policy, property, monitor, may_drop);
-            let simulated = problem.simulated(may_drop);
+            let simulated = problem.simulated(policy, may_drop);
             std::iter::once(problem).chain(simulated)
         });
         Self(problems.collect())

@@ -74,6 +74,17 @@ KERNEL: Table = {
             "whole.hi = whole.lo",
         ),
     ],
+    "kernel/src/program/relax.rs": [
+        (
+            "a stand-in has no defect",
+            "rows[slots + slot] + «defects[slot].into()»",
+            "Ball::default()",
+        ),
+        ("a defect moves no derivative", "instruction.value(values) + «defect»", "Interval::ZERO"),
+        ("a maximum has no excess above 0", ".hull(«at(values[gap].hi)»)", "Interval::ZERO"),
+        ("an open `if` takes its first branch", "None => «yes.hull(no)»", "yes"),
+        ("a floor has no defect", "_ => «values[slot]»,", "Interval::point(values[slot].lo)"),
+    ],
     "kernel/src/program/contract.rs": [
         ("a comparison narrows to its other side", "let side = if «truth» {", "!truth"),
     ],
@@ -98,6 +109,7 @@ KERNEL: Table = {
             "if «rate.lo >= 0.0 || rate.hi <= 0.0» {",
             "true",
         ),
+        ("only the last stand-in has a defect", "«up(self.defects + defect)»", "defect"),
         ("a linearisation is exact", "up(«curve.radius» + rounding(1, size))", "0.0"),
         ("a linearisation serves any stage", "(«self.stage», self.action) ==", "stage.tag"),
         ("a linearisation serves any action", "«self.action») == (stage.tag", "action"),
@@ -123,6 +135,20 @@ KERNEL: Table = {
         ("an oblique test forgets the noise", "(«term.noise» + READING", "0.0"),
         ("an oblique test forgets the cast", "«READING_ERROR * size»", "0.0"),
         ("a counterexample's readings are doubles", "«f64::from(end as f32)»", "end"),
+    ],
+    "kernel/src/problem/law.rs": [
+        ("a law forgets the noise", "«Interval::decimal(system.noise[sensor]).hi» +", "0.0"),
+        ("a law forgets a cast", "«2.0» * READING_ERROR * weight.abs()", "1.0"),
+        ("an offset is not cast", "«offset.abs() * READING_ERROR»", "0.0"),
+        ("a control's bound is not cast", "about(tape, «f64::from(end as f32)», 0.0)", "end"),
+        ("a control never saturates", "if «(end as f32).is_finite()» {", "false"),
+        ("a law may overflow", "«Interval::around_zero(LARGEST).contains(ranges[slot])»", "true"),
+        ("a counterexample's leaves keep the simplified order", "«!laws.is_empty()»", "false"),
+        (
+            "a counterexample's control is not held",
+            "«f64::from(control.held(sum + affine.offset))»",
+            "sum + affine.offset",
+        ),
     ],
     "kernel/src/problem/mod.rs": [
         (
@@ -219,6 +245,7 @@ KERNEL: Table = {
             "+ «linear.chord_deviations[variable]»",
             "Interval::ZERO",
         ),
+        ("a paving skips the time between waypoints", "passed + «deviation»", "Interval::ZERO"),
     ],
     "kernel/src/rules/paving/cut.rs": [
         (
@@ -284,7 +311,7 @@ SEARCHES: Table = {
     "verifier/src/pace.rs": [
         ("a step is taken whether valid or not", "let mut suffices = «trial.is_valid()»", "true"),
         ("a step's room is vast", "«BESIDE_SPACE» * remainders", "1e200"),
-        ("no step is tried", "«trial.is_smooth() && self.series(trial)»", "true"),
+        ("no step is tried", "«trial.is_smooth() && self.series(trial, None)»", "true"),
         ("a signal gets no margin", "= «1.25 * far + room»", "0.0"),
     ],
     "verifier/src/linear.rs": [
@@ -299,7 +326,7 @@ SEARCHES: Table = {
             "(stage, «action»), spans",
             "action.map(|_| Action(0))",
         ),
-        ("a cache ignores the box", "«span.middle.to_bits()».rotate_left", "0u64"),
+        ("a cache ignores the box", "mix(«span.middle.to_bits()»,", "0u64"),
         (
             "a variable has no parameter",
             "«(0..problem.carried).collect()»; order",
@@ -374,7 +401,7 @@ SEARCHES: Table = {
         ("a box's failure is ignored", "«result.map(|_| any)»", "Ok(any)"),
         (
             "a paving is shared a period early",
-            "&setup.widths, «setup.settled»)",
+            "&setup.grid, «setup.settled»)",
             "setup.settled.saturating_sub(1)",
         ),
         ("a replayed paving stops early", "while «growth.batch(meter)?»", "false"),

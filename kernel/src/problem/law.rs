@@ -1,7 +1,7 @@
 //! The affine leaves of a tree of controls. A control is a variable that its leaf's law sets at each control instant,
 //! and that then stays as it is for the period.
 
-use soundwood_envs::{Action, Affine, Control, Decimal, Id, Input, Operator, System, Tape};
+use soundwood_envs::{Action, Affine, Control, Decimal, Id, Input, Operator, Policy, System, Tape};
 
 use super::policy::READING_ERROR;
 use super::{Problem, Stage};
@@ -10,7 +10,7 @@ use crate::program::{Program, Splitter};
 use crate::step::{State, Stepper};
 use crate::{Failure, require};
 
-/// A law counts as undefined where a feature, a product or a control may be larger, for an `f32` would soon overflow.
+/// A law counts as undefined where a feature, a term or a control may be larger, for an `f32` would soon overflow.
 const LARGEST: f64 = 1e37;
 
 /// Contains every value that is held.
@@ -57,6 +57,8 @@ pub(super) fn lower(
             + offset.abs() * READING_ERROR
             + f64::from(f32::MIN_POSITIVE);
         let mut sum = about(tape, *offset, error);
+        // This holds the noise's products too.
+        limited.push(sum);
         for &(sensor, weight) in terms {
             let (weight, feature) = (
                 about(tape, weight, 2.0 * READING_ERROR * weight.abs()),
@@ -114,6 +116,20 @@ impl Problem<'_> {
 
     pub fn has_controls(&self) -> bool {
         !self.laws.is_empty()
+    }
+
+    /// These actions of the simplified tree, as the policy that was given numbers them.
+    pub(crate) fn as_given(&self, mut actions: Vec<Action>) -> Vec<Action> {
+        let laws = self.tree.as_ref().map_or(&[][..], Policy::laws);
+        let mut found = vec![None; laws.len()];
+        for action in actions.iter_mut().filter(|_| !laws.is_empty()) {
+            let law = &laws[action.index()];
+            let find = || self.given_laws.iter().position(|given| given == law);
+            *action = found[action.index()]
+                .get_or_insert_with(find)
+                .map_or(*action, Action::at);
+        }
+        actions
     }
 
     /// Sets the controls in a box of all variables; `None` if their law may be undefined.

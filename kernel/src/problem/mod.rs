@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 use soundwood_envs::{
-    Action, Conditions, Decimal, Horizon, Id, Input, Moment, Monitor, Op, Operator, Outlook,
+    Action, Conditions, Decimal, Horizon, Id, Input, Law, Moment, Monitor, Op, Operator, Outlook,
     Property, Range, System, Tape, Time,
 };
 use soundwood_trees::Tree;
@@ -32,6 +32,8 @@ pub struct Problem<'a> {
     pub property: &'a Property,
     /// The whole policy, simplified.
     pub tree: Option<Tree>,
+    /// The laws of the policy as it was given. Simplifying it may number them anew.
+    given_laws: Vec<Law>,
     /// The system's tape, and what was added for this problem.
     pub tape: Tape,
     pub monitor: Monitor,
@@ -82,7 +84,7 @@ impl<'a> Problem<'a> {
 
     /// The same claim about the periods that the simulator can count, if a proof of this one says too little of them:
     /// where the period's index has no bound, neither has its exponential, and no overflow shows.
-    pub(crate) fn simulated(&self, may_drop: bool) -> Option<Self> {
+    pub(crate) fn simulated(&self, policy: Option<&Tree>, may_drop: bool) -> Option<Self> {
         let (system, wanted) = (self.system, self.monitor.conditions.iter());
         let roots: Vec<Id> = wanted
             .chain(&system.next)
@@ -96,7 +98,7 @@ impl<'a> Problem<'a> {
             Self::up_to(
                 COUNTED as f64,
                 system,
-                self.tree.as_ref(),
+                policy,
                 self.property,
                 self.monitor,
                 may_drop,
@@ -113,6 +115,9 @@ impl<'a> Problem<'a> {
         may_drop: bool,
     ) -> Self {
         let tree = policy.map(Tree::simplified);
+        let given_laws = policy
+            .map_or(&[][..], soundwood_envs::Policy::laws)
+            .to_vec();
         let mut tape = system.tape.clone();
         let zero = tape.literal(0);
         let flow = system
@@ -166,6 +171,7 @@ impl<'a> Problem<'a> {
             policy,
             laws,
             tree,
+            given_laws,
             last_index,
             timed: stage::timed_nodes(&tape, &roots),
             tape,

@@ -305,6 +305,10 @@ impl<S: Enclosure> Lowering<S> {
             Function::Sqrt => Smooth::Sqrt,
             Function::Abs => return self.max(&sum, &sum.negated(), 0.0),
             Function::Float32 => {
+                let overflows = |value: &S| value.bounds().magnitude() > f32::MAX.into();
+                if sum.as_constant().is_some_and(overflows) {
+                    return Sum::constant(S::containing(Interval::UNDEFINED));
+                }
                 let about =
                     |value: i32, error: f32| S::decimal(Decimal::from(value).within(error.into()));
                 return sum

@@ -2,7 +2,7 @@
 
 use soundwood_envs::Action;
 
-use super::{State, Stepper, Workspace};
+use super::{State, Step, Stepper, Workspace};
 use crate::arithmetic::{Axes, Ball, Interval, Map, rounding, up};
 use crate::problem::Stage;
 use crate::program::BothBranches;
@@ -80,7 +80,7 @@ pub fn linearise(
     let mut chord_deviations = vec![Interval::ZERO; size];
     let (mut may_switch, mut waypoints) = (false, (Vec::new(), Vec::new()));
     if action.is_some() && problem.is_continuous() {
-        let mut derivatives = vec![([Interval::EMPTY; 2], 0f64); size];
+        let mut derivatives = vec![Derivatives::NONE; size];
         flow.done = 0.0;
         while flow.done < 1.0 {
             flow.step(
@@ -90,10 +90,8 @@ pub fn linearise(
                 1.0,
                 0,
             )?;
-            for (variable, ([rate, acceleration], jitter)) in derivatives.iter_mut().enumerate() {
-                *rate = rate.hull(flow.step.rates[variable]);
-                *acceleration = acceleration.hull(flow.step.accelerations[variable]);
-                *jitter = jitter.max(flow.step.deviation.jitter[variable]);
+            for (variable, derivatives) in derivatives.iter_mut().enumerate() {
+                derivatives.include(&flow.step, variable);
             }
             may_switch |= flow.step.may_switch;
             let times = (1..PARTS).map(|part| part as f64 / PARTS as f64 - flow.step.start);
@@ -110,7 +108,7 @@ pub fn linearise(
         let over = |length: f64| {
             derivatives
                 .iter()
-                .map(|&bounds| chord_deviation(bounds, length))
+                .map(|derivatives| derivatives.chord_deviation(length))
                 .collect()
         };
         (chord_deviations, waypoints.1) = (over(1.0), over(1.0 / PARTS as f64));
@@ -187,15 +185,48 @@ fn inside(span: Ball) -> Interval {
     Interval::new((middle - radius).hi, (middle + radius).lo)
 }
 
-/// How far a function on [0, `length`] can leave the range between its ends. Its derivative lies in `rate`, and is the sum of
-/// one that is at most `jitter` and one whose own derivative lies in `acceleration`.
-fn chord_deviation(([rate, acceleration], jitter): ([Interval; 2], f64), length: f64) -> Interval {
-    if rate.lo >= 0.0 || rate.hi <= 0.0 {
-        return Interval::ZERO;
+/// A variable's derivative over some integration steps. It lies in `rate`, and is the sum of one that is at most
+/// `signals + defects` and a continuous one whose own derivative lies in `acceleration`.
+#[derive(Clone, Copy)]
+struct Derivatives {
+    rate: Interval,
+    acceleration: Interval,
+    signals: f64,
+    /// Each step has a stand-in of its own, which meets the next only to within both their defects. So these add up.
+    defects: f64,
+}
+
+impl Derivatives {
+    const NONE: Self = Self {
+        rate: Interval::EMPTY,
+        acceleration: Interval::EMPTY,
+        signals: 0.0,
+        defects: 0.0,
+    };
+
+    fn include(&mut self, step: &Step, variable: usize) {
+        let (jitter, defect) = (
+            step.deviation.jitter[variable],
+            step.deviation.defect[variable],
+        );
+        self.rate = self.rate.hull(step.rates[variable]);
+        self.acceleration = self.acceleration.hull(step.accelerations[variable]);
+        self.signals = self.signals.max(up(jitter - defect));
+        self.defects = up(self.defects + defect);
     }
-    // A function is off its chord by at most a quarter of its rates' spread, and by -x'' τ (1 - τ) / 2, on [0, 1].
-    let length = Interval::point(length);
-    let by_rate = (rate + -rate) * Interval::point(0.25);
-    let by_jitter = Interval::around_zero(jitter) * Interval::point(0.5);
-    by_rate.narrowed(-acceleration * Interval::new(0.0, 0.125) * length + by_jitter) * length
+
+    /// How far the variable can leave the range between its values at two times that are `length` apart.
+    fn chord_deviation(&self, length: f64) -> Interval {
+        let Self {
+            rate, acceleration, ..
+        } = *self;
+        if rate.lo >= 0.0 || rate.hi <= 0.0 {
+            return Interval::ZERO;
+        }
+        // A function is off its chord by at most a quarter of its rates' spread, and by -x'' τ (1 - τ) / 2, on [0, 1].
+        let length = Interval::point(length);
+        let by_rate = (rate + -rate) * Interval::point(0.25);
+        let by_jitter = Interval::around_zero(0.5 * up(self.signals + self.defects));
+        by_rate.narrowed(-acceleration * Interval::new(0.0, 0.125) * length + by_jitter) * length
+    }
 }

@@ -1,11 +1,13 @@
 //! A short way to write a system, a tree and a property.
 
 use soundwood_envs::describe::{ActionText, Equations, Named, PropertyText, SystemText};
-use soundwood_envs::{Action, Decimal, Located, Property, Range, System, Text, Time};
-use soundwood_trees::{Node, Sum, Tree};
+use soundwood_envs::{
+    Action, Affine, Decimal, Law, Located, Property, Range, Spec, System, Text, Time,
+};
+use soundwood_trees::{Node, Sum, Tree, TreeError};
 use soundwood_verifier::{Budget, Method, Options, Outcome, Rejection, Verdict, check, verify};
 
-/// The state variables are `x`, `y`, `z` and so on; the actions set `u`.
+/// The state variables are `x`, `y`, `z` and so on; the actions set `u`, or else the controls are `u` and `g`.
 #[derive(Clone, Debug, Default)]
 pub struct Case {
     /// `None` makes a map.
@@ -15,6 +17,9 @@ pub struct Case {
     /// A second box of starts.
     pub other_start: Option<Vec<[f64; 2]>>,
     pub pushes: Vec<f64>,
+    /// In place of `pushes`: each control's range, and the laws that the leaves index.
+    pub controls: Vec<[f64; 2]>,
+    pub laws: Vec<Law>,
     pub nodes: Vec<Node>,
     /// The weights of each oblique test, whose `feature` counts on from the last variable.
     pub sums: Vec<Vec<f64>>,
@@ -39,6 +44,8 @@ pub struct Case {
 }
 
 pub const NAMES: [&str; 12] = ["x", "y", "z", "v", "p", "q", "r", "s", "a", "b", "d", "f"];
+
+const CONTROLS: [&str; 2] = ["u", "g"];
 
 fn decimal(value: f64) -> Decimal {
     Decimal::shortest(value).unwrap()
@@ -98,6 +105,16 @@ impl Case {
         }
     }
 
+    /// The policy is one affine law, which saturates at the ends of `range`.
+    pub fn control(self, weights: &[f64], offset: f64, range: [f64; 2]) -> Self {
+        Self {
+            controls: vec![range],
+            laws: vec![vec![Affine::of_weights(weights, offset)]],
+            nodes: vec![Node::Leaf(Action(0))],
+            ..self
+        }
+    }
+
     pub fn always(&self, condition: &str) -> Self {
         Self {
             always: Some(condition.into()),
@@ -145,7 +162,7 @@ impl Case {
         };
         let first_feature = if self.feature.is_some() { "seen" } else { "x" };
         let text = SystemText {
-            controls: Vec::new(),
+            controls: named(&CONTROLS, self.controls.iter().copied()),
             name: "case".into(),
             state: names.iter().map(|name| Text::alone(name)).collect(),
             constants: named(&["c"], self.constant.map(range)),
@@ -195,17 +212,18 @@ impl Case {
             .unwrap_or_else(|error| panic!("{error}: {self:?}"));
         system.hold_disturbances = self.is_held;
         system.flow_substeps = system.accurate_substeps(None, std::slice::from_ref(&property));
-        let tree = || {
-            Tree::oblique(
-                system.spec.features.clone(),
-                system.spec.actions.clone(),
-                &Vec::from_iter(self.sums.iter().map(|weights| Sum::of_weights(weights))),
-                &self.nodes,
-            )
-            .unwrap()
-        };
-        let tree = (!self.pushes.is_empty()).then(tree);
+        let tree = (!self.nodes.is_empty()).then(|| self.tree(&system.spec).unwrap());
         (system, tree, property)
+    }
+
+    fn tree(&self, spec: &Spec) -> Result<Tree, TreeError> {
+        let sums = Vec::from_iter(self.sums.iter().map(|weights| Sum::of_weights(weights)));
+        let features = spec.features.clone();
+        if self.controls.is_empty() {
+            return Tree::oblique(features, spec.actions.clone(), &sums, &self.nodes);
+        }
+        let names = spec.controls.iter().map(|control| control.name.clone());
+        Tree::of_controls(features, names.collect(), &self.laws, &sums, &self.nodes)?.for_spec(spec)
     }
 
     pub fn search(&self, work: u64) -> Outcome {

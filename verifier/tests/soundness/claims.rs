@@ -140,6 +140,19 @@ pub fn claims() -> Vec<Claim> {
         [-0.68, 0.88],
     );
 
+    // x is exp(-t / 2) sin(4.2 t), which peaks between the first two quarters of the period.
+    let swing = Case::flow(
+        1.0,
+        &["-0.5 * x + 4.2 * y", "-4.2 * x - 0.5 * y"],
+        &[[0.0, 0.0], [0.999, 1.0]],
+    );
+    pair(
+        "a peak between waypoints",
+        &[Paving],
+        below(&swing, [30.0, 0.83]),
+        [-0.57, 0.835],
+    );
+
     // A square wave in step with the swing drives x to the integral of exp(-t / 2) |sin(6.28 t)|.
     let resonant = Case {
         disturbance: Some([-1.0, 1.0]),
@@ -262,6 +275,26 @@ pub fn claims() -> Vec<Claim> {
         &[Paving],
         below(&door, [2.5, 1.99]),
         [0.0, 1.9999],
+    );
+
+    // The control saturates while x reads below 0.5. With the sensor 0.1 low, x tends to 1.1 / 1.5.
+    let feedback = |case: Case| Case {
+        noise: 0.1,
+        ..case.control(&[-1.0], 1.0, [-1.0, 0.5])
+    };
+    let servo = feedback(Case::flow(0.25, &["u - 0.5 * x"], &[[0.0, 0.1]]));
+    pair(
+        "a noisy servo",
+        MERGING,
+        below(&servo, [1.5, 0.733]),
+        [0.0, 0.7333],
+    );
+    let stepped = feedback(Case::map(&["0.75 * x + 0.5 * u"], &[[0.0, 0.1]]));
+    pair(
+        "a noisy servo, in steps",
+        &[Pieces, Cells, Paving, SmallGain, Boxes],
+        below(&stepped.within(20), [1.5, 0.733]),
+        [0.0, 0.7333],
     );
 
     // The slowest run passes 1 in period 10.

@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 use rand_pcg::Pcg64Mcg as Random;
-use soundwood_envs::Action;
+use soundwood_envs::{Action, Affine};
 use soundwood_trees::Node;
 
 use crate::case::{Case, NAMES};
@@ -135,5 +135,45 @@ pub fn system(random: &mut Random) -> Case {
     let shift = short(random, 0.3);
     let shifted = |range: &[f64; 2]| range.map(|end| ((end + shift) * 100.0).round() / 100.0);
     case.other_start = (random.random_bool(0.1)).then(|| case.start.iter().map(shifted).collect());
+    case
+}
+
+/// A random system whose tree has affine laws at its leaves, for one control or two.
+pub fn controlled(random: &mut Random) -> Case {
+    let mut case = system(random);
+    let size = case.equations.len();
+    if case.nodes.is_empty() {
+        case.nodes = vec![Node::Leaf(Action(0))];
+    }
+    case.noise = pick(random, &[0.0, 0.0, 0.02]);
+    let ranges = [
+        [-0.3, 0.3],
+        [-0.1, 0.05],
+        [0.0, 1.0],
+        [f64::NEG_INFINITY, 0.1],
+        [-0.1, f64::INFINITY],
+        [f64::NEG_INFINITY, f64::INFINITY],
+    ];
+    case.controls = (0..pick(random, &[1, 1, 2]))
+        .map(|_| pick(random, &ranges))
+        .collect();
+    // Larger gains would make most of the loops unstable.
+    let gain = if case.period.is_some() { 1.5 } else { 0.6 } / (size as f64).sqrt();
+    let mut affine = |_| {
+        let weights =
+            Vec::from_iter((0..size).map(|_| pick(random, &[0.0, 1.0, 1.0]) * short(random, gain)));
+        Affine::of_weights(&weights, short(random, 0.4))
+    };
+    case.laws = (0..std::mem::take(&mut case.pushes).len().max(1))
+        .map(|_| (0..case.controls.len()).map(&mut affine).collect())
+        .collect();
+    for control in &["u", "g"][..case.controls.len()] {
+        let shape = pick(
+            random,
+            &["#", "#", "-0.5 * #", "# * cos(x)", "tanh(#)", "abs(#)"],
+        );
+        case.equations[random.random_range(0..size)] +=
+            &format!(" + {}", shape.replace('#', control));
+    }
     case
 }

@@ -2,6 +2,7 @@
 
 mod case;
 mod claims;
+mod controls;
 mod expect;
 mod forged;
 mod generate;
@@ -10,3 +11,4 @@ mod many;
 mod misuse;
 mod random;
 mod reference;
+mod switches;

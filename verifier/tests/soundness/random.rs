@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use soundwood_verifier::{Clause, Counterexample, Method, Outcome, Proof, Verdict};
 
 use crate::case::{Case, NAMES};
-use crate::generate::{pick, system};
+use crate::generate::{controlled, pick, system};
 use crate::reference::{Reference, SUBSTEPS, Sample};
 
 const WORK: u64 = 25_000;
@@ -229,9 +229,9 @@ fn check_counterexample(
 }
 
 /// Returns what kind of verdict the case got.
-fn check(seed: u64) -> Result<String, String> {
+fn check(seed: u64, generate: fn(&mut Random) -> Case) -> Result<String, String> {
     let random = &mut Random::seed_from_u64(seed);
-    let case = system(random);
+    let case = generate(random);
     let text = case.equations.concat();
     let tolerance = match case.period.is_some() && !case.stepped {
         false => 0.0,
@@ -376,8 +376,8 @@ fn check(seed: u64) -> Result<String, String> {
     result.map_err(|why| format!("case {seed}: {why}\n{:?}", trial.case))
 }
 
-#[test]
-fn no_proof_is_contradicted_by_a_run_and_every_counterexample_replays() {
+/// `least` has how many of a thousand cases must get each kind of verdict.
+fn check_all(generate: fn(&mut Random) -> Case, least: &[(&str, u64)]) {
     let setting = |name: &str, default: u64| {
         std::env::var(name).map_or(default, |value| value.parse().unwrap())
     };
@@ -385,7 +385,10 @@ fn no_proof_is_contradicted_by_a_run_and_every_counterexample_replays() {
         setting("SOUNDWOOD_FIRST_CASE", 0),
         setting("SOUNDWOOD_CASES", 1500),
     );
-    let results: Vec<_> = (first..first + count).into_par_iter().map(check).collect();
+    let results: Vec<_> = (first..first + count)
+        .into_par_iter()
+        .map(|seed| check(seed, generate))
+        .collect();
     let mut kinds = BTreeMap::<&str, u64>::new();
     results
         .iter()
@@ -404,19 +407,42 @@ fn no_proof_is_contradicted_by_a_run_and_every_counterexample_replays() {
         faults[..faults.len().min(6)].join("\n")
     );
     // A verifier that answers nothing would pass all of the above.
-    for (kind, per_thousand) in [
-        ("Pieces", 150),
-        ("Cells", 30),
-        ("Paving", 30),
-        ("SmallGain", 20),
-        ("Hulls", 2),
-        ("Exact", 1),
-        ("Boxes", 25),
-        ("refuted", 200),
-    ] {
+    for (kind, per_thousand) in least {
         assert!(
             kinds.get(kind).unwrap_or(&0) + 1 > count * per_thousand / 1000,
             "{kinds:?}"
         );
     }
+}
+
+#[test]
+fn no_proof_is_contradicted_by_a_run_and_every_counterexample_replays() {
+    check_all(
+        system,
+        &[
+            ("Pieces", 150),
+            ("Cells", 30),
+            ("Paving", 30),
+            ("SmallGain", 20),
+            ("Hulls", 2),
+            ("Exact", 1),
+            ("Boxes", 25),
+            ("refuted", 200),
+        ],
+    );
+}
+
+#[test]
+fn verdicts_about_trees_of_controls_agree_with_runs() {
+    check_all(
+        controlled,
+        &[
+            ("Pieces", 120),
+            ("Cells", 10),
+            ("Paving", 30),
+            ("SmallGain", 10),
+            ("Boxes", 25),
+            ("refuted", 200),
+        ],
+    );
 }

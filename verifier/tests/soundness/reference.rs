@@ -66,21 +66,33 @@ impl Reference<'_> {
             };
             disturb(&mut simulator, 0);
             let features = simulator.observe().to_vec();
-            let act = |moved: usize, by: f64| {
+            let readings = |moved: usize, by: f64| -> Vec<f32> {
                 let reading = |(i, feature): (usize, &f64)| {
                     (feature + noise.get(i).unwrap_or(&0.0) + if i == moved { by } else { 0.0 })
                         as f32
                 };
-                self.tree.map_or(0, |tree| {
-                    tree.act(&features.iter().enumerate().map(reading).collect::<Vec<_>>())
-                        .0
-                })
+                features.iter().enumerate().map(reading).collect()
             };
+            let act = |moved, by| self.tree.map_or(0, |tree| tree.act(&readings(moved, by)).0);
             let action = act(0, 0.0);
             let is_doubtful = (0..features.len())
                 .any(|i| act(i, self.doubt) != action || act(i, -self.doubt) != action);
             if period == periods || is_doubtful {
                 break;
+            }
+            for (i, control) in self.system.spec.controls.iter().enumerate() {
+                let (law, seen) = (
+                    &self.tree.unwrap().laws()[action as usize][i],
+                    readings(0, 0.0),
+                );
+                let terms = law
+                    .terms
+                    .iter()
+                    .map(|&(at, weight)| weight * f64::from(seen[at]));
+                let value = (terms.sum::<f64>() + law.offset)
+                    .max(control.low)
+                    .min(control.high);
+                *simulator.input(Input::Control(i)) = f64::from(value as f32);
             }
             let Some(rates) = &mut rates else {
                 simulator.step(action.into());

@@ -213,7 +213,7 @@ impl Run {
             violated,
             period,
             elapsed,
-            actions,
+            actions: problem.as_given(actions),
             noise: periods.filter(|_| is_noisy).map(noise).collect(),
             disturbances: parts
                 .filter(|_| !system.disturbances.is_empty())
