@@ -12,9 +12,16 @@ fn dot(a: &[f64], b: &[f64]) -> f64 {
 }
 
 impl Symmetric {
+    pub fn from_fn(size: usize, entry: impl Fn(usize, usize) -> f64) -> Self {
+        Self(
+            (0..size)
+                .map(|i| (0..=i).map(|j| entry(i, j)).collect())
+                .collect(),
+        )
+    }
+
     pub fn diagonal(size: usize, value: f64) -> Self {
-        let row = |i: usize| (0..=i).map(|j| if i == j { value } else { 0.0 }).collect();
-        Self((0..size).map(row).collect())
+        Self::from_fn(size, |i, j| if i == j { value } else { 0.0 })
     }
 
     pub fn scale(&mut self, factor: f64) {

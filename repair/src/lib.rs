@@ -1,6 +1,6 @@
 //! From a teacher to a small tree that is useful and proved. The loop, in `search`, takes the smallest trees first:
 //!
-//! 1. Learn `students` of a few shapes from the teacher.
+//! 1. Learn `students` of a few shapes from the teacher, after trying some `regulators`, which need none.
 //! 2. `measure` each in simulation: its margin, its return, and the perturbation that it tolerates.
 //! 3. Hand the best to the verifier (`proofs`). The first that is proved and useful is the result.
 //! 4. Otherwise `tune` them by CMA-ES, on the worst runs and the counterexamples so far, and go back to 3; then to 1, with
@@ -17,6 +17,7 @@ mod measure;
 mod policies;
 mod practice;
 mod proofs;
+mod regulators;
 mod runs;
 mod search;
 mod students;
@@ -129,7 +130,7 @@ struct Repair<'a> {
 /// Seeks a tree that is proved and useful. Failing that, it gives the best that is no worse than the plain one.
 pub fn repair(task: Task) -> Result<Repaired, LearnError> {
     let (mut repair, returns) = Repair::new(task)?;
-    let plain = repair.prove(task.plain, BRIEF_PROOF, true)?;
+    let plain = repair.prove(task.plain, BRIEF_PROOF, None, true)?;
     if repair.has_ended() && task.shrinks {
         repair.shrink()?;
     }

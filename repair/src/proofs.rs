@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use soundwood_agents::{LearnError, test_return_of};
 use soundwood_trees::Tree;
-use soundwood_verifier::{Budget, Options, Outcome, Verdict, verify};
+use soundwood_verifier::{Budget, Method, Options, Outcome, Verdict, verify};
 
 use crate::unavoidable::is_unavoidable;
 use crate::{Repair, edit};
@@ -36,11 +36,12 @@ pub struct Proved {
 }
 
 impl Repair<'_> {
-    /// Verifies each property with at most `work`; unless `is_thorough`, only up to the first that is not proved.
+    /// Verifies each property with at most `work`, by `method` or any; unless `is_thorough`, only up to the first that is not proved.
     pub fn prove(
         &mut self,
         tree: &Tree,
         work: u64,
+        method: Option<Method>,
         is_thorough: bool,
     ) -> Result<Outcomes, LearnError> {
         let (task, mut outcomes) = (self.task, Outcomes::new());
@@ -56,6 +57,7 @@ impl Repair<'_> {
             };
             let options = Options {
                 budget,
+                method: task.options.method.or(method),
                 ..task.options.clone()
             };
             let outcome = verify(task.system, Some(tree), property, &options);

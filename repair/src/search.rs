@@ -2,6 +2,7 @@
 
 use soundwood_agents::LearnError;
 use soundwood_trees::Tree;
+use soundwood_verifier::Method;
 
 use crate::students::Student::{self, Grown, Ladder};
 use crate::{Audited, Repair, edit};
@@ -24,6 +25,9 @@ const ADDED_LEAVES: usize = 2;
 pub const BRIEF_PROOF: u64 = 250_000;
 const LEAST_FULL_PROOF: u64 = 2_000_000;
 const PROOF_SHARE: f64 = 0.25;
+/// So many regulators are each given this work, for the one method that suits them and fails fast.
+const REGULATORS: usize = 12;
+const SMALL_GAIN_PROOF: u64 = 40_000;
 /// A tree whose proof ran out of work ranks as if it had half the tolerance, for each time that it did.
 const SETBACK: f64 = 0.15;
 /// After this many such proofs, it is the verifier that lacks time: the search ends, and the run gives the best tree all of it.
@@ -40,6 +44,7 @@ impl Repair<'_> {
             self.prove_best(self.full_proof())?;
         }
         for _ in 0..PASSES {
+            self.regulate()?;
             for stage in STAGES {
                 self.stage(stage)?;
                 self.prove_best(self.full_proof())?;
@@ -71,6 +76,25 @@ impl Repair<'_> {
             {
                 self.measures.features.allow_all();
             }
+        }
+        Ok(())
+    }
+
+    /// Tries the fittest regulators as they are, and makes the first a candidate.
+    fn regulate(&mut self) -> Result<(), LearnError> {
+        let trees = if self.is_over() {
+            Vec::new()
+        } else {
+            self.regulators()
+        };
+        let fittest: Vec<(f64, Tree)> = self.by_fitness(trees).take(REGULATORS).collect();
+        for (fitness, tree) in &fittest {
+            if *fitness > 0.0 && !self.is_over() {
+                self.prove(tree, SMALL_GAIN_PROOF, Some(Method::SmallGain), false)?;
+            }
+        }
+        if let Some((_, tree)) = fittest.into_iter().next().filter(|_| !self.is_over()) {
+            self.consider(tree);
         }
         Ok(())
     }
@@ -125,7 +149,7 @@ impl Repair<'_> {
     fn try_to_prove(&mut self, audited: &Audited, work: u64) -> Result<(), LearnError> {
         if !self.is_over() && self.is_ready(audited, work) {
             let left = self.budget.saturating_sub(self.measures.runs.work());
-            self.prove(&audited.tree, work.min(left), false)?;
+            self.prove(&audited.tree, work.min(left), None, false)?;
         }
         Ok(())
     }

@@ -129,6 +129,12 @@ impl Repair<'_> {
             rungs.push((1..count).map(rung).collect());
             sums.push(sum);
         }
+        self.ladder_of(&sums, rungs)
+    }
+
+    /// The ladder with a sum for each input, and these thresholds between its levels.
+    pub fn ladder_of(&self, sums: &[Sum], rungs: Vec<Vec<f64>>) -> Option<Tree> {
+        let features = &self.measures.features;
         let mut ladder = Ladder {
             inputs: &features.inputs,
             rungs,
@@ -140,7 +146,7 @@ impl Repair<'_> {
         let tree = Tree::oblique(
             spec.features.clone(),
             spec.actions.clone(),
-            &sums,
+            sums,
             &ladder.nodes,
         )
         .ok()?;

@@ -184,10 +184,12 @@ impl Repair<'_> {
         coordinates.tree(&best)
     }
 
-    fn fittest(&self, trees: Vec<Tree>) -> Option<(f64, Tree)> {
+    /// The trees with their fitness, the fittest first.
+    pub fn by_fitness(&self, trees: Vec<Tree>) -> impl Iterator<Item = (f64, Tree)> + use<> {
         let rate = |tree: Tree| (self.measures.fitness(&tree), tree);
-        let rated: Vec<(f64, Tree)> = trees.into_par_iter().map(rate).collect();
-        rated.into_iter().max_by(|a, b| a.0.total_cmp(&b.0))
+        let mut rated: Vec<(f64, Tree)> = trees.into_par_iter().map(rate).collect();
+        rated.sort_by(|a, b| b.0.total_cmp(&a.0));
+        rated.into_iter()
     }
 
     /// Drops leaves and weights, and changes leaves' actions, for as long as that makes the tree fitter.
@@ -196,7 +198,7 @@ impl Repair<'_> {
         let (means, mut tree) = (self.spread(&audited.tree).means, audited.tree.clone());
         let mut fitness = self.measures.fitness(&tree);
         while !self.is_over()
-            && let Some(fitter) = self.fittest(edit::simplifications(&tree, &means))
+            && let Some(fitter) = self.by_fitness(edit::simplifications(&tree, &means)).next()
             && fitter.0 > fitness + PROGRESS / 10.0
         {
             (fitness, tree) = fitter;
@@ -246,6 +248,6 @@ impl Repair<'_> {
         let trees = trees
             .into_iter()
             .filter(|new| new != tree && self.fits(new));
-        Some(self.fittest(trees.collect())?.1)
+        Some(self.by_fitness(trees.collect()).next()?.1)
     }
 }
