@@ -120,6 +120,9 @@ pub fn read_any_tree(path: &Path) -> Result<Tree, Error> {
     if is_teacher(path) {
         return Err(Error::within(path)(Fault::TeacherForTree));
     }
+    if ends_in(path, "onnx") {
+        return Tree::from_onnx(&read_bytes(path)?).map_err(Error::within(path));
+    }
     Tree::from_json(&read_text(path)?).map_err(Error::within(path))
 }
 

@@ -132,7 +132,7 @@ fn exported_programs_give_the_same_controls_bit_for_bit() {
         .map(|_| [(); 2].map(|()| random.uniform(-1.2, 1.2) as f32))
         .collect();
     let line = |input: &[f32; 2]| {
-        let controls: Vec<f32> = tree.control(input).collect();
+        let controls = tree.control(input);
         format!(
             "{} {}\n",
             controls[0].clamp(-0.5, 0.5).to_bits(),
@@ -151,4 +151,41 @@ fn exported_programs_give_the_same_controls_bit_for_bit() {
     lab.write("main.c", format!("#include <stdio.h>\n#include \"tree.c\"\nint main(void) {{ float x[][2] = {{{rows}}}; union {{ float f[2]; unsigned bits[2]; }} out; for (int i = 0; i < 200; i++) {{ act(x[i], out.f); printf(\"%u %u\\n\", out.bits[0], out.bits[1]); }} }}\n"));
     lab.tool("cc", "-std=c99 -O2 -march=native -ffp-contract=fast -Wall -Wextra -Werror -pedantic main.c -o program");
     assert_eq!(lab.tool(lab.path("program"), ""), expected);
+}
+
+#[test]
+fn a_network_is_verified_checked_and_refused_where_it_does_not_fit() {
+    let (lab, folder) = (Lab::empty(), crate::support::root().join("experiments"));
+    let (text, bytes) = (
+        std::fs::read_to_string(folder.join("network.toml")).unwrap(),
+        std::fs::read(folder.join("network.onnx")).unwrap(),
+    );
+    lab.write("network.onnx", &bytes);
+    for (name, limit, verdict) in [("wide", "0.2", "proved"), ("narrow", "0.1005", "refuted")] {
+        lab.write("claim.toml", text.replace("<= 0.2", &format!("<= {limit}")));
+        assert_eq!(
+            lab.result(&format!("verify claim.toml --out {name}"))["properties"][0]["verdict"],
+            verdict
+        );
+        assert_eq!(
+            lab.result(&format!("check {name}"))["properties"][0]["verdict"],
+            verdict
+        );
+    }
+    lab.refuses("export wide --to c", &["only a tree"]);
+    lab.write(
+        "blind.toml",
+        text.replace("period =", "observe = ['theta']\nperiod ="),
+    );
+    lab.refuses("verify blind.toml", &["takes 2 numbers, and is given 1"]);
+    let at = bytes.windows(4).position(|name| name == b"Tanh").unwrap();
+    lab.write(
+        "network.onnx",
+        [&bytes[..at], b"Selu", &bytes[at + 4..]].concat(),
+    );
+    lab.refuses("verify claim.toml", &["`Selu`"]);
+    for length in [0, 40, bytes.len() / 2] {
+        lab.write("network.onnx", &bytes[..length]);
+        lab.refuses("verify claim.toml", &["network.onnx", "ONNX file"]);
+    }
 }

@@ -1,4 +1,8 @@
-//! Continuous controls, and the affine laws that set them.
+//! Continuous controls, and the laws that set them.
+
+use std::sync::Arc;
+
+use crate::Network;
 
 /// An input that a policy sets to any value in a range, for a period. An end may be infinite.
 #[derive(Clone, Debug, PartialEq)]
@@ -43,5 +47,64 @@ impl Affine {
     }
 }
 
-/// A leaf of a tree of controls: a function for each control. Such a tree's [`Action`](crate::Action)s index its laws.
-pub type Law = Vec<Affine>;
+/// A leaf of a tree of controls. Such a tree's [`Action`](crate::Action)s index its laws.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Law {
+    /// A function for each control.
+    Affine(Vec<Affine>),
+    Network(Arc<Network>),
+}
+
+impl Law {
+    /// Its functions, if it is affine.
+    pub fn affine(&self) -> &[Affine] {
+        match self {
+            Self::Affine(functions) => functions,
+            Self::Network(_) => &[],
+        }
+    }
+
+    pub fn network(&self) -> Option<&Arc<Network>> {
+        match self {
+            Self::Affine(_) => None,
+            Self::Network(network) => Some(network),
+        }
+    }
+
+    /// Each feature that it reads.
+    pub fn features(&self) -> impl Iterator<Item = usize> {
+        let terms = self.affine().iter().flat_map(|affine| &affine.terms);
+        terms
+            .map(|term| term.0)
+            .chain(0..self.network().map_or(0, |network| network.inputs()))
+    }
+
+    /// Hands each control's index and held value to `set`.
+    #[inline]
+    pub fn apply(
+        &self,
+        controls: &[Control],
+        reading: impl Fn(usize) -> f32,
+        mut set: impl FnMut(usize, f32),
+    ) {
+        let mut hold = |(i, value): (usize, f64)| set(i, controls[i].held(value));
+        match self {
+            Self::Affine(functions) => functions
+                .iter()
+                .map(|affine| affine.value(&reading))
+                .enumerate()
+                .for_each(&mut hold),
+            Self::Network(network) => {
+                let inputs = self
+                    .features()
+                    .map(|feature| reading(feature).into())
+                    .collect();
+                network
+                    .evaluate(inputs)
+                    .into_iter()
+                    .enumerate()
+                    .for_each(&mut hold);
+            }
+        }
+    }
+}

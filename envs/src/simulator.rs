@@ -179,12 +179,13 @@ impl<N: Simulated> Simulator<N> {
     #[inline]
     pub fn hold(&mut self, laws: &[Law], action: N, reading: impl Fn(usize, usize) -> f32) {
         let first = self.layout.position(Input::Control(0));
-        for (i, control) in self.controls.iter().enumerate() {
-            for lane in 0..N::WIDTH {
-                let value =
-                    laws[action.get(lane) as usize][i].value(|feature| reading(feature, lane));
-                self.inputs[first + i].set(lane, control.held(value).into());
-            }
+        for lane in (0..N::WIDTH).filter(|_| !self.controls.is_empty()) {
+            let set = |i: usize, value: f32| self.inputs[first + i].set(lane, value.into());
+            laws[action.get(lane) as usize].apply(
+                &self.controls,
+                |feature| reading(feature, lane),
+                set,
+            );
         }
     }
 

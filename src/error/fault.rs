@@ -86,6 +86,8 @@ pub enum Fault {
     PolicyWithoutActions,
     #[error("the system has no `actions`, so there is nothing to learn")]
     NoActions,
+    #[error("this is a network, and only a tree is exported")]
+    NetworkForTree,
     #[error(
         "continuous controls are verified, simulated and exported, but not learned: give a `policy`, or list `actions`"
     )]

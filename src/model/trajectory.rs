@@ -1,7 +1,7 @@
 //! One simulated run, from a chosen start or along a counterexample.
 
 use soundwood_envs::{
-    Action, Affine, Decimal, Input, Policy, Probe, Random, Range, Simulator, System, Time,
+    Action, Affine, Decimal, Input, Law, Policy, Probe, Random, Range, Simulator, System, Time,
     runge_kutta,
 };
 
@@ -302,7 +302,10 @@ impl SystemModel {
                 .iter()
                 .position(|name| Some(name) == start.actions.get(period))
         };
-        let idle = [vec![Affine::of_weights(&[], 0.0); spec.controls.len()]];
+        let idle = [Law::Affine(vec![
+            Affine::of_weights(&[], 0.0);
+            spec.controls.len()
+        ])];
         let (action, laws) = match policy {
             Some(policy) => (policy.act(&observation), policy.laws()),
             None => (Action::at(listed().unwrap_or(0)), &idle[..]),

@@ -100,7 +100,10 @@ impl Tree {
         };
         match self.nodes()[at] {
             Node::Leaf(action) if !self.laws.is_empty() => {
-                let law = &self.laws[action.index()];
+                if let Some(network) = self.network() {
+                    return write!(out, "{{\"network\": {}}}", json!(network));
+                }
+                let law = self.laws[action.index()].affine();
                 write!(out, "{{")?;
                 if law.iter().any(|affine| !affine.terms.is_empty()) {
                     write!(
@@ -206,6 +209,7 @@ impl<'de> Visitor<'de> for Root<'_> {
 #[serde(field_identifier, rename_all = "lowercase")]
 enum Key {
     Action,
+    Network,
     Gain,
     Offset,
     Feature,
@@ -276,6 +280,12 @@ impl<'de> Visitor<'de> for Subtree<'_> {
                     self.sums.push(sum(&map.next_value::<Vec<f64>>()?, header)?);
                     (feature.replace(header.features.len() + self.sums.len() - 1)).is_some()
                 }
+                Key::Network if !header.controls.is_empty() => {
+                    self.laws
+                        .push(Law::Network(std::sync::Arc::new(map.next_value()?)));
+                    action.replace(self.laws.len() - 1).is_some()
+                }
+                Key::Network => return Err(Error::custom("a `network` needs `controls`")),
                 Key::Gain => gain.replace(map.next_value()?).is_some(),
                 Key::Offset => offset.replace(map.next_value()?).is_some(),
                 Key::Threshold => threshold.replace(map.next_value()?).is_some(),
@@ -291,7 +301,9 @@ impl<'de> Visitor<'de> for Subtree<'_> {
         if gain.is_some() || offset.is_some() {
             self.laws
                 .push(law(gain, offset.unwrap_or_default(), header)?);
-            action = Some(self.laws.len() - 1);
+            if action.replace(self.laws.len() - 1).is_some() {
+                return Err(Error::custom("a leaf has `offset` or `network`, not both"));
+            }
         }
         self.nodes[at] = match (action, feature, threshold, le, gt) {
             (Some(action), None, None, None, None) => Node::Leaf(Action::at(action)),
@@ -342,9 +354,11 @@ fn law<E: Error>(gain: Option<Vec<Vec<f64>>>, offset: Vec<f64>, header: &Header)
         )));
     }
     let row = |at: usize| gain.as_ref().map_or(&[][..], |gain| &gain[at]);
-    Ok((0..controls)
-        .map(|at| Affine::of_weights(row(at), offset[at]))
-        .collect())
+    Ok(Law::Affine(
+        (0..controls)
+            .map(|at| Affine::of_weights(row(at), offset[at]))
+            .collect(),
+    ))
 }
 
 fn index<E: Error>(kind: &str, number: f64, names: &[String]) -> Result<usize, E> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use soundwood_envs::{Action, Affine, Control, Law};
+use soundwood_envs::{Action, Affine, Control, Law, Network, Policy};
 
 use crate::print::exact;
 use crate::tree::{NOT_FINITE, distinct};
@@ -49,13 +49,27 @@ impl Tree {
         for node in &mut tree.nodes {
             let Node::Leaf(action) = node else { continue };
             let mut law = laws[action.index()].clone();
-            if law.len() != controls.len() || controls.is_empty() {
+            if let Law::Network(network) = &law {
+                network
+                    .check(tree.features.len(), controls.len())
+                    .map_err(TreeError::Invalid)?;
+                if nodes.len() > 1 {
+                    return Err(TreeError::Invalid("a network must be the only leaf".into()));
+                }
+            }
+            let Law::Affine(functions) = &mut law else {
+                names.push(written(&law, &controls, &tree.features));
+                tree.laws.push(law);
+                *action = Action(0);
+                break;
+            };
+            if functions.len() != controls.len() || controls.is_empty() {
                 return Err(TreeError::Invalid(
                     "a leaf needs an offset for each control, and a tree at least one control"
                         .into(),
                 ));
             }
-            for Affine { terms, offset } in &mut law {
+            for Affine { terms, offset } in functions {
                 terms.sort_by_key(|term| ranks.get(&term.0));
                 let is_sound =
                     |term: &(usize, f64)| ranks.contains_key(&term.0) && term.1.is_finite();
@@ -95,22 +109,25 @@ impl Tree {
     }
 
     pub(crate) fn features_of_laws(&self) -> impl Iterator<Item = usize> {
-        self.laws
-            .iter()
-            .flatten()
-            .flat_map(|affine| &affine.terms)
-            .map(|term| term.0)
+        self.laws.iter().flat_map(Law::features)
+    }
+
+    /// The network that is its one leaf, if it is such a policy.
+    pub fn network(&self) -> Option<&Network> {
+        self.laws.first()?.network().map(|network| &**network)
     }
 
     /// The controls that are held after this observation.
-    pub fn control(&self, observation: &[f32]) -> impl Iterator<Item = f32> {
-        let law = self
-            .laws
-            .get(soundwood_envs::Policy::act(self, observation).index());
-        let held = |(affine, control): (&Affine, &Control)| {
-            control.held(affine.value(|at| observation[at]))
-        };
-        law.into_iter().flatten().zip(&self.controls).map(held)
+    pub fn control(&self, observation: &[f32]) -> Vec<f32> {
+        let mut controls = vec![0.0; self.controls.len()];
+        if let Some(law) = self.laws.get(self.act(observation).index()) {
+            law.apply(
+                &self.controls,
+                |at| observation[at],
+                |at, value| controls[at] = value,
+            );
+        }
+        controls
     }
 }
 
@@ -134,6 +151,15 @@ pub(crate) fn formula(
 
 /// As `torque = -8 sin_theta - 2.151 theta_dot`.
 fn written(law: &Law, controls: &[Control], features: &[String]) -> String {
+    if let Law::Network(network) = law {
+        let names = Vec::from_iter(controls.iter().map(|control| control.name.as_str()));
+        return format!(
+            "{} = a network of {} layers and {} parameters",
+            names.join(", "),
+            network.layers.len(),
+            network.parameters()
+        );
+    }
     let term = |at: usize, weight| match weight {
         1.0 => features[at].clone(),
         _ => format!("{} {}", exact(weight), features[at]),
@@ -141,5 +167,5 @@ fn written(law: &Law, controls: &[Control], features: &[String]) -> String {
     let equation = |(affine, control): (&Affine, &Control)| {
         format!("{} = {}", control.name, formula(affine, term, exact))
     };
-    Vec::from_iter(law.iter().zip(controls).map(equation)).join(", ")
+    Vec::from_iter(law.affine().iter().zip(controls).map(equation)).join(", ")
 }

@@ -6,6 +6,7 @@ mod json;
 mod lanes;
 mod laws;
 mod names;
+mod onnx;
 mod print;
 mod simplify;
 mod sum;

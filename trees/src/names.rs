@@ -252,6 +252,11 @@ impl Tree {
             Vec::from_iter(controls.iter().map(|control| control.name.clone()))
         };
         let (own, known) = (names(&self.controls), names(&spec.controls));
+        if let Some(network) = self.network().filter(|_| !known.is_empty()) {
+            network
+                .check(spec.features.len(), known.len())
+                .map_err(TreeError::Invalid)?;
+        }
         if own.len() != known.len() {
             let kind = |controls: &[String]| match controls {
                 [] => "discrete actions".to_owned(),
@@ -295,6 +300,11 @@ impl Tree {
             },
         }
         .places(spec)?;
+        if self.network().is_some() && !(features.is_sorted() && actions.is_sorted()) {
+            return Err(TreeError::Invalid(
+                "a network's features and controls must be in the environment's order".into(),
+            ));
+        }
         let mut nodes = self.nodes().to_vec();
         for node in &mut nodes {
             match node {
@@ -317,12 +327,18 @@ impl Tree {
         let sums: Vec<Sum> = self.sums().iter().map(moved).collect();
         let order = self.order().iter().map(|&at| features[at]).collect();
         let law = |law: &Law| -> Law {
-            let affine = |control| law.get(actions.iter().position(|&at| at == control)?);
+            if law.network().is_some() {
+                return law.clone();
+            }
+            let affine = |control| {
+                law.affine()
+                    .get(actions.iter().position(|&at| at == control)?)
+            };
             let moved = |affine: &Affine| Affine {
                 terms: moved(&Sum(affine.terms.clone())).0,
                 offset: affine.offset,
             };
-            (0..known.len()).filter_map(affine).map(moved).collect()
+            Law::Affine((0..known.len()).filter_map(affine).map(moved).collect())
         };
         let (names, laws) = (
             spec.features.clone(),

@@ -53,7 +53,8 @@ pub fn curved_variables(problem: &Problem, stage: &Stage) -> [Vec<bool>; 2] {
         let mut here = stage.dynamics(problem, action).nonlinear_variables();
         if let Some(law) = stage.law(problem, action) {
             // What a law reads is curved if the dynamics curve its control.
-            let is_curved = problem.controls().any(|(variable, _)| here[variable]);
+            let is_curved = problem.network().is_some()
+                || problem.controls().any(|(variable, _)| here[variable]);
             here.iter_mut()
                 .zip(law.nonlinear_variables())
                 .for_each(|(here, in_law)| *here |= in_law || is_curved);

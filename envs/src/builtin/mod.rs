@@ -295,11 +295,11 @@ fn build<D: Dynamics<S, C>, const S: usize, const C: usize>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Affine, LANES, Lanes, Simulated, Simulator};
+    use crate::{Affine, LANES, Lanes, Law, Simulated, Simulator};
 
     /// A step in which, with a control, the two actions stand for a pull and a push.
     fn take<N: Simulated>(simulator: &mut Simulator<N>, action: N) -> (N, N) {
-        let laws = [-0.7, 0.9].map(|offset| vec![Affine::of_weights(&[], offset)]);
+        let laws = [-0.7, 0.9].map(|offset| Law::Affine(vec![Affine::of_weights(&[], offset)]));
         simulator.hold(&laws, action, |_, _| 0.0);
         simulator.step(action)
     }

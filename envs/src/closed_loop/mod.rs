@@ -153,7 +153,20 @@ impl<N: Simulated> ClosedLoop<N> {
         /// Of a step's loops over the lanes, and of drawing one value in every lane.
         const STEP: usize = 30;
         const DRAW: usize = 10;
+        const NEURON: usize = 50;
         let step = self.simulator.cost() + self.watch.cost() + STEP;
-        self.simulator.substeps() * step + self.parts * self.ranges.len() * DRAW
+        let neurons = |network: &crate::Network| {
+            network
+                .layers
+                .iter()
+                .map(|layer| layer.bias.len())
+                .sum::<usize>()
+        };
+        let networks = self.laws.iter().filter_map(Law::network);
+        networks
+            .map(|network| network.parameters() + NEURON * neurons(network))
+            .sum::<usize>()
+            + self.simulator.substeps() * step
+            + self.parts * self.ranges.len() * DRAW
     }
 }

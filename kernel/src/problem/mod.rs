@@ -1,6 +1,7 @@
 //! A question as the rules see it: only the variables that matter, and programs in place of the tape.
 
 pub(crate) mod law;
+mod network;
 mod policy;
 mod slice;
 mod stage;

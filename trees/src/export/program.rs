@@ -213,9 +213,9 @@ impl Writer<'_> {
                 Node::Leaf(action) => {
                     let held = |(affine, control)| self.held(affine, control);
                     let value = match tree.laws.get(action.index()) {
-                        Some(law) => {
-                            (dialect.controls)(law.iter().zip(tree.controls()).map(held).collect())
-                        }
+                        Some(law) => (dialect.controls)(
+                            law.affine().iter().zip(tree.controls()).map(held).collect(),
+                        ),
                         None => action.index().to_string(),
                     };
                     let code = (dialect.result)(&value, nesting > 1);

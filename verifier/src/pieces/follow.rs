@@ -91,8 +91,11 @@ pub struct Follower<'a> {
 
 impl<'a> Follower<'a> {
     pub fn new(problem: &'a Problem<'a>, plan: &Plan, meter: &Meter) -> Self {
-        let lineariser =
-            (plan.is_linear && problem.is_continuous() && problem.carried <= 8).then(|| {
+        let lineariser = (plan.is_linear
+            && problem.is_continuous()
+            && !problem.has_controls()
+            && problem.carried <= 8)
+            .then(|| {
                 Lineariser::new(
                     problem,
                     &plan.scales,
@@ -158,10 +161,6 @@ impl<'a> Follower<'a> {
             observer.decided(period.piece());
             if let Some((cache, floors)) = self.linear.as_mut().filter(|_| course.grade.level == 0)
                 && period.stage().dynamics(problem, action).is_affine()
-                && period
-                    .stage()
-                    .law(problem, action)
-                    .is_none_or(|law| law.is_affine())
                 && let Ok(linear) = cache.get(
                     period.stage(),
                     Some(action),

@@ -2,7 +2,7 @@
 
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
-use soundwood_envs::Detail;
+use soundwood_envs::{Detail, Input};
 
 use super::simulate::{act, closed_loop};
 use super::trial::Trial;
@@ -11,6 +11,9 @@ use soundwood_kernel::arithmetic::Interval;
 
 /// However late `after` is, all the runs together take no more operations than this.
 const MAX_OPERATIONS: usize = 100_000_000;
+
+/// Under a network, a run may last this long whatever it costs.
+const NETWORK_PERIODS: u64 = 200;
 
 #[derive(Debug)]
 pub struct Survey {
@@ -38,8 +41,16 @@ impl Survey {
         let mut ranges: Vec<Interval> = (0..problem.carried)
             .map(|variable| problem.start_range(variable))
             .collect();
+        // A control's own range may be far wider than what runs use of it.
+        let mut passing = problem.passing.clone();
+        problem
+            .controls()
+            .for_each(|(variable, _)| passing[variable - problem.carried] = Interval::ZERO);
         let (after, mut observation) = (problem.property.after, Vec::new());
         let affordable = (MAX_OPERATIONS / (runs * closed_loop.cost())) as u64;
+        // A network costs far more in a proof than here.
+        let affordable =
+            affordable.max(problem.network().map_or(0, |_| length.min(NETWORK_PERIODS)));
         let run = |_| {
             let trial = Trial::drawn(problem, true, &mut random);
             closed_loop.start([&trial.scenario(problem)]);
@@ -74,6 +85,14 @@ impl Survey {
                     break;
                 }
                 closed_loop.advance(|readings| act(problem, readings, &mut observation));
+                for (variable, index) in problem.controls() {
+                    let (range, value) = (
+                        &mut passing[variable - problem.carried],
+                        *closed_loop.simulator.input(Input::Control(index)),
+                    );
+                    *range =
+                        range.hull(Interval::point(if value.is_finite() { value } else { 0.0 }));
+                }
                 closed_loop.watch.look(&closed_loop.simulator.inputs);
             }
             samples
@@ -84,12 +103,7 @@ impl Survey {
             _ => 1.0,
         };
         Self {
-            scales: ranges
-                .iter()
-                .chain(&problem.passing)
-                .copied()
-                .map(scale)
-                .collect(),
+            scales: ranges.iter().chain(&passing).copied().map(scale).collect(),
             runs,
         }
     }

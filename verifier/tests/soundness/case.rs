@@ -109,7 +109,7 @@ impl Case {
     pub fn control(self, weights: &[f64], offset: f64, range: [f64; 2]) -> Self {
         Self {
             controls: vec![range],
-            laws: vec![vec![Affine::of_weights(weights, offset)]],
+            laws: vec![Law::Affine(vec![Affine::of_weights(weights, offset)])],
             nodes: vec![Node::Leaf(Action(0))],
             ..self
         }

@@ -78,7 +78,10 @@ fn a_counterexample_names_the_leaves_of_the_tree_as_it_was_given() {
     let leaf = |law| Node::Leaf(Action(law));
     let case = Case {
         controls: vec![UNBOUNDED],
-        laws: Vec::from([-1.0, -2.0, 1.0].map(|offset| vec![Affine::of_weights(&[], offset)])),
+        laws: Vec::from(
+            [-1.0, -2.0, 1.0]
+                .map(|offset| soundwood_envs::Law::Affine(vec![Affine::of_weights(&[], offset)])),
+        ),
         // No reading is at most -5 and above 0, so the second law is never taken.
         nodes: vec![split(-5.0, 1), split(0.0, 3), leaf(2), leaf(0), leaf(1)],
         ..Case::map(&["x + u"], &[[0.0, 0.0]])

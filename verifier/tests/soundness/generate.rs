@@ -165,7 +165,7 @@ pub fn controlled(random: &mut Random) -> Case {
         Affine::of_weights(&weights, short(random, 0.4))
     };
     case.laws = (0..std::mem::take(&mut case.pushes).len().max(1))
-        .map(|_| (0..case.controls.len()).map(&mut affine).collect())
+        .map(|_| soundwood_envs::Law::Affine((0..case.controls.len()).map(&mut affine).collect()))
         .collect();
     for control in &["u", "g"][..case.controls.len()] {
         let shape = pick(

@@ -82,7 +82,7 @@ impl Reference<'_> {
             }
             for (i, control) in self.system.spec.controls.iter().enumerate() {
                 let (law, seen) = (
-                    &self.tree.unwrap().laws()[action as usize][i],
+                    &self.tree.unwrap().laws()[action as usize].affine()[i],
                     readings(0, 0.0),
                 );
                 let terms = law

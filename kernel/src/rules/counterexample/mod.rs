@@ -7,7 +7,7 @@
 mod anchor;
 mod run;
 
-use soundwood_envs::{Action, Clause, Conditions, Input, Moment, Policy, Range};
+use soundwood_envs::{Action, Clause, Conditions, Input, Law, Moment, Policy, Range};
 
 use anchor::Anchor;
 use run::Breach;
@@ -261,20 +261,32 @@ impl Follower<'_, '_> {
             features,
             ..
         } = self.problem;
-        let held = |(variable, index): (usize, usize)| {
-            let ranges = stage.features.image(&self.state.hull);
-            let reading = |sensor: usize| {
-                let feature = features.iter().position(|&id| id == system.observe[sensor]);
-                feature.map_or(Interval::ENTIRE, |at| ranges[at])
-                    + Interval::point(self.run.noise(period, sensor))
-            };
-            let affine = &tree.as_ref()?.laws()[action.index()][index];
-            Some((
-                variable,
-                law::held(affine, &system.spec.controls[index], reading)?,
-            ))
+        if !self.problem.has_controls() {
+            return Some(Vec::new());
+        }
+        let ranges = stage.features.image(&self.state.hull);
+        let reading = |sensor: usize| {
+            let feature = features.iter().position(|&id| id == system.observe[sensor]);
+            feature.map_or(Interval::ENTIRE, |at| ranges[at])
+                + Interval::point(self.run.noise(period, sensor))
         };
-        self.problem.controls().map(held).collect()
+        let controls: Vec<Interval> = match &tree.as_ref()?.laws()[action.index()] {
+            Law::Network(network) => self.problem.network_in_box(
+                network,
+                (0..network.inputs()).map(|sensor| (reading(sensor), 0.0)),
+            )?,
+            Law::Affine(functions) => functions
+                .iter()
+                .zip(&system.spec.controls)
+                .map(|(affine, control)| law::held(affine, control, reading))
+                .collect::<Option<_>>()?,
+        };
+        Some(
+            self.problem
+                .controls()
+                .map(|(variable, index)| (variable, controls[index]))
+                .collect(),
+        )
     }
 
     /// Goes through a period, `until` a share of it. Returns how far into it `always` is false, if it is.
