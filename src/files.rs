@@ -126,6 +126,16 @@ pub fn read_any_tree(path: &Path) -> Result<Tree, Error> {
     Tree::from_json(&read_text(path)?).map_err(Error::within(path))
 }
 
+/// [`read_any_tree`], but a run's controls have the ranges that only its experiment knows.
+pub fn read_clipped_tree(path: &Path) -> Result<Tree, Error> {
+    let tree = read_any_tree(path)?;
+    if tree.controls().is_empty() || !path.is_dir() {
+        return Ok(tree);
+    }
+    let model = crate::Experiment::read_model(crate::Source::saved(path)?)?;
+    tree.for_spec(model.spec()).map_err(Error::within(path))
+}
+
 /// The teacher in a file, or in a run's folder, with `spec`'s features and actions.
 pub fn read_teacher(path: &Path, spec: &Spec) -> Result<Teacher, Error> {
     if path.is_dir() {

@@ -192,7 +192,7 @@ def verify(
     properties: Place | None = None,
     **options: Unpack[Options],
 ) -> Result:
-    """Proves or refutes each property, of a `Tree`, a tree's file or a scikit-learn classifier.
+    """Proves or refutes each property, of a `Tree`, a tree's or ONNX file, or a fitted classifier.
 
     `properties` is a PRISM model's file of properties.
     """

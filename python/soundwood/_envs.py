@@ -17,9 +17,22 @@ Floats = NDArray[np.float32]
 NO_LIMIT = 2**63
 
 
-def _spaces(spec: "_native.Spec") -> tuple[spaces.Space[Any], spaces.Discrete]:
+def _spaces(spec: "_native.Spec") -> tuple[spaces.Space[Any], spaces.Space[Any]]:
     low, high = np.array([spec["low"], spec["high"]], dtype=np.float32)
-    return spaces.Box(low, high), spaces.Discrete(len(spec["actions"]))
+    if not spec["controls"]:
+        return spaces.Box(low, high), spaces.Discrete(len(spec["actions"]))
+    least, most = np.array([ends for _, ends in spec["controls"]], dtype=np.float32).T
+    return spaces.Box(low, high), spaces.Box(least, most)
+
+
+def _controls(given: ArrayLike, space: spaces.Space[Any]) -> Floats:
+    """`given` in the space's shape. With one control, that axis may be left out."""
+    controls = np.asarray(given).astype(np.float32, order="C", casting="same_kind", copy=False)
+    if controls.shape == space.shape:
+        return controls
+    if (*controls.shape, 1) == space.shape:
+        return controls[..., np.newaxis]
+    raise ValueError(f"expected controls of shape {space.shape}, found {controls.shape}")
 
 
 def _checked(render_mode: str | None) -> str | None:
@@ -57,6 +70,7 @@ class Env(gymnasium.Env[Floats, Any], EzPickle):
         self._env, self._spec = _native.Env.make(found, None if truncate else NO_LIMIT)
         self.observation_space, self.action_space = _spaces(self._spec)
         self.features, self.actions = self._spec["features"], self._spec["actions"]
+        self.controls = dict(self._spec["controls"])
         self.render_mode = _checked(render_mode)
 
     def reset(
@@ -67,6 +81,8 @@ class Env(gymnasium.Env[Floats, Any], EzPickle):
         return self._env.observation(), {}
 
     def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+        if self.controls:
+            return self._env.drive(_controls(action, self.action_space))
         return self._env.step(action)
 
     def render(self) -> Any:
@@ -117,8 +133,13 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         return self._seen, {}
 
     def step(self, actions: ArrayLike) -> tuple[Floats, Any, Any, Any, dict[str, Any]]:
-        numbers = np.asarray(actions).astype(np.int64, order="C", casting="same_kind", copy=False)
-        self._seen, rewards, terminated, truncated = self._envs.step(numbers)
+        if self._spec["controls"]:
+            steps = self._envs.drive(_controls(actions, self.action_space))
+        else:
+            given = np.asarray(actions)
+            numbers = given.astype(np.int64, order="C", casting="same_kind", copy=False)
+            steps = self._envs.step(numbers)
+        self._seen, rewards, terminated, truncated = steps
         return self._seen, rewards, terminated, truncated, {}
 
     def render(self) -> Any:

@@ -31,8 +31,11 @@ class Policy:
         state: Any = None,
         episode_start: Any = None,
         deterministic: bool = True,
-    ) -> tuple[NDArray[np.int64], None]:
-        """The action for one observation, or for each of a batch, and no hidden state."""
+    ) -> tuple[NDArray[Any], None]:
+        """The action for one observation, or for each of a batch, and no hidden state.
+
+        An action is an `int64`, or a row of `float32` controls.
+        """
         seen, width = np.asarray(observation, dtype=np.float32), len(self.features)
         if self._refuses_nan and np.isnan(seen).any():
             raise ValueError(f"an observation has NaN, and {NAN_GOES_LEFT}")
@@ -40,8 +43,11 @@ class Policy:
             seen.ndim > 0 and seen.size == len(seen) * width and (seen.ndim > 1 or len(seen) > 1)
         )
         rows = seen.reshape(-1, width) if is_batch else seen.reshape(1, -1)
-        actions = self._native.act(np.ascontiguousarray(rows))
-        return actions if is_batch else actions.reshape(()), None
+        actions = self._act(np.ascontiguousarray(rows))
+        return actions if is_batch else actions.reshape(actions.shape[1:]), None
+
+    def _act(self, rows: NDArray[np.float32]) -> NDArray[Any]:
+        return self._native.act(rows)
 
     def save(self, path: Place) -> None:
         self._native.save(path)
@@ -60,7 +66,10 @@ class Teacher(Policy):
 
 
 class Tree(Policy):
-    """A decision tree. It decides exactly as the tree that the verifier reads."""
+    """A decision tree. It decides exactly as the tree that the verifier reads.
+
+    Its leaves are actions or affine control laws. An ONNX network is a tree with one leaf.
+    """
 
     def __init__(self, native: _native.Tree, refuses_nan: bool = False) -> None:
         self._native = self._tree = native
@@ -68,7 +77,7 @@ class Tree(Policy):
 
     @classmethod
     def load(cls, path: Place) -> Self:
-        """Reads our tree file, dtControl's, or a run's folder."""
+        """Reads our tree file, dtControl's, an ONNX network, or a run's folder."""
         return cls(_native.Tree.load(path))
 
     @classmethod
@@ -104,12 +113,26 @@ class Tree(Policy):
         return cls(_native.Tree.from_nodes(list(features), names, nodes), sends_left)
 
     def for_experiment(self, experiment: Experiment) -> "Tree":
-        """The same policy with the experiment's features and actions, in its order."""
+        """The same policy with the experiment's features and actions, in its order.
+
+        Controls are then clipped to the experiment's ranges.
+        """
         return Tree(self._tree.for_source(source(experiment, {})), self._refuses_nan)
 
     def export(self, to: str) -> str:
-        """The tree as "c", "rust", "python", "dot", "latex", "svg", "json" or "text"."""
+        """The tree as "c", "rust", "python", "dot", "latex", "svg", "json" or "text".
+
+        A network has only the last three.
+        """
         return self._tree.export(to)
+
+    @property
+    def controls(self) -> dict[str, tuple[float, float]]:
+        """Each control, and the range that it is clipped to. A tree's file holds no ranges."""
+        return dict(self._tree.controls())
+
+    def _act(self, rows: NDArray[np.float32]) -> NDArray[Any]:
+        return self._tree.control(rows) if self.controls else self._tree.act(rows)
 
     @property
     def depth(self) -> int:
@@ -120,7 +143,9 @@ class Tree(Policy):
         return self._tree.leaves()
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Tree) and self.export("json") == other.export("json")
+        if not isinstance(other, Tree):
+            return False
+        return self.export("json") == other.export("json") and self.controls == other.controls
 
     def __hash__(self) -> int:
         return hash(self.export("json"))

@@ -59,6 +59,11 @@ def _mountain_car(canvas: Canvas, seen: dict[str, float]) -> None:
     canvas.disc(road(seen["position"], 0.15), BODY, 14)
 
 
+def _pendulum(canvas: Canvas, seen: dict[str, float]) -> None:
+    canvas.line([(0, 0), (-1.5 * seen["sin_theta"], 1.5 * seen["cos_theta"])], BODY, 20)
+    canvas.disc((0, 0), INK, 9)
+
+
 def _gauges(canvas: Canvas, seen: dict[str, float], spec: "_native.Spec") -> None:
     """Each feature as a point in its range, or on a squashed scale if it has none."""
     for row, (name, low, high) in enumerate(zip(seen, spec["low"], spec["high"])):
@@ -76,6 +81,8 @@ SCENES = {
     "swing-up": _cart_pole,
     "acrobot": _acrobot,
     "mountain-car": _mountain_car,
+    "mountain-car-continuous": _mountain_car,
+    "pendulum-v1": _pendulum,
 }
 
 

@@ -71,7 +71,7 @@ impl Foreign {
             low: vec![f32::NEG_INFINITY; features],
             high: vec![f32::INFINITY; features],
             actions: actions.iter().map(|n| Numbered::ACTION.name(n)).collect(),
-controls: Vec::new(),
+            controls: Vec::new(),
             max_steps,
             reward_threshold,
         };

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use soundwood::model::Model;
@@ -14,6 +14,8 @@ use crate::{invalid, raised};
 type Column<'py, T> = Bound<'py, PyArray1<T>>;
 type Rows<'py> = Bound<'py, PyArray2<f32>>;
 type Step<'py> = (Column<'py, f32>, f64, bool, bool, Bound<'py, PyDict>);
+/// Each environment's reward, and whether it terminated or was truncated.
+type Outcomes<'py> = (Column<'py, f64>, Column<'py, bool>, Column<'py, bool>);
 type Steps<'py> = (
     Rows<'py>,
     Column<'py, f64>,
@@ -25,14 +27,17 @@ type Steps<'py> = (
 #[pyfunction]
 pub fn builtins() -> Vec<(Option<&'static str>, Spec)> {
     let listed = |b: Builtin| (b.gymnasium_id(), Spec::new(b.system().spec, Some(b.name())));
-    let has_actions = |builtin: &Builtin| builtin.system().spec.controls.is_empty();
-    Builtin::ALL.into_iter().filter(has_actions).map(listed).collect()
+    Builtin::ALL.into_iter().map(listed).collect()
 }
 
 /// The source's model, with `max_steps` in place of its time limit.
 fn limited(source: &Source, max_steps: Option<u64>) -> PyResult<Model> {
     let mut model = source.model()?;
-    model.world().map_err(raised)?;
+    match &model {
+        Model::System(model) => model.episodes(),
+        model => model.world(),
+    }
+    .map_err(raised)?;
     match (&mut model, max_steps) {
         (_, None) => {}
         (Model::System(model), Some(steps)) => model.system.spec.max_steps = steps,
@@ -69,6 +74,11 @@ impl Env {
             Running::Other(_) => None,
         }
     }
+
+    fn after<'py>(&mut self, py: Python<'py>, step: envs::Step) -> Step<'py> {
+        let (seen, info) = (self.observation(py), PyDict::new(py));
+        (seen, step.reward, step.terminated, step.truncated, info)
+    }
 }
 
 #[pymethods]
@@ -89,8 +99,12 @@ impl Env {
 
     fn step<'py>(&mut self, py: Python<'py>, number: i64) -> PyResult<Step<'py>> {
         let step = self.env().step(action(number)?).map_err(invalid)?;
-        let (seen, info) = (self.observation(py), PyDict::new(py));
-        Ok((seen, step.reward, step.terminated, step.truncated, info))
+        Ok(self.after(py, step))
+    }
+
+    fn drive<'py>(&mut self, controls: PyReadonlyArray1<'py, f32>) -> PyResult<Step<'py>> {
+        let step = self.env().drive(controls.as_slice()?).map_err(invalid)?;
+        Ok(self.after(controls.py(), step))
     }
 
     fn observation<'py>(&mut self, py: Python<'py>) -> Column<'py, f32> {
@@ -166,11 +180,30 @@ impl VectorEnv {
             self.actions.push(action(number)?);
         }
         let envs = self.envs.get_mut().expect("it is never locked");
-        let steps = envs.step(&self.actions).map_err(invalid)?.iter();
-        let rewards = PyArray1::from_iter(py, steps.clone().map(|step| step.reward));
-        let terminated = PyArray1::from_iter(py, steps.clone().map(|step| step.terminated));
-        let truncated = PyArray1::from_iter(py, steps.map(|step| step.truncated));
-        let seen = PyArray1::from_slice(py, envs.observations()).reshape(self.shape)?;
-        Ok((seen, rewards, terminated, truncated))
+        let outcomes = outcomes(py, envs.step(&self.actions).map_err(invalid)?);
+        self.after(py, outcomes)
     }
+
+    fn drive<'py>(&mut self, controls: PyReadonlyArray2<'py, f32>) -> PyResult<Steps<'py>> {
+        let envs = self.envs.get_mut().expect("it is never locked");
+        let steps = envs.drive(controls.as_slice()?).map_err(invalid)?;
+        let outcomes = outcomes(controls.py(), steps);
+        self.after(controls.py(), outcomes)
+    }
+}
+
+impl VectorEnv {
+    fn after<'py>(&mut self, py: Python<'py>, outcomes: Outcomes<'py>) -> PyResult<Steps<'py>> {
+        let envs = self.envs.get_mut().expect("it is never locked");
+        let seen = PyArray1::from_slice(py, envs.observations()).reshape(self.shape)?;
+        Ok((seen, outcomes.0, outcomes.1, outcomes.2))
+    }
+}
+
+fn outcomes<'py>(py: Python<'py>, steps: &[envs::Step]) -> Outcomes<'py> {
+    (
+        PyArray1::from_iter(py, steps.iter().map(|step| step.reward)),
+        PyArray1::from_iter(py, steps.iter().map(|step| step.terminated)),
+        PyArray1::from_iter(py, steps.iter().map(|step| step.truncated)),
+    )
 }

@@ -2,16 +2,28 @@
 
 use std::path::PathBuf;
 
-use numpy::{PyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use soundwood::{Experiment, files};
-use soundwood_envs::{Action, Policy};
+use soundwood_envs::{Action, Control, Policy, Spec};
 use soundwood_trees::{Language, Node, Numbered};
 
-use crate::source::Source;
+use crate::source::{Controls, Source, listed};
 use crate::{invalid, raised};
 
 type Numbers<'py> = Bound<'py, PyArray1<i64>>;
+
+/// The number of rows, if each is an observation of these features.
+fn count(features: &[String], rows: &PyReadonlyArray2<f32>) -> PyResult<usize> {
+    let width = rows.shape()[1];
+    if width != features.len() {
+        let names = features.join(", ");
+        return Err(invalid(format!(
+            "an observation has {width} entries, and the features are {names}"
+        )));
+    }
+    Ok(rows.shape()[0])
+}
 
 /// The policy's action for each row: its own number if every action has only that, and otherwise its index.
 fn act<'py>(
@@ -19,14 +31,7 @@ fn act<'py>(
     [features, actions]: [&[String]; 2],
     rows: PyReadonlyArray2<'py, f32>,
 ) -> PyResult<Numbers<'py>> {
-    let (count, width) = (rows.shape()[0], rows.shape()[1]);
-    if width != features.len() {
-        let names = features.join(", ");
-        return Err(invalid(format!(
-            "an observation has {width} entries, and the features are {names}"
-        )));
-    }
-    let mut chosen = vec![Action(0); count];
+    let mut chosen = vec![Action(0); count(features, &rows)?];
     policy.act_all(rows.as_slice()?, &mut chosen);
     let numbers: Option<Vec<i64>> = actions
         .iter()
@@ -54,18 +59,34 @@ pub struct Tree(pub soundwood_trees::Tree);
 impl Tree {
     #[staticmethod]
     fn load(path: PathBuf) -> PyResult<Self> {
-        files::read_any_tree(&path).map(Self).map_err(raised)
+        files::read_clipped_tree(&path).map(Self).map_err(raised)
     }
 
+    /// `matched` is what a tree's file does not hold: the order of an observation, and the controls' ranges.
     #[new]
-    fn new(text: &str) -> PyResult<Self> {
-        soundwood_trees::Tree::from_json(text)
-            .map(Self)
-            .map_err(invalid)
+    #[pyo3(signature = (text, matched = None))]
+    fn new(text: &str, matched: Option<(Vec<String>, Controls)>) -> PyResult<Self> {
+        let tree = Self(soundwood_trees::Tree::from_json(text).map_err(invalid)?);
+        let Some((features, controls)) = matched.filter(|matched| *matched != tree.matched())
+        else {
+            return Ok(tree);
+        };
+        let control = |(name, (low, high))| Control { name, low, high };
+        let spec = Spec {
+            name: "a pickled tree".into(),
+            low: vec![f32::NEG_INFINITY; features.len()],
+            high: vec![f32::INFINITY; features.len()],
+            features,
+            actions: tree.names().1.to_vec(),
+            controls: controls.into_iter().map(control).collect(),
+            max_steps: 0,
+            reward_threshold: None,
+        };
+        tree.0.for_spec(&spec).map(Self).map_err(invalid)
     }
 
-    fn __getnewargs__(&self) -> (String,) {
-        (self.0.to_json(),)
+    fn __getnewargs__(&self) -> (String, (Vec<String>, Controls)) {
+        (self.0.to_json(), self.matched())
     }
 
     /// Each node is its `le` and `gt` children, feature, threshold and action. A leaf's children are negative.
@@ -116,11 +137,21 @@ impl Tree {
                 ));
             }
         };
-        Ok(self.0.export(language))
+        match self.0.network() {
+            Some(_) => Err(invalid("this is a network, and only a tree is exported")),
+            None => Ok(self.0.export(language)),
+        }
     }
 
     fn names(&self) -> (&[String], &[String]) {
-        (self.0.features(), self.0.actions())
+        match self.0.controls() {
+            [] => (self.0.features(), self.0.actions()),
+            _ => (self.0.features(), &[]),
+        }
+    }
+
+    fn controls(&self) -> Controls {
+        listed(self.0.controls())
     }
 
     fn depth(&self) -> usize {
@@ -133,6 +164,23 @@ impl Tree {
 
     fn act<'py>(&self, rows: PyReadonlyArray2<'py, f32>) -> PyResult<Numbers<'py>> {
         act(&self.0, [self.0.features(), self.0.actions()], rows)
+    }
+
+    /// A row of controls for each row of features.
+    fn control<'py>(
+        &self,
+        rows: PyReadonlyArray2<'py, f32>,
+    ) -> PyResult<Bound<'py, PyArray2<f32>>> {
+        let (count, width) = (count(self.0.features(), &rows)?, self.0.features().len());
+        let seen = rows.as_slice()?;
+        let controls = (0..count).flat_map(|row| self.0.control(&seen[row * width..][..width]));
+        PyArray1::from_iter(rows.py(), controls).reshape([count, self.0.controls().len()])
+    }
+}
+
+impl Tree {
+    fn matched(&self) -> (Vec<String>, Controls) {
+        (self.0.features().to_vec(), self.controls())
     }
 }
 

@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 use soundwood::Experiment;
 use soundwood::experiment::Packaged;
 use soundwood::model::Model;
+use soundwood_envs::Control;
 
 use crate::{invalid, raised};
 
@@ -16,12 +17,21 @@ pub struct Source {
     pub place: PathBuf,
 }
 
+/// Each control's name, and the ends of its range.
+pub type Controls = Vec<(String, (f64, f64))>;
+
+pub fn listed(controls: &[Control]) -> Controls {
+    let entry = |control: &Control| (control.name.clone(), (control.low, control.high));
+    controls.iter().map(entry).collect()
+}
+
 /// What Python needs to know of an environment.
 #[derive(IntoPyObject)]
 pub struct Spec {
     name: String,
     features: Vec<String>,
     actions: Vec<String>,
+    controls: Controls,
     low: Vec<f32>,
     high: Vec<f32>,
     max_steps: u64,
@@ -43,6 +53,7 @@ impl Spec {
             name: spec.name,
             features: spec.features,
             actions: spec.actions,
+            controls: listed(&spec.controls),
             low: spec.low,
             high: spec.high,
             max_steps: spec.max_steps,

@@ -14,7 +14,7 @@ BUILTINS = [n for n in gymnasium.registry if n.startswith("soundwood/") and "Exp
 FILES = [EXPERIMENTS / "starter.toml", EXPERIMENTS / "frozen-lake.prism", "taxi"]
 
 
-@pytest.mark.filterwarnings("ignore:.*infinity")
+@pytest.mark.filterwarnings("ignore:.*infinity", "ignore:.*symmetric and normalized")
 @pytest.mark.parametrize(
     ("name", "options"),
     [(name, {}) for name in BUILTINS]

@@ -294,14 +294,9 @@ impl Shell<'_> {
                 });
             }
         };
-        let mut tree = files::read_any_tree(path)?;
+        let tree = files::read_clipped_tree(path)?;
         if tree.network().is_some() {
             return Err(Error::within(path)(Fault::NetworkForTree));
-        }
-        // Only the experiment knows the ranges to which controls are clipped.
-        if !tree.controls().is_empty() && path.is_dir() {
-            let model = Experiment::read_model(Source::saved(path)?)?;
-            tree = tree.for_spec(model.spec()).map_err(Error::within(path))?;
         }
         Ok(tree.export(language))
     }

@@ -42,7 +42,12 @@ impl SystemModel {
         if !self.system.spec.controls.is_empty() {
             return Err(Fault::NoLearnerForControls.into());
         }
-        if self.system.spec.actions.is_empty() {
+        self.episodes()
+    }
+
+    /// The system, if it has all that an episode needs: actions or controls, a reward and a reset.
+    pub fn episodes(&self) -> Result<&dyn World, Error> {
+        if !self.system.spec.takes_policy() {
             return Err(Fault::NoActions.into());
         }
         if !self.has_reward {

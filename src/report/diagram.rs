@@ -25,6 +25,26 @@ struct Row {
     parent: Option<(usize, &'static str)>,
 }
 
+/// What a legend calls each action. A control law is too long for one, so it has a number, which the diagram repeats.
+pub(super) fn legend_names(tree: &Tree) -> impl Iterator<Item = String> {
+    (0..tree.actions().len()).map(|index| match tree.controls() {
+        [] => tree.actions()[index].clone(),
+        _ => law_name(index),
+    })
+}
+
+fn law_name(index: usize) -> String {
+    format!("law {}", index + 1)
+}
+
+fn leaf_label(tree: &Tree, index: usize) -> String {
+    let written = &tree.actions()[index];
+    match tree.controls().is_empty() || tree.actions().len() == 1 {
+        true => written.clone(),
+        false => format!("{}: {written}", law_name(index)),
+    }
+}
+
 fn rows(tree: &Tree, max_depth: usize) -> Vec<Row> {
     let mut rows = Vec::new();
     let mut pending = vec![(0..tree.nodes().len(), 0, None)];
@@ -35,7 +55,7 @@ fn rows(tree: &Tree, max_depth: usize) -> Vec<Row> {
         };
         let (label, colour) = match tree.nodes()[nodes.start] {
             Node::Leaf(action) => (
-                short(&tree.actions()[action.index()]),
+                short(&leaf_label(tree, action.index())),
                 action_colour(action.index()).mix(0.45),
             ),
             _ if depth == max_depth => (

@@ -10,6 +10,14 @@ pub fn facts(run: &Run) -> Vec<String> {
     let mut facts = Vec::new();
     if run.experiment.settings.verify.is_of_teacher() {
         facts.push("The verdicts are of the teacher itself.".to_owned());
+    } else if run
+        .tree
+        .as_ref()
+        .is_some_and(|tree| tree.network().is_some())
+    {
+        facts.push(
+            "This page is about the network that was given, which `tree.json` holds.".to_owned(),
+        );
     } else if let Some(tree) = &run.tree {
         let origin = match &result.distill {
             _ if result.outdated => "in the folder",

@@ -8,6 +8,7 @@ use soundwood_envs::{Policy, Probe};
 use soundwood_trees::Tree;
 
 use super::chart::{Chart, INK, MAX_ACTIONS, Point, Shape, action_colour, padded};
+use super::diagram::legend_names;
 use super::{Figure, Gallery, pairs};
 use crate::model::{Start, SystemModel};
 use crate::results::Values;
@@ -151,7 +152,7 @@ fn slice<'a>(
         frame,
     );
     chart.cost = tree.depth();
-    for (index, name) in tree.actions().iter().enumerate().take(MAX_ACTIONS) {
+    for (index, name) in legend_names(tree).enumerate().take(MAX_ACTIONS) {
         let shown = shown.clone();
         let region = move || -> Box<dyn FnMut(Point) -> bool> {
             let (mut observation, shown) = (rest.to_vec(), shown.clone());
@@ -164,7 +165,7 @@ fn slice<'a>(
             })
         };
         chart.add(
-            name,
+            &name,
             action_colour(index).mix(0.45),
             Shape::Region(Box::new(region)),
         );

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use maud::html;
+use soundwood_trees::Tree;
 
 use super::page::MAX_ROWS;
 use super::{
@@ -63,12 +64,12 @@ fn draw(run: &Run, choices: &Choices, files: Option<FigureFiles>) -> Result<Stri
     let kept = Vec::new();
     let mut sections = Sections { kept, files };
     if let Some(tree) = tree {
-        let caption = "Each question compares a feature, rounded to float32, with a threshold.";
-        let mut galleries = vec![Gallery::of_tree(caption, tree)];
+        let mut galleries = vec![Gallery::of_tree(&tree_caption(tree), tree)];
         if let Model::System(model) = &run.experiment.model {
             galleries.push(regions::gallery(model, tree));
         }
-        sections.push(("The tree".to_owned(), galleries))?;
+        let heading = tree.network().map_or("The tree", |_| "The network");
+        sections.push((heading.to_owned(), galleries))?;
     }
     let mut failures = HashMap::new();
     match &run.experiment.model {
@@ -120,6 +121,30 @@ fn draw(run: &Run, choices: &Choices, files: Option<FigureFiles>) -> Result<Stri
         lead = format!("Seed {}. {lead}", result.seed);
     }
     Ok(page::page(&result.experiment, &lead, body, true))
+}
+
+/// How to read the diagram. Its leaves do not show the ranges of the controls.
+fn tree_caption(tree: &Tree) -> String {
+    let questions = "Each question compares a feature, rounded to float32, with a threshold.";
+    let mut sentences = Vec::from_iter((tree.leaves() > 1).then(|| questions.to_owned()));
+    let controls = tree.controls();
+    if !controls.is_empty() {
+        let bounded = controls
+            .iter()
+            .filter(|c| c.low.is_finite() || c.high.is_finite());
+        let ranges =
+            Vec::from_iter(bounded.map(|c| format!("{} to [{}, {}]", c.name, c.low, c.high)));
+        sentences.push(match ranges.is_empty() {
+            true => "Each control is held for the period.".to_owned(),
+            false => format!(
+                "Controls are clipped, {}, and held for the period.",
+                listed(ranges)
+            ),
+        });
+    } else if tree.leaves() == 1 {
+        sentences.push("It always takes this action.".to_owned());
+    }
+    sentences.join(" ")
 }
 
 fn tally(properties: &[PropertyResult]) -> String {

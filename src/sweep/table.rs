@@ -98,10 +98,13 @@ impl Cell {
 
     /// Its tree, from the sweep's `folder`.
     pub fn tree(&self, folder: &Path) -> Result<Option<Tree>, Error> {
-        let path = folder.join(CELLS).join(&self.name).join(files::TREE);
-        path.exists()
-            .then(|| files::read_any_tree(&path))
-            .transpose()
+        let cell = folder.join(CELLS).join(&self.name);
+        let path = cell.join(files::TREE);
+        let read = || match files::read_any_tree(&path)? {
+            tree if tree.controls().is_empty() => Ok(tree),
+            _ => files::read_clipped_tree(&cell),
+        };
+        path.exists().then(read).transpose()
     }
 
     /// The worst of its verdicts.

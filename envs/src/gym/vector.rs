@@ -31,10 +31,11 @@ impl VectorEnv {
         Ok(Self::of(Envs::Each(envs), count))
     }
 
-    /// [`Self::new`], but 128 or more of a built-in run in vector lanes. Their starts are the same, and a step's
-    /// doubles may differ in the last bits.
+    /// [`Self::new`], but 128 or more of a built-in with actions run in vector lanes. Their starts are the same,
+    /// and a step's doubles may differ in the last bits.
     pub fn fastest(system: &System, count: usize) -> Result<Self, EnvError> {
-        let lanes = (count >= MIN_FOR_LANES).then(|| LaneEnvs::new(system, count));
+        let suits_lanes = count >= MIN_FOR_LANES && system.spec.controls.is_empty();
+        let lanes = suits_lanes.then(|| LaneEnvs::new(system, count));
         match lanes.flatten() {
             Some(lanes) => Ok(Self::of(Envs::Lanes(Box::new(lanes)), count)),
             None => Self::new(system, count),
@@ -76,23 +77,43 @@ impl VectorEnv {
                 "expected {expected} actions, found {found}"
             )));
         }
-        if self.observations.is_empty() {
-            return Err(EnvError("call `reset` before `step`".into()));
+        if let (Envs::Lanes(lanes), false) = (&mut self.envs, self.observations.is_empty()) {
+            lanes.step(actions, &mut self.steps, &mut self.observations)?;
+            return Ok(&self.steps);
         }
-        match &mut self.envs {
-            Envs::Lanes(lanes) => lanes.step(actions, &mut self.steps, &mut self.observations)?,
-            Envs::Each(envs) => {
-                let width = self.observations.len() / envs.len();
-                let rows = self.observations.chunks_exact_mut(width).zip(actions);
-                for ((env, step), (row, &action)) in envs.iter_mut().zip(&mut self.steps).zip(rows)
-                {
-                    *step = match step.terminated || step.truncated {
-                        true => env.reset(None, &ResetOptions::new()).map(|()| RESET_STEP)?,
-                        false => env.step(action)?,
-                    };
-                    row.copy_from_slice(env.observation());
-                }
-            }
+        self.step_each(|at, env| env.step(actions[at]))
+    }
+
+    /// [`Self::step`] for environments with controls, which lie one environment's after another's.
+    pub fn drive(&mut self, controls: &[f32]) -> Result<&[Step], EnvError> {
+        let width = match &self.envs {
+            Envs::Each(envs) => envs.first().map_or(0, |env| env.spec().controls.len()),
+            Envs::Lanes(_) => 0,
+        };
+        let (expected, found) = (width * self.steps.len(), controls.len());
+        if found != expected || width == 0 {
+            return Err(EnvError(format!(
+                "expected {expected} controls, found {found}"
+            )));
+        }
+        self.step_each(|at, env| env.drive(&controls[at * width..][..width]))
+    }
+
+    fn step_each(
+        &mut self,
+        take: impl Fn(usize, &mut dyn Env) -> Result<Step, EnvError>,
+    ) -> Result<&[Step], EnvError> {
+        let (Envs::Each(envs), false) = (&mut self.envs, self.observations.is_empty()) else {
+            return Err(EnvError("call `reset` before `step`".into()));
+        };
+        let width = self.observations.len() / envs.len();
+        let rows = self.observations.chunks_exact_mut(width).enumerate();
+        for ((env, step), (at, row)) in envs.iter_mut().zip(&mut self.steps).zip(rows) {
+            *step = match step.terminated || step.truncated {
+                true => env.reset(None, &ResetOptions::new()).map(|()| RESET_STEP)?,
+                false => take(at, env.as_mut())?,
+            };
+            row.copy_from_slice(env.observation());
         }
         Ok(&self.steps)
     }

@@ -8,6 +8,7 @@ use soundwood_verifier::Bounds;
 
 use super::{Axis, Scene};
 use crate::report::chart::{Chart, MAX_ACTIONS, Point, Region, Shape, action_colour};
+use crate::report::diagram::legend_names;
 use crate::report::mask::Patch;
 
 /// A frame grows by up to this many times its width to take in a goal or a limit.
@@ -102,7 +103,7 @@ impl<'a> Scene<'a> {
         })
     }
 
-    /// Tints the ground by the tree's action, where these axes decide it.
+    /// Tints the ground by the tree's action or control law, where these axes decide it.
     pub(super) fn add_decisions(&self, chart: &mut Chart<'a>, axes: [Axis; 2]) {
         let system = self.system();
         let Some(tree) = self
@@ -114,7 +115,7 @@ impl<'a> Scene<'a> {
         if tree.leaves() == 1 {
             return;
         }
-        for (index, name) in system.spec.actions.iter().enumerate().take(MAX_ACTIONS) {
+        for (index, name) in legend_names(tree).enumerate().take(MAX_ACTIONS) {
             let mut observation = Vec::new();
             let chosen = move |_, features: &[f64]| {
                 observation.clear();
@@ -122,7 +123,7 @@ impl<'a> Scene<'a> {
                 tree.act(&observation).index() == index
             };
             let region = self.region(system.observe.clone(), axes, chosen);
-            chart.add(name, action_colour(index).mix(0.16), Shape::Region(region));
+            chart.add(&name, action_colour(index).mix(0.16), Shape::Region(region));
         }
     }
 }
