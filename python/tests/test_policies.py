@@ -138,6 +138,8 @@ def test_any_environment_is_learnt_in_but_not_verified(tmp_path):
     with pytest.raises(ValueError, match="needs a model"):
         soundwood.verify(Line(), tree)
     with pytest.raises(TypeError, match="Discrete"):
+        soundwood.train(gymnasium.make("Pendulum-v1"))
+    with pytest.raises(ValueError, match="not learned"):
         soundwood.train("Pendulum-v1")
     assert soundwood.train("FrozenLake-v1", set={"train.steps": 300}).teacher.features == ["x_0"]
 
