@@ -38,7 +38,6 @@ mod small_gain;
 mod statistics;
 mod strategy;
 
-pub use cells::grid_axes;
 pub use certificate::{CERTIFICATE_VERSION, MAX_CERTIFICATE_BYTES, Rejection, check};
 pub use decide::{Options, verify};
 pub use measure::proved_share;

@@ -3,15 +3,13 @@
 //! In the controller-canonical form of the linearised dynamics, switching the action moves only the last coordinate,
 //! so chattering does not smear a cell across the others.
 
-use soundwood_envs::{Action, Input, Property, System};
-use soundwood_trees::Tree;
-
+use soundwood_envs::Action;
+use soundwood_kernel::Problem;
 use soundwood_kernel::arithmetic::{Interval, dot, matrix};
-use soundwood_kernel::{Problem, Statement};
 
+use crate::Meter;
 use crate::local::Local;
 use crate::refute::Survey;
-use crate::{Budget, Meter};
 
 /// A row for each coordinate, if the dynamics near where the runs end up are controllable.
 pub fn canonical(problem: &Problem, survey: &Survey, meter: &Meter) -> Option<Vec<f64>> {
@@ -94,39 +92,4 @@ pub fn extents(axes: &[f64], problem: &Problem, survey: &Survey) -> Vec<Interval
             .fold(Interval::EMPTY, Interval::hull)
     };
     axes.chunks_exact(problem.carried).map(extent).collect()
-}
-
-/// The axes that a grid for this property would have, each over the state variables: the weights that give a state's
-/// coordinate along it, and the direction in which only that coordinate changes.
-pub fn grid_axes(system: &System, policy: &Tree, property: &Property) -> Vec<(Vec<f64>, Vec<f64>)> {
-    let statement = Statement::new(system, Some(policy), property, true);
-    let problem = &statement.problems()[0];
-    let size = problem.carried;
-    let rows = canonical(
-        problem,
-        &Survey::new(problem, 8, 200),
-        &Meter::start(&Budget::of_work(u64::MAX)),
-    );
-    let both = rows.and_then(|rows| Some((matrix::inverse(&rows, size)?, rows)));
-    let (inverse, rows) = both.unwrap_or((matrix::identity(size), matrix::identity(size)));
-    let over_state = |entry: &dyn Fn(usize) -> f64| {
-        let variable = |i| {
-            problem
-                .variables
-                .iter()
-                .position(|&input| input == Input::State(i))
-        };
-        (0..system.state.len())
-            .map(|i| variable(i).map_or(0.0, entry))
-            .collect()
-    };
-    let moving = (0..size).filter(|&axis| axis == 0 || !problem.is_frozen(axis));
-    moving
-        .map(|axis| {
-            (
-                over_state(&|j| rows[axis * size + j]),
-                over_state(&|i| inverse[i * size + axis]),
-            )
-        })
-        .collect()
 }

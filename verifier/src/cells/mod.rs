@@ -8,7 +8,7 @@ mod explore;
 use soundwood_kernel::arithmetic::{Interval, dot, matrix};
 use soundwood_kernel::rules::cells::MAX_VARIABLES;
 
-pub use axes::{extents, grid_axes};
+pub use axes::extents;
 pub use explore::Record;
 use explore::{Exploration, Setup};
 
