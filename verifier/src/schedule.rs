@@ -21,6 +21,9 @@ const HEAD_START: f64 = 30_000.0;
 /// Where a small gain is likely, it is tried alone for this long: it closes at once or seldom does.
 const SMALL_GAIN_TRY: u64 = 12_000;
 
+/// Under a policy that may chatter, pavings count as possible for this long, however well the pieces seem to do.
+const PAVING_TRY: u64 = 200_000;
+
 /// The search for a counterexample goes on for at least this long after the last proof has been given up.
 const LAST_SEARCH: u64 = 300_000;
 
@@ -81,6 +84,7 @@ impl<'a> Schedule<'a> {
             let strategy = match method {
                 Some(method) if !is_allowed(method) => return None,
                 Some(Method::Exact) => Some(boxed(Exact::new(context))?),
+                Some(Method::Boxes) if context.problem.network().is_some() => return None,
                 Some(Method::Boxes) => Some(boxed(Boxes::new(context))?),
                 Some(Method::SmallGain) => Some(boxed(SmallGain::new(context))?),
                 Some(Method::Cells) => Some(boxed(Cells::new(context))?),
@@ -113,7 +117,9 @@ impl<'a> Schedule<'a> {
     /// A search's share of the work, as things stand.
     fn share(&self, method: Option<Method>) -> f64 {
         let problem = self.context.problem;
-        let is_swamped = self.pieces.as_ref().is_none_or(Pieces::is_swamped);
+        // Under a network pieces multiply by halving alone, which merging does not spare.
+        let is_swamped = |pieces: &Pieces| pieces.is_swamped() && problem.network().is_none();
+        let is_swamped = self.pieces.as_ref().is_none_or(is_swamped);
         let (pieces, merging) = match (
             problem.is_forever(),
             is_swamped,
@@ -136,9 +142,10 @@ impl<'a> Schedule<'a> {
         let is_disturbed = problem.has_disturbances() || is_noisy || has_constants;
         let has_grid = self.is_open(Method::Cells) || self.is_open(Method::Paving);
         match method {
+            Some(Method::Pieces) => pieces,
+            Some(_) if problem.network().is_some() => merging,
             Some(Method::Exact) => LIKELY,
             Some(Method::Boxes) => POSSIBLE,
-            Some(Method::Pieces) => pieces,
             Some(Method::SmallGain) if problem.carried >= MANY => f64::max(merging, POSSIBLE),
             Some(Method::SmallGain) => POSSIBLE * merging,
             Some(Method::Cells) if is_disturbed && self.is_open(Method::Paving) => {
@@ -158,7 +165,13 @@ impl<'a> Schedule<'a> {
 
     /// The work by which a search's next turn is due.
     fn due(&self, entrant: &Entrant) -> f64 {
-        let share = self.share(entrant.method);
+        let problem = self.context.problem;
+        let may_chatter = problem.policy.has_tests() && !problem.is_forever();
+        let is_on_trial =
+            entrant.method == Some(Method::Paving) && may_chatter && entrant.spent < PAVING_TRY;
+        let share = self
+            .share(entrant.method)
+            .max(if is_on_trial { POSSIBLE } else { 0.0 });
         // Boxes settle what they can very quickly, so they need not wait.
         let waits = share < LIKELY && entrant.method != Some(Method::Boxes);
         let is_first_try =

@@ -145,8 +145,13 @@ impl<'a> Follower<'a> {
             refits += 1;
         };
         let mut run = || {
-            let mut period =
-                proof.period(piece, tools, course.grade.care(), &mut self.parted, canvas)?;
+            let mut period = proof.period(
+                piece,
+                tools,
+                course.grade.care(plan),
+                &mut self.parted,
+                canvas,
+            )?;
             if period.piece().region().halved {
                 refit(&mut period, observer);
             }

@@ -175,7 +175,11 @@ impl<'a> Pieces<'a> {
                 }
                 Ok(_) if error(piece, plan) <= plan.max_error.max(notes.allowance) => {
                     if let Some(before) = before.filter(|_| !plan.is_linear) {
-                        tracked.review(plan, before, follower.added.1);
+                        tracked.review(
+                            plan,
+                            before,
+                            if plan.is_relaxed { 1 } else { follower.added.1 },
+                        );
                     }
                     match tracked.too_wide(plan, follower.added.0) {
                         Some(direction) => stack.extend(

@@ -32,6 +32,8 @@ pub struct Plan {
     pub parameters: Vec<Vec<usize>>,
     /// Whether the dynamics are affine between their guards, so that degree 1 loses nothing.
     pub is_linear: bool,
+    /// Whether a network's relaxation, which is affine, outweighs every other error.
+    pub is_relaxed: bool,
     /// An error above this share of a variable's scale sends a piece back.
     pub max_error: f64,
     /// A period that adds an error above this share of a variable's scale makes a wide piece split.
@@ -74,9 +76,11 @@ impl Plan {
         Some(Self {
             scales: scales.to_vec(),
             parameters: problem.starts.iter().map(widest).collect(),
-            is_linear: !programs
-                .iter()
-                .any(|program| program.instructions.iter().any(curves)),
+            is_relaxed: problem.network().is_some(),
+            is_linear: problem.network().is_none()
+                && !programs
+                    .iter()
+                    .any(|program| program.instructions.iter().any(curves)),
             max_error,
             max_remainder,
         })
@@ -94,6 +98,7 @@ impl Plan {
         let degree = match parameters {
             _ if self.is_linear => 1,
             0 => 1,
+            _ if self.is_relaxed => 2,
             1 => 3,
             2 => 2 + level.min(1),
             3 | 4 => 4,
@@ -111,7 +116,8 @@ impl Plan {
         meter: &Meter,
     ) -> Option<Tools<'a>> {
         let level = i32::from(grade.level);
-        let tolerance = (1e-8 * 0.01f64.powi(level)).max(1e-15);
+        let tolerance =
+            (if self.is_relaxed { 1e-6 } else { 1e-8 } * 0.01f64.powi(level)).max(1e-15);
         let precision = Precision {
             tolerance,
             negligible: 0.03 * tolerance,
@@ -136,13 +142,14 @@ impl Plan {
 }
 
 impl Grade {
-    pub fn care(self) -> Care {
+    pub fn care(self, plan: &Plan) -> Care {
         Care {
             trim: 0.02,
             // Each cut costs a refit and a facet, which a sliver is not worth.
             arrival: 0.9,
             goal_depth: 2 + 4 * u32::from(self.level),
-            spans: 100 << self.level,
+            // Finer spans of time cannot make up for a relaxation.
+            spans: if plan.is_relaxed { 16 } else { 100 } << self.level,
         }
     }
 }

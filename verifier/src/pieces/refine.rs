@@ -223,8 +223,8 @@ impl Tracked {
         let (region, notes) = (self.piece.region(), &mut self.notes);
         let (dimension, size) = (region.dimension(), frame::size(region));
         notes.failures += 1;
-        // Each level follows two halvings of every axis.
-        let level = notes.failures as usize / (2 * dimension + 1);
+        // Each level follows two halvings of every axis, or four where precision in time is not what lacks.
+        let level = notes.failures as usize / (if plan.is_relaxed { 4 } else { 2 } * dimension + 1);
         if size < MIN_SIZE || level > usize::from(MAX_LEVEL) + EXTRA_LEVELS * dimension.min(1) {
             return Err(self);
         }
