@@ -309,6 +309,11 @@ impl<S: Enclosure> Lowering<S> {
                 if sum.as_constant().is_some_and(overflows) {
                     return Sum::constant(S::containing(Interval::UNDEFINED));
                 }
+                if let Some(Interval { lo, hi }) = sum.as_constant().map(S::bounds)
+                    && lo as f32 == hi as f32
+                {
+                    return Sum::constant(S::exactly((lo as f32).into()));
+                }
                 let about =
                     |value: i32, error: f32| S::decimal(Decimal::from(value).within(error.into()));
                 return sum

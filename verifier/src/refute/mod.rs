@@ -1,6 +1,7 @@
 //! Counterexamples: search with the simulator on the claim's margin, then confirm one run in enclosing arithmetic.
 
 mod confirm;
+mod rest;
 mod simulate;
 mod survey;
 mod trial;
@@ -120,10 +121,15 @@ impl<'a> Search<'a> {
     fn explore(&mut self, batches: usize, length: u64, meter: &Meter) -> u64 {
         let parts = self.bench().parts;
         let (problem, random) = (self.problem, &mut self.random);
-        let mut suspects = self
+        let (resting, resting_work) = match self.batches {
+            0 => rest::resting(problem, self.scales, random),
+            _ => (Vec::new(), 0),
+        };
+        let suspects = self
             .suspects
             .iter()
             .map(|suspect| Trial::suspected(problem, suspect));
+        let mut suspects = resting.into_iter().chain(suspects);
         let mut trial = || match (suspects.next(), random.random_range(0..8)) {
             (Some(suspect), _) => suspect,
             (None, kind) if kind < 5 || self.elite.is_empty() => {
@@ -146,7 +152,7 @@ impl<'a> Search<'a> {
         let results = self
             .benches
             .map(batches, meter, || self.bench().clone(), run);
-        let work = results.iter().map(|((_, work), _)| work).sum();
+        let work = resting_work + results.iter().map(|((_, work), _)| work).sum::<u64>();
         self.file(
             results
                 .into_iter()

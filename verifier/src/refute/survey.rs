@@ -12,9 +12,6 @@ use soundwood_kernel::arithmetic::Interval;
 /// However late `after` is, all the runs together take no more operations than this.
 const MAX_OPERATIONS: usize = 100_000_000;
 
-/// Under a network, a run may last this long whatever it costs.
-const NETWORK_PERIODS: u64 = 200;
-
 #[derive(Debug)]
 pub struct Survey {
     /// Each variable's typical size: about half the width of its range.
@@ -48,9 +45,6 @@ impl Survey {
             .for_each(|(variable, _)| passing[variable - problem.carried] = Interval::ZERO);
         let (after, mut observation) = (problem.property.after, Vec::new());
         let affordable = (MAX_OPERATIONS / (runs * closed_loop.cost())) as u64;
-        // A network costs far more in a proof than here.
-        let affordable =
-            affordable.max(problem.network().map_or(0, |_| length.min(NETWORK_PERIODS)));
         let run = |_| {
             let trial = Trial::drawn(problem, true, &mut random);
             closed_loop.start([&trial.scenario(problem)]);

@@ -7,7 +7,7 @@
 mod anchor;
 mod run;
 
-use soundwood_envs::{Action, Clause, Conditions, Input, Law, Moment, Policy, Range};
+use soundwood_envs::{Action, Clause, Conditions, Input, Law, Moment, Op, Policy, Range};
 
 use anchor::Anchor;
 use run::Breach;
@@ -187,8 +187,21 @@ impl Follower<'_, '_> {
             let action = self.action(&stage, period).ok_or(Miss::Lost)?;
             actions.push(action);
             let controls = self.controls(&stage, period, action).ok_or(Miss::Lost)?;
-            self.set(controls.into_iter());
-            let dynamics = stage.dynamics(problem, action);
+            self.set(controls.iter().copied());
+            // As constants, controls go through a built-in's casts to `f32` with no error.
+            let fixed = |id| match problem.tape[id] {
+                Op::Input(Input::Period) => Some(Interval::point(period as f64)),
+                Op::Input(input) => controls
+                    .iter()
+                    .find(|control| problem.variables[control.0] == input)
+                    .map(|control| control.1),
+                _ => None,
+            };
+            let own = (problem.has_controls() && !problem.is_continuous())
+                .then(|| problem.lower(&problem.dynamics, Some(action), fixed));
+            let dynamics = own
+                .as_ref()
+                .unwrap_or_else(|| stage.dynamics(problem, action));
             if let Some(anchor) = &mut self.anchor {
                 anchor.choose(problem, period, action);
             }
