@@ -178,6 +178,25 @@ fn a_network_is_verified_checked_and_refused_where_it_does_not_fit() {
         text.replace("period =", "observe = ['theta']\nperiod ="),
     );
     lab.refuses("verify blind.toml", &["takes 2 numbers, and is given 1"]);
+    lab.write(
+        "vast.toml",
+        text.replace("[-5, 5]", "[2e37, 3e37]")
+            .replace("abs(theta) <= 0.2\"", "omega <= 7e35\"\nwithin = 1"),
+    );
+    assert_ne!(
+        lab.result("verify vast.toml --timeout 1")["properties"][0]["verdict"],
+        "proved"
+    );
+    // The input is declared with five numbers, where it had two.
+    let at = bytes
+        .windows(8)
+        .position(|shape| shape == [10, 2, 8, 1, 10, 2, 8, 2])
+        .unwrap();
+    lab.write(
+        "network.onnx",
+        [&bytes[..at + 7], &[5], &bytes[at + 8..]].concat(),
+    );
+    lab.refuses("verify claim.toml", &["takes 2 numbers", "not declared so"]);
     let at = bytes.windows(4).position(|name| name == b"Tanh").unwrap();
     lab.write(
         "network.onnx",
@@ -188,4 +207,27 @@ fn a_network_is_verified_checked_and_refused_where_it_does_not_fit() {
         lab.write("network.onnx", &bytes[..length]);
         lab.refuses("verify claim.toml", &["network.onnx", "ONNX file"]);
     }
+}
+
+/// Full torque balances gravity at an angle whose sine is 0.4. Only runs that come to rest there stay near it.
+#[test]
+fn a_start_at_which_the_loop_rests_is_found() {
+    let lab = Lab::empty();
+    lab.write("brake.json", r#"{"format": 2, "features": ["theta_dot"], "controls": ["torque"], "root": {"offset": [-2]}}"#);
+    let claim = "initial = { theta = [0.3, 0.5], theta_dot = [-0.1, 0.1] }\neventually = 'abs(theta - 0.41) >= 0.3'\nwithin = 140";
+    lab.write(
+        "rest.toml",
+        format!("policy = 'brake.json'\n[env]\nname = 'Pendulum-v1'\n[[property]]\n{claim}"),
+    );
+    let result = &lab.result("verify rest.toml")["properties"][0];
+    assert_eq!(result["verdict"], "refuted");
+    assert!(
+        (result["counterexample"]["initial"]["theta"]
+            .as_f64()
+            .unwrap()
+            .sin()
+            - 0.4)
+            .abs()
+            < 0.05
+    );
 }

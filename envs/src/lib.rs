@@ -26,7 +26,7 @@ pub use env::{Action, Env, EnvError, Policy, ResetOptions, Spec, Step, World};
 pub use gym::{Random, SystemEnv, VectorEnv};
 pub use law::{Affine, Control, Law};
 pub use monitor::{Clause, Conditions, Moment, Monitor, Outlook};
-pub use network::{Activation, Layer, Network, Precision, add_rows};
+pub use network::{Activation, Layer, MAX_NEURONS, MAX_WIDTH, Network, Precision, add_rows};
 pub use number::{Float, Function, LANES, Lanes, Number, Operator, runge_kutta};
 pub use property::{Condition, Horizon, Property, Time};
 pub use simulator::{Probe, Simulated, Simulator};

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use crate::{Function, Number};
 
 const MAX_INPUTS: usize = 1000;
-const MAX_WIDTH: usize = 4096;
-const MAX_NEURONS: usize = 16_384;
+pub const MAX_WIDTH: usize = 4096;
+pub const MAX_NEURONS: usize = 16_384;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

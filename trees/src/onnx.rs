@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use prost::Message;
-use soundwood_envs::{Action, Activation, Law, Layer, Network, Precision};
+use soundwood_envs::{Action, Activation, Law, Layer, MAX_NEURONS, MAX_WIDTH, Network, Precision};
 
 use crate::{Node, Numbered, Tree, TreeError};
 
@@ -30,6 +30,42 @@ struct Graph {
 struct Port {
     #[prost(string, tag = "1")]
     name: String,
+    #[prost(message, optional, tag = "2")]
+    kind: Option<Kind>,
+}
+
+#[derive(Message)]
+struct Kind {
+    #[prost(message, optional, tag = "1")]
+    tensor: Option<TensorKind>,
+}
+
+#[derive(Message)]
+struct TensorKind {
+    #[prost(message, optional, tag = "2")]
+    shape: Option<Shape>,
+}
+
+#[derive(Message)]
+struct Shape {
+    #[prost(message, repeated, tag = "1")]
+    sides: Vec<Side>,
+}
+
+#[derive(Message)]
+struct Side {
+    #[prost(int64, tag = "1")]
+    length: i64,
+}
+
+impl Port {
+    /// How many numbers it holds. A side with no length is a batch of one.
+    fn size(&self) -> Option<usize> {
+        let shape = self.kind.as_ref()?.tensor.as_ref()?.shape.as_ref()?;
+        shape.sides.iter().try_fold(1usize, |size, side| {
+            size.checked_mul(side.length.max(1) as usize)
+        })
+    }
 }
 
 #[derive(Message)]
@@ -81,9 +117,6 @@ struct Tensor {
 /// ONNX's codes for the two kinds of number that we read.
 const FLOAT: i32 = 1;
 const DOUBLE: i32 = 11;
-
-/// Past this, a constant that is added to the inputs is not written out as a layer.
-const MAX_DIAGONAL: usize = 4096;
 
 impl Tensor {
     fn values(&self) -> Result<Vec<f64>, String> {
@@ -169,9 +202,10 @@ impl<'a> Chain<'a> {
     }
 
     fn scale(&mut self, factors: Vec<f64>) -> Result<(), String> {
-        let (factors, width) = (self.spread(factors.clone()), self.spread(factors).len());
-        if width > MAX_DIAGONAL {
-            return Err(format!("it has more than {MAX_DIAGONAL} numbers"));
+        let factors = self.spread(factors);
+        let width = factors.len();
+        if width > MAX_WIDTH {
+            return Err(format!("it has more than {MAX_WIDTH} numbers"));
         }
         let mut weights = vec![0.0; width * width];
         (0..width).for_each(|at| weights[at * (width + 1)] = factors[at]);
@@ -225,7 +259,7 @@ impl<'a> Chain<'a> {
             "transA" => attribute.whole == 0,
             "group" => attribute.whole == 1,
             "pads" => attribute.wholes.iter().all(|&pad| pad == 0),
-            "dilations" => attribute.wholes.iter().all(|&step| step == 1),
+            "dilations" | "strides" => attribute.wholes.iter().all(|&step| step == 1),
             "auto_pad" => !attribute.text.starts_with(b"SAME"),
             _ => true,
         };
@@ -328,7 +362,27 @@ fn read(bytes: &[u8]) -> Result<Network, String> {
         chain
             .follow(operator, &inputs)
             .map_err(|cause| refused(&cause))?;
+        if chain
+            .layers
+            .iter()
+            .map(|layer| layer.bias.len())
+            .sum::<usize>()
+            > MAX_NEURONS
+        {
+            return Err(format!(
+                "the network is past the limit of {MAX_NEURONS} neurons"
+            ));
+        }
         end = result;
+    }
+    // No operator that is read drops a number, so a broadcast or a sliding kernel shows in these sizes.
+    if let (Some(first), Some(last)) = (chain.layers.first(), chain.layers.last()) {
+        let [taken, given] = [first.weights.len() / first.bias.len(), last.bias.len()];
+        if [input.size(), output.size()] != [Some(taken), Some(given)] {
+            return Err(format!(
+                "as dense layers the graph takes {taken} numbers and gives {given}, but its input and output are not declared so, with a batch of one"
+            ));
+        }
     }
     match *end == output.name {
         true => Ok(Network {

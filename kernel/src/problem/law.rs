@@ -151,6 +151,14 @@ impl Problem<'_> {
         shared: &[f64],
         effort: &mut u64,
     ) -> Option<Vec<Output>> {
+        // A range that lies wholly beyond the largest control has been cut to nothing.
+        let is_near = |control: &Control| control.low.max(-control.high) < 0.5 * LARGEST;
+        self.system
+            .spec
+            .controls
+            .iter()
+            .all(is_near)
+            .then_some(())?;
         let bounds: Vec<Interval> = self.system.spec.controls.iter().map(range).collect();
         network::enclose(network, readings, shared, (&bounds, LARGEST), effort)
     }
