@@ -110,8 +110,8 @@ fn a_bad_file_is_refused_with_its_place_and_cause() {
         ),
         (
             OBLIQUE.replace("actions", "controls"),
-            1,
-            "continuous `controls`",
+            2,
+            "no action 0",
         ),
     ] {
         let message = Tree::from_json(&text).unwrap_err().to_string();
