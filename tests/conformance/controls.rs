@@ -6,10 +6,7 @@ use super::{quoted, read};
 use crate::support::{Lab, list};
 
 /// These take long or stay unknown. They get a few seconds, in which they must not get the wrong verdict.
-const HARD: [&str; 8] = [
-    "pendulum-true",
-    "pendulum-false-2",
-    "pendulum-false-8",
+const HARD: [&str; 5] = [
     "double-pendulum-more/tree",
     "cartpole/network",
     "docking/network",

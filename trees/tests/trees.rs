@@ -108,11 +108,7 @@ fn a_bad_file_is_refused_with_its_place_and_cause() {
             3,
             "beside `weights`",
         ),
-        (
-            OBLIQUE.replace("actions", "controls"),
-            2,
-            "no action 0",
-        ),
+        (OBLIQUE.replace("actions", "controls"), 2, "no action 0"),
     ] {
         let message = Tree::from_json(&text).unwrap_err().to_string();
         assert!(message.starts_with(&format!("line {line},")), "{message}");

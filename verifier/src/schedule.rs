@@ -18,6 +18,10 @@ use crate::{Meter, Reason};
 /// The likeliest search runs alone for this long, so that nothing delays an easy proof.
 const HEAD_START: f64 = 30_000.0;
 
+/// A paving's first turn cannot be cut short, and grows about so many times with each variable beyond a few. So does its wait.
+const GRID_GROWTH: f64 = 3.0;
+const SMALL_GRID: usize = 4;
+
 /// Where a small gain is likely, it is tried alone for this long: it closes at once or seldom does.
 const SMALL_GAIN_TRY: u64 = 12_000;
 
@@ -179,7 +183,13 @@ impl<'a> Schedule<'a> {
         if is_first_try && !waits {
             return 0.0;
         }
-        entrant.spent as f64 / share + if waits { HEAD_START } else { 0.0 }
+        let head_start = match entrant.method {
+            Some(Method::Paving) => {
+                HEAD_START * GRID_GROWTH.powi(problem.carried.saturating_sub(SMALL_GRID) as i32)
+            }
+            _ => HEAD_START,
+        };
+        entrant.spent as f64 / share + if waits { head_start } else { 0.0 }
     }
 
     /// Takes turns until a search settles the claim, or all have given up.
