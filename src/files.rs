@@ -142,6 +142,9 @@ pub fn read_teacher(path: &Path, spec: &Spec) -> Result<Teacher, Error> {
         return read_teacher(&inside(path, TEACHER)?, spec);
     }
     check_whole(path)?;
+    if ends_in(path, "onnx") {
+        return Err(Error::within(path)(Fault::OnnxForTeacher));
+    }
     if is_sb3(path) {
         return read_sb3(path, None, spec);
     }

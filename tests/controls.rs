@@ -172,6 +172,8 @@ fn a_network_is_verified_checked_and_refused_where_it_does_not_fit() {
             verdict
         );
     }
+    lab.refuses("run claim.toml --teacher network.onnx", &["`--policy`"]);
+    lab.refuses("verify cart-pole --policy network.onnx", &["has none"]);
     lab.refuses("export wide --to c", &["only a tree"]);
     lab.write(
         "blind.toml",

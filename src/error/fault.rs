@@ -88,6 +88,8 @@ pub enum Fault {
     NoActions,
     #[error("this is a network, and only a tree is exported")]
     NetworkForTree,
+    #[error("an ONNX network is not distilled: give it as `--policy` to verify it")]
+    OnnxForTeacher,
     #[error(
         "continuous controls are verified, simulated and exported, but not learned: give a `policy`, or list `actions`"
     )]

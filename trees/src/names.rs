@@ -252,7 +252,11 @@ impl Tree {
             Vec::from_iter(controls.iter().map(|control| control.name.clone()))
         };
         let (own, known) = (names(&self.controls), names(&spec.controls));
-        if let Some(network) = self.network().filter(|_| !known.is_empty()) {
+        if let Some(network) = self.network() {
+            if known.is_empty() {
+                let cause = format!("a network sets `controls`, and {} has none", spec.name);
+                return Err(TreeError::Invalid(cause));
+            }
             network
                 .check(spec.features.len(), known.len())
                 .map_err(TreeError::Invalid)?;
