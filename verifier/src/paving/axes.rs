@@ -2,7 +2,7 @@
 
 use soundwood_envs::{Action, Input, Probe};
 use soundwood_kernel::Problem;
-use soundwood_kernel::arithmetic::{dot, matrix};
+use soundwood_kernel::arithmetic::{Interval, dot, matrix};
 
 use super::MOST_FOR_GRID;
 use crate::Meter;
@@ -92,13 +92,47 @@ pub fn choices(problem: &Problem, survey: &Survey, meter: &Meter) -> Vec<Coordin
     };
     let mut rated: Vec<(f64, Coordinates)> = frames.iter().filter_map(rate).collect();
     rated.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let most = rated.first().map_or(0.0, |best| RIVAL * best.0);
-    rated
+    // A policy that chatters for good needs axes that the actions leave alone, so they are also rated by that.
+    let costs: Vec<f64> = rated.iter().map(|choice| choice.0).collect();
+    let calm =
+        |(cost, coordinates): &(f64, Coordinates)| cost * chatter(problem, &local, coordinates);
+    let raced = [
+        rivals(&costs),
+        rivals(&Vec::from_iter(rated.iter().map(calm))),
+    ]
+    .concat();
+    let choices = rated.into_iter().enumerate();
+    choices
+        .filter_map(|(index, choice)| raced.contains(&index).then_some(choice.1))
+        .collect()
+}
+
+/// The index of the least cost, and that of the next if it is a rival.
+fn rivals(costs: &[f64]) -> Vec<usize> {
+    let mut order = Vec::from_iter(0..costs.len());
+    order.sort_by(|&a, &b| costs[a].total_cmp(&costs[b]));
+    let most = order.first().map_or(0.0, |&best| RIVAL * costs[best]);
+    order
         .into_iter()
         .take(2)
-        .filter(|choice| choice.0 <= most)
-        .map(|choice| choice.1)
+        .filter(|&index| costs[index] <= most)
         .collect()
+}
+
+/// How far apart the actions take a state in a period, summed over the axes. Only along a test does a box remember which
+/// action is due, so along any other axis this spreads it.
+fn chatter(problem: &Problem, local: &Local, coordinates: &Coordinates) -> f64 {
+    let spread = |row: &[f64]| {
+        let maps = (0..problem.actions()).filter_map(|action| local.dynamics(Action::at(action)));
+        let places = maps.map(|map| Interval::point(dot(row, &map.values)));
+        places.reduce(Interval::hull).map_or(0.0, Interval::width)
+    };
+    coordinates
+        .forward
+        .chunks(problem.carried)
+        .map(spread)
+        .sum::<f64>()
+        .max(1e-9)
 }
 
 /// How many times wider than the runs' own extent a box makes a variable that the conditions read, at worst.

@@ -34,6 +34,9 @@ const MAX_COUNT: f64 = 1e4;
 const GRID_LIMIT: f64 = 64.0;
 const FREE_LIMIT: f64 = 1e4;
 
+/// Axes that got further have at most this many times the work of others.
+const MAX_FAVOUR: u64 = 3;
+
 /// A shared box that must grow does so by this share of a cell more.
 const WIDENING: f64 = 1.0 / 64.0;
 
@@ -279,8 +282,11 @@ impl Strategy for Pavings<'_> {
         let mut climbs = self.climbs.take().unwrap_or_else(|| self.climbs(meter));
         while meter.work() < until {
             // Axes get more of the work the further their last paving got.
-            let due =
-                |index: &usize| (climbs[*index].spent << index) / (1 + climbs[*index].reached);
+            let furthest = climbs.iter().map(|climb| climb.reached).max().unwrap_or(0);
+            let due = |index: &usize| {
+                let Climb { spent, reached, .. } = climbs[*index];
+                (spent << index) * ((1 + furthest) / (1 + reached)).min(MAX_FAVOUR)
+            };
             let Some(next) = (0..climbs.len()).min_by_key(due) else {
                 return Ok(Finding::GaveUp(Reason::NoInvariant));
             };
