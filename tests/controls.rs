@@ -173,7 +173,10 @@ fn a_network_is_verified_checked_and_refused_where_it_does_not_fit() {
         );
     }
     lab.refuses("run claim.toml --teacher network.onnx", &["`--policy`"]);
-    lab.refuses("verify cart-pole --policy network.onnx", &["has none"]);
+    lab.refuses(
+        "verify mountain-car --policy network.onnx",
+        &["gives 1 numbers, for 3 actions"],
+    );
     lab.refuses("export wide --to c", &["only a tree"]);
     lab.write(
         "blind.toml",
@@ -232,4 +235,59 @@ fn a_start_at_which_the_loop_rests_is_found() {
             .abs()
             < 0.05
     );
+}
+
+/// The first action scores x and the second -x, so the network pushes back towards 0. At 0 it may do either.
+#[test]
+fn a_network_picks_its_best_action_and_a_tie_may_go_either_way() {
+    let lab = Lab::empty();
+    let layer = json!({"weights": [1, -1], "bias": [0, 0], "activation": "identity"});
+    let root = json!({"network": {"precision": "float32", "layers": [layer]}});
+    let file = json!({"format": 2, "features": ["x"], "actions": ["down", "up"], "root": root});
+    lab.write("scores.json", file.to_string());
+    let system = "policy = 'scores.json'\n[system]\nstate = ['x']\nnext = { x = 'x + u' }\n\
+        actions = [{ name = 'down', u = -0.25 }, { name = 'up', u = 0.5 }]\n[[property]]";
+    for (name, claim, verdict) in [
+        (
+            "wide",
+            "initial = { x = [-1, 1] }\nalways = 'abs(x) <= 1.01'",
+            "proved",
+        ),
+        (
+            "low",
+            "initial = { x = [-0.2, 0.2] }\nalways = 'x <= 0.45'",
+            "refuted",
+        ),
+        // The simulator takes the first action, and another evaluation may take the second.
+        (
+            "tie",
+            "initial = { x = 0 }\nalways = 'x <= 0.25'\nwithin = 1",
+            "unknown",
+        ),
+    ] {
+        lab.write("claim.toml", format!("{system}\n{claim}"));
+        for command in [
+            format!("verify claim.toml --timeout 2 --out {name}"),
+            format!("check {name}"),
+        ] {
+            assert_eq!(
+                lab.result(&command)["properties"][0]["verdict"],
+                verdict,
+                "{command}"
+            );
+        }
+    }
+    lab.refuses("export wide --to c", &["only a tree"]);
+}
+
+#[test]
+fn a_teacher_is_verified_as_a_policy() {
+    let lab = Lab::empty();
+    lab.result("train cart-pole --set train.steps=300 --set train.net_arch=[8] --out trained");
+    for command in [
+        "verify cart-pole --policy trained/teacher.safetensors --out judged",
+        "check judged",
+    ] {
+        assert_eq!(lab.result(command)["properties"][0]["verdict"], "refuted");
+    }
 }

@@ -1,6 +1,7 @@
 //! The learners of soundwood: [`train`] makes a teacher by DQN or another agent, and [`distill`] turns a teacher
 //! into a decision tree by VIPER. The same seed gives the same result at any thread count.
 
+mod chain;
 mod classic;
 mod dqn;
 mod error;

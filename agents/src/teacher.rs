@@ -150,6 +150,17 @@ impl Teacher {
         }
     }
 
+    /// Its network with its statistics, as proofs take it. A table has none.
+    pub fn network(&self) -> Option<soundwood_envs::Network> {
+        let Function::Network(network) = &self.function else {
+            return None;
+        };
+        Some(crate::chain::chain(
+            &network.unpack(),
+            self.normalization.as_ref(),
+        ))
+    }
+
     /// The same function with `spec`'s features and actions, which it must have in some order.
     pub fn for_spec(&self, spec: &Spec) -> Result<Self, LearnError> {
         let order = |kind, wanted: &[String], own: &[String]| {

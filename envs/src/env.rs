@@ -102,6 +102,11 @@ pub trait Policy: Sync {
         &[]
     }
 
+    /// Roughly the nanoseconds that a decision takes, where that is far more than a tree's.
+    fn effort(&self) -> usize {
+        0
+    }
+
     /// Acts on `actions.len()` observations that lie one after another.
     fn act_all(&self, observations: &[f32], actions: &mut [Action]) {
         let width = observations.len() / actions.len().max(1);

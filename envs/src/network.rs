@@ -1,21 +1,23 @@
-//! A chain of dense layers that sets the controls.
+//! A chain of dense layers that sets the controls, or that scores the actions.
 
 use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
 
-use crate::{Function, Number};
+use crate::{Action, Function, Number};
 
 const MAX_INPUTS: usize = 1000;
 pub const MAX_WIDTH: usize = 4096;
 pub const MAX_NEURONS: usize = 16_384;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Activation {
     Identity,
     Relu,
     Tanh,
     Sigmoid,
+    /// To at most this magnitude.
+    Clip(f64),
 }
 
 /// The numbers in which a network's file has it evaluated.
@@ -35,7 +37,27 @@ pub struct Layer {
     pub activation: Activation,
 }
 
-/// It reads every feature, and gives every control, in their order.
+impl Layer {
+    /// Gives each input times its factor, plus its offset.
+    pub fn diagonal(
+        scalings: impl ExactSizeIterator<Item = [f64; 2]>,
+        activation: Activation,
+    ) -> Self {
+        let width = scalings.len();
+        let (mut weights, mut bias) = (vec![0.0; width * width], Vec::new());
+        for (at, [factor, offset]) in scalings.enumerate() {
+            weights[at * width + at] = factor;
+            bias.push(offset);
+        }
+        Self {
+            weights,
+            bias,
+            activation,
+        }
+    }
+}
+
+/// It reads every feature, and gives every control or a score for every action, in their order.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Network {
@@ -44,10 +66,18 @@ pub struct Network {
 }
 
 impl Network {
-    /// Says why it is no function from so many inputs to so many outputs, or is past a limit.
-    pub fn check(&self, inputs: usize, outputs: usize) -> Result<(), String> {
+    /// Says why it is no function from so many inputs to so many outputs of a kind, or is past a limit.
+    pub fn check(&self, inputs: usize, (outputs, kind): (usize, &str)) -> Result<(), String> {
         let mut width = inputs;
-        for (index, Layer { weights, bias, .. }) in self.layers.iter().enumerate() {
+        for (
+            index,
+            Layer {
+                weights,
+                bias,
+                activation,
+            },
+        ) in self.layers.iter().enumerate()
+        {
             if bias.is_empty() || weights.len() != width * bias.len() {
                 let found = weights.len() / bias.len().max(1);
                 return Err(format!(
@@ -59,12 +89,18 @@ impl Network {
                     "layer {} of the network has a weight that is not finite",
                     index + 1
                 ));
+            } else if matches!(*activation, Activation::Clip(limit) if limit.is_nan() || limit <= 0.0)
+            {
+                return Err(format!(
+                    "layer {} of the network is clipped to nothing",
+                    index + 1
+                ));
             }
             width = bias.len();
         }
         if self.layers.is_empty() || width != outputs {
             return Err(format!(
-                "the network gives {width} numbers, for {outputs} controls"
+                "the network gives {width} numbers, for {outputs} {kind}"
             ));
         }
         let widths = self.layers.iter().map(|layer| layer.bias.len());
@@ -83,6 +119,33 @@ impl Network {
         self.layers
             .first()
             .map_or(0, |layer| layer.weights.len() / layer.bias.len().max(1))
+    }
+
+    pub fn outputs(&self) -> usize {
+        self.layers.last().map_or(0, |layer| layer.bias.len())
+    }
+
+    /// Roughly the nanoseconds that an evaluation takes.
+    pub fn effort(&self) -> usize {
+        let of_neuron = |layer: &Layer| match layer.activation {
+            Activation::Tanh | Activation::Sigmoid => 20,
+            _ => 2,
+        };
+        let of_layer =
+            |layer: &Layer| 50 + layer.weights.len() / 10 + layer.bias.len() * of_neuron(layer);
+        self.layers.iter().map(of_layer).sum()
+    }
+
+    /// The first action of the largest output.
+    pub fn choose(&self, observation: &[f32]) -> Action {
+        let scores = self.evaluate(
+            observation[..self.inputs()]
+                .iter()
+                .map(|&x| x.into())
+                .collect(),
+        );
+        let better = |best: usize, at: usize| if scores[at] > scores[best] { at } else { best };
+        Action::at((1..scores.len()).fold(0, better))
     }
 
     pub fn parameters(&self) -> usize {
@@ -108,6 +171,7 @@ impl Network {
                 }
                 Activation::Tanh => x.apply(Function::Tanh),
                 Activation::Sigmoid => 1.0 / (1.0 + (-x).apply(Function::Exp)),
+                Activation::Clip(limit) => x.clamp(-limit, limit),
             };
             outputs.iter_mut().for_each(|x| *x = apply(*x));
             outputs
@@ -118,11 +182,22 @@ impl Network {
 /// Adds each row, times its factor, to `sum`. Every processor rounds it alike.
 #[multiversion(targets("x86_64+avx512f+avx512vl+avx512dq", "x86_64+avx2"))]
 pub fn add_rows(sum: &mut [f64], rows: &[f64], factors: &[f64]) {
+    // Four rows go through the registers at a time, in their order.
+    let (mut held, mut count) = ([(&rows[..0], 0.0); 4], 0);
     for (row, &factor) in rows.chunks_exact(sum.len()).zip(factors) {
-        if factor != 0.0 {
-            for (sum, entry) in sum.iter_mut().zip(row) {
-                *sum += factor * entry;
+        held[count] = (row, factor);
+        count += usize::from(factor != 0.0);
+        if count == held.len() {
+            let [(a, p), (b, q), (c, r), (d, s)] = held;
+            for ((((sum, a), b), c), d) in sum.iter_mut().zip(a).zip(b).zip(c).zip(d) {
+                *sum = *sum + p * a + q * b + r * c + s * d;
             }
+            count = 0;
+        }
+    }
+    for &(row, factor) in &held[..count] {
+        for (sum, entry) in sum.iter_mut().zip(row) {
+            *sum += factor * entry;
         }
     }
 }

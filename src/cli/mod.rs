@@ -232,10 +232,12 @@ impl Shell<'_> {
     fn taught(&self, source: Source) -> Result<Experiment, Error> {
         let experiment = Experiment::read(source)?;
         let Source {
-            teacher, normalize, ..
+            teacher,
+            policy,
+            normalize,
+            ..
         } = &experiment.source;
-        let zip = teacher
-            .as_deref()
+        let zip = (teacher.as_deref().or(policy.as_deref()))
             .filter(|path| files::is_sb3(path) && normalize.is_none());
         if zip
             .map(files::read_bytes)
@@ -263,7 +265,7 @@ impl Shell<'_> {
             ..self.common.source(&place)?.with(properties)
         };
         let saved = Source::saved_run(&place).filter(|_| !source.is_given());
-        let experiment = Experiment::read(source)?;
+        let experiment = self.taught(source)?;
         match saved {
             Some(saved) => crate::verify_saved(&experiment, saved, out, self.control),
             None => crate::verify(&experiment, out, self.control),

@@ -27,6 +27,7 @@ use soundwood_trees::{Match, Tree};
 
 pub use catalogue::{PACKAGED, Packaged, STARTER};
 pub(crate) use document::plain_key;
+pub(crate) use policy::as_policy;
 pub use settings::{
     CheckpointSettings, KEEP_RETURN, PracticeSettings, RepairSettings, Reward, Settings, Subject,
     Until, VerifySettings,
@@ -77,7 +78,10 @@ impl Experiment {
     pub fn read(source: Source) -> Result<Self, Error> {
         let (mut experiment, [policy, teacher]) = Self::read_without_files(source)?;
         if let Some(statistics) = &experiment.source.normalize
-            && !teacher.as_deref().is_some_and(crate::files::is_sb3)
+            && ![&policy, &teacher]
+                .into_iter()
+                .flatten()
+                .any(|path| crate::files::is_sb3(path))
         {
             return Err(Error::within(statistics)(
                 crate::error::Fault::NothingToNormalize,

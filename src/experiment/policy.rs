@@ -10,7 +10,7 @@ use super::value::{Entry, Read, Table};
 use super::{Experiment, Source};
 use crate::Error;
 use crate::error::Fault;
-use crate::files::{is_sb3, read_any_tree, read_sb3, read_teacher};
+use crate::files::{is_sb3, is_teacher, read_any_tree, read_sb3, read_teacher};
 use crate::model::Model;
 
 /// The paths of the policy and the teacher. What an option or `--set` gives takes the place of both of the file's.
@@ -72,8 +72,11 @@ impl Experiment {
         if !self.model.spec().takes_policy() {
             return Err(Error::within(path)(Fault::PolicyWithoutActions));
         }
-        let tree;
-        (tree, self.matches) = (self.fit(&read_any_tree(path)?)).map_err(Error::within(path))?;
+        let mut tree = match is_teacher(path) && self.model.system().is_some() {
+            true => as_policy(&self.read_teacher(path)?).map_err(Error::within(path))?,
+            false => read_any_tree(path)?,
+        };
+        (tree, self.matches) = self.fit(&tree).map_err(Error::within(path))?;
         Ok(tree)
     }
 
@@ -119,6 +122,17 @@ impl Experiment {
             |found: &Match| format!(" The policy's {}s are matched {found}.", found.kind);
         self.matches.iter().map(sentence).collect()
     }
+}
+
+/// A teacher as a policy that proofs take.
+pub(crate) fn as_policy(teacher: &Teacher) -> Result<Tree, TreeError> {
+    let no_network = || TreeError::Invalid("this teacher is a table, and no network".into());
+    let network = teacher.network().ok_or_else(no_network)?;
+    Tree::of_scores(
+        teacher.features().to_vec(),
+        teacher.actions().to_vec(),
+        network.into(),
+    )
 }
 
 /// Each action's value of `name`, if that depends on the action and on nothing else.

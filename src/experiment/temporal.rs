@@ -120,6 +120,9 @@ fn model(file: &ModelFile) -> Read<TemporalModel> {
             |cause| SourceError::new(&file.name.span, format!("{}: {cause}", file.name.value));
         let tree = Tree::from_json(&file.text).map_err(|cause| fault(cause.to_string()))?;
         match tree.sums() {
+            _ if tree.network().is_some() => {
+                Err(fault("LTL takes a tree, and this is a network".into()))
+            }
             [] => Ok(tree),
             _ => Err(fault(format!(
                 "LTL takes no oblique test, and this tree tests `{}`: each test must read one feature",

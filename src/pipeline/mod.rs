@@ -159,7 +159,7 @@ pub fn evaluate(
     })
 }
 
-/// For each property of the experiment's system and tree, how far the ranges `of` one kind can grow.
+/// For each property of the experiment's system and policy, how far the ranges `of` one kind can grow.
 pub fn largest(
     experiment: &Experiment,
     of: Ranges,
@@ -167,15 +167,17 @@ pub fn largest(
 ) -> Result<LargestResult, Error> {
     check_properties(experiment)?;
     let model = experiment.model.system().ok_or(Fault::LargestOfNoSystem)?;
-    let tree = experiment.policy.as_ref();
+    let teacher = experiment
+        .teacher
+        .as_ref()
+        .filter(|_| experiment.policy.is_none());
+    let network = teacher
+        .map(crate::experiment::as_policy)
+        .transpose()
+        .map_err(Fault::from)?;
+    let tree = experiment.policy.as_ref().or(network.as_ref());
     if experiment.model.needs_policy() && tree.is_none() {
-        let is_taught = experiment.teacher.is_some();
-        return Err(if is_taught {
-            Fault::TeacherForTree
-        } else {
-            Fault::NoPolicy
-        }
-        .into());
+        return Err(Fault::NoPolicy.into());
     }
     let options = stages::options(experiment, experiment.settings.verify.full(), control);
     let mut properties = Vec::new();

@@ -38,6 +38,9 @@ fn law_name(index: usize) -> String {
 }
 
 fn leaf_label(tree: &Tree, index: usize) -> String {
+    if tree.network().is_some() && tree.controls().is_empty() {
+        return "the action that the network scores highest".to_owned();
+    }
     let written = &tree.actions()[index];
     match tree.controls().is_empty() || tree.actions().len() == 1 {
         true => written.clone(),

@@ -151,7 +151,7 @@ fn slice<'a>(
         [0, 1].map(|side| shown.get(side).map_or("", |&f| &tree.features()[f])),
         frame,
     );
-    chart.cost = tree.depth();
+    chart.cost = tree.depth() + tree.effort();
     for (index, name) in legend_names(tree).enumerate().take(MAX_ACTIONS) {
         let shown = shown.clone();
         let region = move || -> Box<dyn FnMut(Point) -> bool> {

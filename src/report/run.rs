@@ -141,6 +141,8 @@ fn tree_caption(tree: &Tree) -> String {
                 listed(ranges)
             ),
         });
+    } else if tree.network().is_some() {
+        sentences.push("A proof covers both sides of a tie.".to_owned());
     } else if tree.leaves() == 1 {
         sentences.push("It always takes this action.".to_owned());
     }

@@ -48,8 +48,12 @@ impl Tree {
             depth: 0,
         };
         reader.deserialize_map(Root(root)).map_err(located)?;
-        match header.controls[..] {
-            [] => Tree::oblique(header.features, header.actions, &sums, &nodes),
+        match (&header.controls[..], laws.first().and_then(Law::network)) {
+            ([], Some(network)) if nodes.len() == 1 => {
+                Tree::of_scores(header.features, header.actions, network.clone())
+            }
+            ([], Some(_)) => Err(TreeError::Invalid(crate::laws::LONE_NETWORK.into())),
+            ([], None) => Tree::oblique(header.features, header.actions, &sums, &nodes),
             _ => Tree::of_controls(header.features, header.controls, &laws, &sums, &nodes),
         }
     }
@@ -65,7 +69,7 @@ impl Tree {
         (listed.iter().zip(0..)).for_each(|(&feature, place)| places[feature] = place);
         let features: Vec<&String> = listed.iter().map(|&at| &self.features()[at]).collect();
         let controls = Vec::from_iter(self.controls.iter().map(|control| &control.name));
-        let format = if self.sums().is_empty() && controls.is_empty() {
+        let format = if self.sums().is_empty() && controls.is_empty() && self.network().is_none() {
             1
         } else {
             OBLIQUE
@@ -98,11 +102,11 @@ impl Tree {
             (terms.iter()).for_each(|&(at, weight)| weights[places[at]] = weight);
             weights
         };
+        if let Some(network) = self.network() {
+            return write!(out, "{{\"network\": {}}}", json!(**network));
+        }
         match self.nodes()[at] {
             Node::Leaf(action) if !self.laws.is_empty() => {
-                if let Some(network) = self.network() {
-                    return write!(out, "{{\"network\": {}}}", json!(network));
-                }
                 let law = self.laws[action.index()].affine();
                 write!(out, "{{")?;
                 if law.iter().any(|affine| !affine.terms.is_empty()) {
@@ -280,12 +284,11 @@ impl<'de> Visitor<'de> for Subtree<'_> {
                     self.sums.push(sum(&map.next_value::<Vec<f64>>()?, header)?);
                     (feature.replace(header.features.len() + self.sums.len() - 1)).is_some()
                 }
-                Key::Network if !header.controls.is_empty() => {
+                Key::Network => {
                     self.laws
                         .push(Law::Network(std::sync::Arc::new(map.next_value()?)));
                     action.replace(self.laws.len() - 1).is_some()
                 }
-                Key::Network => return Err(Error::custom("a `network` needs `controls`")),
                 Key::Gain => gain.replace(map.next_value()?).is_some(),
                 Key::Offset => offset.replace(map.next_value()?).is_some(),
                 Key::Threshold => threshold.replace(map.next_value()?).is_some(),

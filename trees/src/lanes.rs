@@ -13,7 +13,7 @@ const MAX_BRANCH_FREE: usize = 255;
 /// A tree made ready for the lane simulator. It decides as the tree does, after the cast to `f32`.
 #[derive(Clone, Debug)]
 pub struct LaneTree {
-    /// The tree itself, if it is too large for `steps`.
+    /// The tree itself, if it is a network or too large for `steps`.
     large: Option<Arc<Tree>>,
     /// The tests, children first.
     steps: Vec<Step>,
@@ -68,7 +68,7 @@ impl LaneTree {
                 })
             }
         };
-        let is_small = nodes.len() <= MAX_BRANCH_FREE;
+        let is_small = nodes.len() <= MAX_BRANCH_FREE && tree.scores.is_none();
         let steps: Vec<Step> = nodes
             .iter()
             .enumerate()

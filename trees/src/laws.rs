@@ -1,12 +1,18 @@
 //! Trees of continuous controls. Each distinct leaf is a law, and stands where a tree of actions has an action.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use soundwood_envs::{Action, Affine, Control, Law, Network, Policy};
 
 use crate::print::exact;
 use crate::tree::{NOT_FINITE, distinct};
 use crate::{Node, Sum, Tree, TreeError};
+
+pub(crate) const LONE_NETWORK: &str = "a network must be the only leaf";
+
+/// A proof compares each pair of the actions that a network scores.
+const MAX_SCORED: usize = 128;
 
 impl Tree {
     /// A tree whose leaves index `laws`. Laws that no leaf takes go, and equal ones become one. Its controls have no
@@ -51,10 +57,10 @@ impl Tree {
             let mut law = laws[action.index()].clone();
             if let Law::Network(network) = &law {
                 network
-                    .check(tree.features.len(), controls.len())
+                    .check(tree.features.len(), (controls.len(), "controls"))
                     .map_err(TreeError::Invalid)?;
                 if nodes.len() > 1 {
-                    return Err(TreeError::Invalid("a network must be the only leaf".into()));
+                    return Err(TreeError::Invalid(LONE_NETWORK.into()));
                 }
             }
             let Law::Affine(functions) = &mut law else {
@@ -109,12 +115,31 @@ impl Tree {
     }
 
     pub(crate) fn features_of_laws(&self) -> impl Iterator<Item = usize> {
-        self.laws.iter().flat_map(Law::features)
+        let scored = self.scores.iter().flat_map(|network| 0..network.inputs());
+        self.laws.iter().flat_map(Law::features).chain(scored)
+    }
+
+    /// The policy that takes the action for which `network` gives the largest output.
+    pub fn of_scores(
+        features: Vec<String>,
+        actions: Vec<String>,
+        network: Arc<Network>,
+    ) -> Result<Self, TreeError> {
+        (network.check(features.len(), (actions.len(), "actions"))).map_err(TreeError::Invalid)?;
+        if actions.len() > MAX_SCORED {
+            let cause = format!("a network chooses among at most {MAX_SCORED} actions");
+            return Err(TreeError::Invalid(cause));
+        }
+        let tree = Self::new(features, actions, &[Node::Leaf(Action(0))])?;
+        Ok(Self {
+            scores: Some(network),
+            ..tree
+        })
     }
 
     /// The network that is its one leaf, if it is such a policy.
-    pub fn network(&self) -> Option<&Network> {
-        self.laws.first()?.network().map(|network| &**network)
+    pub fn network(&self) -> Option<&Arc<Network>> {
+        (self.scores.as_ref()).or_else(|| self.laws.first()?.network())
     }
 
     /// The controls that are held after this observation.
@@ -149,16 +174,16 @@ pub(crate) fn formula(
     }
 }
 
+pub(crate) fn described(network: &Network) -> String {
+    let (layers, parameters) = (network.layers.len(), network.parameters());
+    format!("a network of {layers} layers and {parameters} parameters")
+}
+
 /// As `torque = -8 sin_theta - 2.151 theta_dot`.
 fn written(law: &Law, controls: &[Control], features: &[String]) -> String {
     if let Law::Network(network) = law {
         let names = Vec::from_iter(controls.iter().map(|control| control.name.as_str()));
-        return format!(
-            "{} = a network of {} layers and {} parameters",
-            names.join(", "),
-            network.layers.len(),
-            network.parameters()
-        );
+        return format!("{} = {}", names.join(", "), described(network));
     }
     let term = |at: usize, weight| match weight {
         1.0 => features[at].clone(),

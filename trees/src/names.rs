@@ -253,13 +253,17 @@ impl Tree {
         };
         let (own, known) = (names(&self.controls), names(&spec.controls));
         if let Some(network) = self.network() {
-            if known.is_empty() {
-                let cause = format!("a network sets `controls`, and {} has none", spec.name);
-                return Err(TreeError::Invalid(cause));
+            // A file that does not name its outputs does not say of which kind they are.
+            if known.is_empty() && own.first() == Some(&Numbered::CONTROL.name(0)) {
+                let actions = (0..own.len()).map(|at| Numbered::ACTION.name(at)).collect();
+                let tree = Tree::of_scores(self.features().to_vec(), actions, network.clone())?;
+                return tree.matched(spec, conventions);
             }
-            network
-                .check(spec.features.len(), known.len())
-                .map_err(TreeError::Invalid)?;
+            let outputs = match known.len() {
+                0 => (spec.actions.len(), "actions"),
+                count => (count, "controls"),
+            };
+            (network.check(spec.features.len(), outputs)).map_err(TreeError::Invalid)?;
         }
         if own.len() != known.len() {
             let kind = |controls: &[String]| match controls {
@@ -278,6 +282,9 @@ impl Tree {
             if let Node::Leaf(action) = node {
                 is_used[1][action.index()] = true;
             }
+        }
+        if self.scores.is_some() {
+            is_used[1].fill(true);
         }
         let matcher = |side: usize| Matcher {
             kind: ["feature", "action"][side],
@@ -306,8 +313,11 @@ impl Tree {
         .places(spec)?;
         if self.network().is_some() && !(features.is_sorted() && actions.is_sorted()) {
             return Err(TreeError::Invalid(
-                "a network's features and controls must be in the environment's order".into(),
+                "a network's inputs and outputs must be in the environment's order".into(),
             ));
+        } else if let Some(network) = self.scores.clone() {
+            let tree = Tree::of_scores(spec.features.clone(), spec.actions.clone(), network)?;
+            return Ok((tree, of_features.into_iter().chain(of_actions).collect()));
         }
         let mut nodes = self.nodes().to_vec();
         for node in &mut nodes {

@@ -398,7 +398,7 @@ impl Tree {
     pub fn from_onnx(bytes: &[u8]) -> Result<Self, TreeError> {
         let network = read(bytes).map_err(TreeError::Invalid)?;
         let names = |kind: Numbered, count| (0..count).map(|at| kind.name(at)).collect();
-        let outputs = network.layers.last().map_or(0, |layer| layer.bias.len());
+        let outputs = network.outputs();
         let (features, controls) = (
             names(Numbered::FEATURE, network.inputs()),
             names(Numbered::CONTROL, outputs),

@@ -6,6 +6,14 @@ use crate::{Node, Tree};
 
 impl Display for Tree {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        if let Some(network) = &self.scores {
+            let actions = self.actions().join(", ");
+            return write!(
+                out,
+                "the best of {actions} by {}",
+                crate::laws::described(network)
+            );
+        }
         match self.nodes()[0] {
             Node::Leaf(action) => write!(out, "always: {}", self.actions()[action.index()]),
             Node::Split { .. } => self.write_body(out, 0, 0, "if"),

@@ -5,6 +5,9 @@ use crate::{Node, Tree, largest_f32_at_most};
 impl Tree {
     /// Drops branches that no observation reaches, and splits that one child could do without.
     pub fn simplified(&self) -> Tree {
+        if self.network().is_some() {
+            return self.clone();
+        }
         let mut pruner = Pruner {
             nodes: self.nodes().to_vec(),
             features: self.features().len(),

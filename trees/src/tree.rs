@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 use std::hint::select_unpredictable;
+use std::sync::Arc;
 
-use soundwood_envs::{Action, Control, Law, Policy};
+use soundwood_envs::{Action, Control, Law, Network, Policy};
 
 use crate::{Match, Sum};
 
@@ -87,6 +88,8 @@ pub struct Tree {
     pub(crate) actions: Vec<String>,
     pub(crate) controls: Vec<Control>,
     pub(crate) laws: Vec<Law>,
+    /// If there is one, it picks the action in place of the nodes, which are a single leaf.
+    pub(crate) scores: Option<Arc<Network>>,
     pub(crate) nodes: Vec<Node>,
     /// Distinct, and each in use.
     pub(crate) sums: Vec<Sum>,
@@ -132,6 +135,7 @@ impl Tree {
             sums: Vec::new(),
             controls: Vec::new(),
             laws: Vec::new(),
+            scores: None,
             order,
         };
         tree.copy(nodes, sums, 0, 0)?;
@@ -327,6 +331,9 @@ impl Tree {
 impl Policy for Tree {
     #[inline]
     fn act(&self, observation: &[f32]) -> Action {
+        if let Some(network) = &self.scores {
+            return network.choose(observation);
+        }
         let mut at = 0;
         loop {
             match self.nodes[at] {
@@ -348,10 +355,18 @@ impl Policy for Tree {
         &self.laws
     }
 
+    fn effort(&self) -> usize {
+        self.network().map_or(0, |network| network.effort())
+    }
+
     /// Takes all observations down a level at a time, so that their reads of a large tree overlap.
     fn act_all(&self, observations: &[f32], actions: &mut [Action]) {
         const TOGETHER: usize = 32;
         let width = self.features.len();
+        if let Some(network) = &self.scores {
+            let rows = observations.chunks(width).zip(actions);
+            return rows.for_each(|(row, action)| *action = network.choose(row));
+        }
         for (group, actions) in actions.chunks_mut(TOGETHER).enumerate() {
             let (mut places, mut moved) = ([0; TOGETHER], true);
             while std::mem::take(&mut moved) {

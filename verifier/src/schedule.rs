@@ -88,7 +88,6 @@ impl<'a> Schedule<'a> {
             let strategy = match method {
                 Some(method) if !is_allowed(method) => return None,
                 Some(Method::Exact) => Some(boxed(Exact::new(context))?),
-                Some(Method::Boxes) if context.problem.network().is_some() => return None,
                 Some(Method::Boxes) => Some(boxed(Boxes::new(context))?),
                 Some(Method::SmallGain) => Some(boxed(SmallGain::new(context))?),
                 Some(Method::Cells) => Some(boxed(Cells::new(context))?),

@@ -65,10 +65,8 @@ impl<'a> Sampler<'a> {
         let length = if has_end { u64::MAX } else { PERIODS };
         let last = (property.horizon.end().min(periods)).min(property.after.saturating_add(length));
         let monitors = property.monitors();
-        let mut closed_loop = ClosedLoop::new(system, property.time, monitors, Detail::Thorough, 1);
-        closed_loop.laws = policy.map_or(Vec::new(), |tree| {
-            soundwood_envs::Policy::laws(tree).to_vec()
-        });
+        let closed_loop =
+            ClosedLoop::new(system, property.time, monitors, Detail::Thorough, 1).under(policy);
         let affordable = 1000 * MAX_BATCH_WORK / (LANE_EFFORT * closed_loop.cost() as u64);
         Self {
             system,

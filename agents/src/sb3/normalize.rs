@@ -12,7 +12,7 @@ pub struct Normalization {
     /// Each feature's mean and standard deviation.
     pub(crate) features: Vec<[f64; 2]>,
     /// The largest magnitude that the network is given.
-    clip: f64,
+    pub(crate) clip: f64,
 }
 
 impl Normalization {

@@ -10,7 +10,7 @@ pub use watch::{Detail, Failure, Robustness, Watch};
 
 use signal::Signal;
 
-use crate::{Input, Law, Monitor, Range, Simulated, Simulator, System, Time};
+use crate::{Input, Law, Monitor, Policy, Range, Simulated, Simulator, System, Time};
 
 #[derive(Clone)]
 pub struct ClosedLoop<N> {
@@ -18,6 +18,7 @@ pub struct ClosedLoop<N> {
     pub watch: Watch<N>,
     /// What the policy's actions stand for. A system with controls needs them.
     pub laws: Vec<Law>,
+    policy_effort: usize,
     /// Each feature's present sensor error. There are none if the system has no noise.
     pub errors: Vec<N>,
     /// The range of each of `errors`, and then of each disturbance.
@@ -58,6 +59,7 @@ impl<N: Simulated> ClosedLoop<N> {
             errors: vec![N::of(0.0); ranges.len() - system.disturbances.len()],
             ranges,
             laws: Vec::new(),
+            policy_effort: 0,
             signals: Vec::new(),
             parts,
             readings: Vec::new(),
@@ -148,24 +150,21 @@ impl<N: Simulated> ClosedLoop<N> {
         }
     }
 
+    /// Takes the laws of the policy that it is to follow, and counts that policy's decisions in its cost.
+    pub fn under(mut self, policy: Option<&impl Policy>) -> Self {
+        if let Some(policy) = policy {
+            (self.laws, self.policy_effort) = (policy.laws().to_vec(), policy.effort());
+        }
+        self
+    }
+
     /// How many operations a watched period takes.
     pub fn cost(&self) -> usize {
         /// Of a step's loops over the lanes, and of drawing one value in every lane.
         const STEP: usize = 30;
         const DRAW: usize = 10;
-        const NEURON: usize = 50;
         let step = self.simulator.cost() + self.watch.cost() + STEP;
-        let neurons = |network: &crate::Network| {
-            network
-                .layers
-                .iter()
-                .map(|layer| layer.bias.len())
-                .sum::<usize>()
-        };
-        let networks = self.laws.iter().filter_map(Law::network);
-        networks
-            .map(|network| network.parameters() + NEURON * neurons(network))
-            .sum::<usize>()
+        self.policy_effort
             + self.simulator.substeps() * step
             + self.parts * self.ranges.len() * DRAW
     }

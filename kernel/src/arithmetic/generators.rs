@@ -28,6 +28,24 @@ impl Generators {
         &self.radii
     }
 
+    /// Each column and each loose error, with every entry as a share of its variable's radius, to within one rounding.
+    pub fn of_symbols(&self) -> impl Iterator<Item = Vec<f64>> {
+        let variables = self.loose.len();
+        let own = move |at: usize| {
+            (0..variables)
+                .map(|i| f64::from(i == at) * self.loose[at])
+                .collect()
+        };
+        let columns = self.columns.chunks_exact(variables).map(Vec::from);
+        columns.chain((0..variables).map(own)).map(|mut column| {
+            column
+                .iter_mut()
+                .zip(&self.radii)
+                .for_each(|(entry, radius)| *entry /= radius);
+            column
+        })
+    }
+
     pub fn bytes(&self) -> usize {
         8 * (self.columns.capacity() + 2 * self.loose.len())
     }

@@ -11,6 +11,7 @@ mod interval;
 mod map;
 pub mod matrix;
 mod models;
+pub(crate) mod network;
 mod polytope;
 mod precise;
 mod round;

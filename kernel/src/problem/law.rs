@@ -2,19 +2,16 @@
 //! and that then stays as it is for the period.
 
 use soundwood_envs::{
-    Action, Affine, Control, Decimal, Id, Input, Law, Network, Operator, Policy, System, Tape,
+    Action, Affine, Control, Decimal, Id, Input, Law, Operator, Policy, System, Tape,
 };
 
-use super::network::{self, Output, Reading};
 use super::policy::READING_ERROR;
 use super::{Problem, Stage};
-use crate::arithmetic::{Ball, Enclosure, Interval, up};
+use crate::arithmetic::network::LARGEST;
+use crate::arithmetic::{Enclosure, Interval, up};
 use crate::program::{Program, Splitter};
 use crate::step::{State, Stepper};
 use crate::{Failure, require};
-
-/// A law counts as undefined where a feature, a term or a control may be larger, for an `f32` would soon overflow.
-const LARGEST: f64 = 1e37;
 
 /// Contains every value that is held.
 pub(super) fn range(control: &Control) -> Interval {
@@ -33,8 +30,8 @@ fn about(tape: &mut Tape, value: f64, error: f64) -> Id {
     )
 }
 
-/// The nodes of a law: each variable's value once the controls are set, and then what must not overflow. A network
-/// is not on the tape: its nodes leave the controls as they are, and give every feature.
+/// The nodes of a law: each variable's value once the controls are set, and then what must not overflow. A
+/// network's nodes leave the controls as they are, and give every feature for it to read.
 ///
 /// Clipping and the cast to `f32` are monotone, so they may swap places. The cast's error is then relative to the sum,
 /// and each weight takes its share of it, as it takes that of the reading's own cast.
@@ -103,7 +100,8 @@ pub(crate) fn held(
 
 fn are_limited(law: &Program, variables: usize, ranges: &[Interval]) -> bool {
     let is_limited = |&slot: &usize| Interval::around_zero(LARGEST).contains(ranges[slot]);
-    law.outputs[variables..].iter().all(is_limited)
+    let is_defined = |&slot: &usize| ranges[slot].is_defined();
+    law.outputs[variables..].iter().all(is_limited) && law.outputs.iter().all(is_defined)
 }
 
 impl Problem<'_> {
@@ -136,107 +134,6 @@ impl Problem<'_> {
         actions
     }
 
-    /// The network that sets the controls, if one does.
-    pub fn network(&self) -> Option<&Network> {
-        self.tree
-            .as_ref()
-            .filter(|_| self.has_controls())?
-            .network()
-    }
-
-    fn enclose(
-        &self,
-        network: &Network,
-        readings: &[Reading],
-        shared: &[f64],
-        effort: &mut u64,
-    ) -> Option<Vec<Output>> {
-        // A range that lies wholly beyond the largest control has been cut to nothing.
-        let is_near = |control: &Control| control.low.max(-control.high) < 0.5 * LARGEST;
-        self.system
-            .spec
-            .controls
-            .iter()
-            .all(is_near)
-            .then_some(())?;
-        let bounds: Vec<Interval> = self.system.spec.controls.iter().map(range).collect();
-        network::enclose(network, readings, shared, (&bounds, LARGEST), effort)
-    }
-
-    fn noise(&self, sensor: usize) -> f64 {
-        Interval::decimal(self.system.noise[sensor]).hi
-    }
-
-    /// Contains each of the system's controls, where each feature lies in its range and is read with up to its `noise`.
-    pub(crate) fn network_in_box(
-        &self,
-        network: &Network,
-        features: impl Iterator<Item = (Interval, f64)>,
-    ) -> Option<Vec<Interval>> {
-        let reading = |(range, noise): (Interval, f64)| {
-            let value = Ball::from(range);
-            range.is_bounded().then_some(Reading {
-                value,
-                own: value.radius,
-                noise,
-            })
-        };
-        let readings: Vec<Reading> = features.map(reading).collect::<Option<_>>()?;
-        Some(
-            self.enclose(network, &readings, &[], &mut 0)?
-                .iter()
-                .map(|output| output.range)
-                .collect(),
-        )
-    }
-
-    /// Writes the controls into their own rows, given the rows of the features.
-    fn network_in_models(
-        &self,
-        network: &Network,
-        features: &[usize],
-        stepper: &mut Stepper,
-    ) -> Option<()> {
-        let models = &mut stepper.models;
-        let reading = |(sensor, &row): (usize, &usize)| Reading {
-            value: models.ball(row),
-            own: models.remainder(row),
-            noise: self.noise(sensor),
-        };
-        let readings: Vec<Reading> = features.iter().enumerate().map(reading).collect();
-        let mut shared = Vec::new();
-        for term in 1..models.row(0).len() {
-            let direction = features.iter().map(|&row| models.row(row)[term]);
-            if direction.clone().any(|coefficient| coefficient != 0.0) {
-                shared.extend(direction);
-            }
-        }
-        let outputs = self.enclose(network, &readings, &shared, &mut models.effort)?;
-        for (variable, index) in self.controls() {
-            let Output {
-                constant,
-                slopes,
-                range,
-            } = &outputs[index];
-            let slopes = slopes.iter().map(|&slope| Ball::exact(slope));
-            let shift = Ball::sum_of_products(
-                slopes.clone().zip(
-                    readings
-                        .iter()
-                        .map(|reading| Ball::exact(-reading.value.middle)),
-                ),
-            );
-            models.linear(
-                variable,
-                *constant + shift,
-                0,
-                &Vec::from_iter(slopes.zip(features.iter().copied())),
-            );
-            stepper.ranges[variable] = *range;
-        }
-        Some(())
-    }
-
     /// Sets the controls in a box of all variables; `None` if their law may be undefined.
     pub(crate) fn hold_in_box(
         &self,
@@ -250,15 +147,6 @@ impl Problem<'_> {
             are_limited(law, ranges.len(), &values).then_some(())?;
             self.controls()
                 .for_each(|(variable, _)| ranges[variable] = values[law.outputs[variable]]);
-            if let Some(network) = self.network() {
-                let features = law.outputs[ranges.len()..].iter().enumerate();
-                let controls = self.network_in_box(
-                    network,
-                    features.map(|(sensor, &slot)| (values[slot], self.noise(sensor))),
-                )?;
-                self.controls()
-                    .for_each(|(variable, index)| ranges[variable] = controls[index]);
-            }
         }
         Some(())
     }
@@ -274,7 +162,13 @@ impl Problem<'_> {
         self.controls()
             .for_each(|(variable, _)| state.replace(variable, Interval::ZERO));
         stepper.load(state);
-        law.run(&mut stepper.models, &mut stepper.ranges, splitter, false);
+        law.run_from(
+            Some(&state.errors),
+            &mut stepper.models,
+            &mut stepper.ranges,
+            splitter,
+            false,
+        );
     }
 
     /// Takes the controls from the law that has just been run.
@@ -288,10 +182,6 @@ impl Problem<'_> {
             are_limited(law, state.hull.len(), &stepper.ranges),
             Failure::Undefined,
         )?;
-        if let Some(network) = self.network() {
-            self.network_in_models(network, &law.outputs[state.hull.len()..], stepper)
-                .ok_or(Failure::Undefined)?;
-        }
         stepper.finish(state, |variable| law.outputs[variable])
     }
 

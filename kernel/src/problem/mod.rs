@@ -1,7 +1,6 @@
 //! A question as the rules see it: only the variables that matter, and programs in place of the tape.
 
 pub(crate) mod law;
-mod network;
 mod policy;
 mod slice;
 mod stage;
@@ -10,8 +9,8 @@ use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 use soundwood_envs::{
-    Action, Conditions, Decimal, Horizon, Id, Input, Law, Moment, Monitor, Op, Operator, Outlook,
-    Property, Range, System, Tape, Time,
+    Action, Conditions, Decimal, Horizon, Id, Input, Law, Moment, Monitor, Network, Op, Operator,
+    Outlook, Property, Range, System, Tape, Time,
 };
 use soundwood_trees::Tree;
 
@@ -19,8 +18,9 @@ pub use policy::{Decision, Policy, Term, Test};
 pub use stage::Stage;
 pub(crate) use stage::Stages;
 
+use crate::arithmetic::network::Ending;
 use crate::arithmetic::{Enclosure, Interval};
-use crate::program::{Arithmetic, Binding, Program};
+use crate::program::{Arithmetic, Binding, Program, Wiring};
 use crate::{Failure, Tag, require};
 
 /// Doubles count periods exactly up to here, and the simulator counts no further.
@@ -49,6 +49,8 @@ pub struct Problem<'a> {
     pub policy: Policy,
     /// For each action that stands for a law, the outputs of its [program](Stage::law).
     laws: Vec<Vec<Id>>,
+    /// The policy's network, if it has one that matters.
+    pub(crate) wiring: Option<Arc<Wiring>>,
     /// The range in which each variable after the carried ones starts a period.
     pub fresh: Vec<Interval>,
     /// The range of each of them throughout a period.
@@ -165,7 +167,23 @@ impl<'a> Problem<'a> {
             .map(|law| law::lower(law, system, &variables, &mut tape))
             .collect();
         let roots = [&dynamics[..], &slice.features, &wanted, &laws.concat()].concat();
+        let wire = |network: &Arc<Network>| Wiring {
+            network: network.clone(),
+            ending: match system.spec.controls[..] {
+                [] => Ending::gaps(network.outputs()),
+                _ => Ending::Controls(system.spec.controls.iter().map(law::range).collect()),
+            },
+            noise: system
+                .noise
+                .iter()
+                .map(|&noise| Interval::decimal(noise).hi)
+                .collect(),
+        };
+        let wiring = deciding.and_then(Tree::network).map(wire);
         let mut problem = Self {
+            wiring: wiring
+                .filter(|wiring| wiring.ending.outputs() > 0)
+                .map(Arc::new),
             system,
             property,
             tag: Tag::new(),
@@ -243,6 +261,29 @@ impl<'a> Problem<'a> {
             Input::Disturbance(i) => self.system.disturbances[i].1,
             _ => Range::point(0.into()),
         }
+    }
+
+    /// The policy's network, if it has one that matters.
+    pub fn network(&self) -> Option<&Network> {
+        self.wiring.as_ref().map(|wiring| &*wiring.network)
+    }
+
+    /// That network, if it picks an action.
+    pub(crate) fn scores(&self) -> Option<&Arc<Wiring>> {
+        self.wiring.as_ref().filter(|_| !self.has_controls())
+    }
+
+    /// Roughly the nanoseconds that enclosing its scores on a box takes.
+    pub fn scores_effort(&self) -> u64 {
+        self.scores()
+            .map_or(0, |wiring| 20 * wiring.network.effort() as u64)
+    }
+
+    /// Where each of the system's features stands among the problem's, under a network.
+    pub(crate) fn sensors(&self) -> impl Iterator<Item = usize> {
+        let place = |id| self.features.iter().position(|feature| feature == id);
+        (self.system.observe.iter())
+            .map(move |id| place(id).expect("a network reads every feature"))
     }
 
     pub fn is_continuous(&self) -> bool {

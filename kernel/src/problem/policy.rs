@@ -4,11 +4,15 @@
 use soundwood_envs::{Action, Decimal, Id, Operator, System, Tape};
 use soundwood_trees::{Node, Tree, largest_f32_at_most};
 
+use crate::arithmetic::network::Ending;
 use crate::arithmetic::{Enclosure, Interval, up};
 use crate::program::Side;
 
 /// The relative error of a weighted reading: a cast to `f32`, and the roundings of a sum of up to a million doubles.
 pub(super) const READING_ERROR: f64 = 0.505 * f32::EPSILON as f64;
+
+/// A tournament of more actions has too many paths for a rule that goes down each.
+const FEW_SCORES: usize = 12;
 
 /// One feature that a test reads.
 #[derive(Clone, Copy, Debug)]
@@ -22,7 +26,8 @@ pub struct Term {
     noise: f64,
 }
 
-/// Goes to the low side if the weighted sum of the readings is at most the threshold.
+/// Goes to the low side if the weighted sum of the readings is at most the threshold. A test of the gap between two of a
+/// network's scores has no terms, and may go either way at 0.
 #[derive(Clone, Debug)]
 pub struct Test {
     /// The node's index in the simplified tree.
@@ -85,6 +90,7 @@ impl Test {
 
     /// The side to which it goes for noisy readings in these ranges. Every operation of the deployed sum is monotone.
     pub fn side_of_readings(&self, reading: impl Fn(&Term) -> Interval) -> Option<Side> {
+        (!self.terms.is_empty()).then_some(())?;
         let [lo, hi] = sum_of_readings(self.terms.iter().map(|term| (term.weight, reading(term))))?;
         let side = |sum: f64| {
             if sum <= self.threshold {
@@ -121,9 +127,13 @@ pub enum Decision<'a> {
     Open(&'a Test),
 }
 
-/// A tree's nodes; the root is at 0.
+/// A tree's nodes, or a tournament of a network's scores, in which a node may have several parents. The root is at 0.
 #[derive(Debug)]
-pub struct Policy(Vec<Rule>);
+pub struct Policy {
+    rules: Vec<Rule>,
+    /// How many actions take part in the tournament.
+    scores: usize,
+}
 
 impl Policy {
     /// Adds each test's quantity to the tape and to `features`, which must have every feature that the tree reads.
@@ -135,8 +145,11 @@ impl Policy {
         features: &mut Vec<Id>,
     ) -> Self {
         let Some(tree) = tree else {
-            return Self(vec![Rule::Act(Action(0))]);
+            return Self::tournament(1, 0);
         };
+        if let (Some(network), []) = (tree.network(), tree.controls()) {
+            return Self::tournament(network.outputs(), features.len());
+        }
         let noise: Vec<f64> = system
             .noise
             .iter()
@@ -194,20 +207,54 @@ impl Policy {
                 children,
             })
         };
-        Self(tree.nodes().iter().enumerate().map(rule).collect())
+        Self {
+            rules: tree.nodes().iter().enumerate().map(rule).collect(),
+            scores: 0,
+        }
+    }
+
+    /// The best action so far meets each later one in turn. The quantities are the [gaps](Ending::Gaps), from `first` on.
+    fn tournament(actions: usize, first: usize) -> Self {
+        let test = |(best, next): (usize, usize)| {
+            Rule::Test(Test {
+                node: Ending::gap(best, next),
+                quantity: first + Ending::gap(best, next),
+                terms: Vec::new(),
+                threshold: 0.0,
+                cut: None,
+                base: Interval::ZERO,
+                children: [best, next].map(|winner| Ending::gap(winner, next + 1)),
+            })
+        };
+        let pairs = (1..actions).flat_map(|next| (0..next).map(move |best| (best, next)));
+        let winners = (0..actions).map(|action| Rule::Act(Action::at(action)));
+        Self {
+            rules: pairs.map(test).chain(winners).collect(),
+            scores: actions,
+        }
+    }
+
+    /// Whether a rule can afford to go down every path.
+    pub fn has_few_paths(&self) -> bool {
+        self.scores <= FEW_SCORES
+    }
+
+    /// Whether no node has two parents.
+    pub fn is_tree(&self) -> bool {
+        self.scores <= 2
     }
 
     pub fn has_tests(&self) -> bool {
-        self.0.len() > 1
+        self.rules.len() > 1
     }
 
     pub fn nodes(&self) -> usize {
-        self.0.len()
+        self.rules.len()
     }
 
-    /// In pre-order, so each comes after the tests above it.
+    /// Each comes after the tests above it.
     pub fn tests(&self) -> impl Iterator<Item = &Test> {
-        (0..self.0.len()).filter_map(|node| match self.at(node) {
+        (0..self.rules.len()).filter_map(|node| match self.at(node) {
             Decision::Open(test) => Some(test),
             Decision::Act(_) => None,
         })
@@ -215,7 +262,7 @@ impl Policy {
 
     #[inline(always)]
     pub fn at(&self, node: usize) -> Decision<'_> {
-        match &self.0[node] {
+        match &self.rules[node] {
             Rule::Act(action) => Decision::Act(*action),
             Rule::Test(test) => Decision::Open(test),
         }
@@ -224,7 +271,7 @@ impl Policy {
     /// The first node from `node` down that `side` leaves open, or the leaf that it leads to.
     #[inline(always)]
     pub fn descend(&self, mut node: usize, side: &impl Fn(&Test) -> Option<Side>) -> usize {
-        while let Rule::Test(test) = &self.0[node]
+        while let Rule::Test(test) = &self.rules[node]
             && let Some(side) = side(test)
         {
             node = test.child(side);

@@ -54,7 +54,15 @@ impl Stage {
             problem.tag == self.problem,
             "the stage is another problem's"
         );
-        let lower = || problem.staged(&problem.laws[action.index()], None, &self.timed);
+        let lower = || {
+            let mut law = problem.staged(&problem.laws[action.index()], None, &self.timed);
+            if let Some(wiring) = &problem.wiring {
+                let first = law.attach(wiring, law.outputs[problem.variables.len()..].to_vec());
+                (problem.controls())
+                    .for_each(|(variable, index)| law.outputs[variable] = first + index);
+            }
+            law
+        };
         Some(self.laws.get(action.index())?.get_or_init(lower))
     }
 
@@ -133,7 +141,7 @@ impl Problem<'_> {
             Arc::new(Stage {
                 tag: Tag::new(),
                 problem: self.tag,
-                features: self.staged(&self.features, None, &timed),
+                features: self.features_at(&timed),
                 conditions: self
                     .monitor
                     .conditions
@@ -145,6 +153,20 @@ impl Problem<'_> {
             })
         });
         stage.clone()
+    }
+
+    /// The features and then, where a network picks the action, the gaps between its scores.
+    fn features_at(&self, timed: &[Interval]) -> Program {
+        let mut features = self.staged(&self.features, None, timed);
+        if let Some(wiring) = self.scores() {
+            let read = self
+                .sensors()
+                .map(|feature| features.outputs[feature])
+                .collect();
+            let first = features.attach(wiring, read);
+            features.outputs.extend(first..features.slots());
+        }
+        features
     }
 
     fn staged(&self, outputs: &[Id], action: Option<Action>, timed: &[Interval]) -> Program {

@@ -147,6 +147,7 @@ impl<S: Enclosure> Program<S> {
             variables,
             outputs,
             is_number: Vec::new(),
+            head: None,
         }
         .pruned()
     }

@@ -1,11 +1,13 @@
 //! A part of a tape, specialised to one action and period, in the few operations that enclosures need.
 
 mod contract;
+mod head;
 mod lower;
 mod on_models;
 mod relax;
 mod series;
 
+pub(crate) use head::Wiring;
 pub use lower::{Arithmetic, Binding};
 pub use on_models::{BothBranches, Side, Splitter};
 pub(crate) use relax::Relaxed;
@@ -94,6 +96,8 @@ pub enum Instruction<S> {
     And(Slot, Slot),
     Or(Slot, Slot),
     Select(Slot, Slot, Slot),
+    /// One of the network's, which is undefined until that has been run.
+    Output,
 }
 
 #[derive(Clone, Debug)]
@@ -103,13 +107,14 @@ pub struct Program<S = Interval> {
     pub outputs: Vec<Slot>,
     /// For each slot, whether more than its sign or truth is ever needed.
     is_number: Vec<bool>,
+    head: Option<head::Head>,
 }
 
 impl<S: Enclosure> Instruction<S> {
     /// The slots that the value is computed from.
     pub fn operands(&mut self) -> SmallVec<[&mut Slot; 4]> {
         match self {
-            Self::Variable => smallvec![],
+            Self::Variable | Self::Output => smallvec![],
             Self::Linear(sum) => sum.terms.iter_mut().map(|term| &mut term.1).collect(),
             Self::Product(a, b) | Self::And(a, b) | Self::Or(a, b) => smallvec![a, b],
             Self::Smooth {
@@ -146,6 +151,7 @@ impl<S: Enclosure> Instruction<S> {
         let range = |slot: Slot| values[slot].bounds();
         match *self {
             Self::Variable => unreachable!("variables are given, not computed"),
+            Self::Output => S::containing(Interval::UNDEFINED),
             Self::Linear(ref sum) => sum.value(values),
             Self::Product(a, b) if a == b => values[a].squared(),
             Self::Product(a, b) => values[a].times(&values[b]),
@@ -226,6 +232,9 @@ impl<S: Enclosure> Program<S> {
         for instruction in &self.instructions[self.variables..] {
             values.push(instruction.value(values));
         }
+        if let Some(head) = &self.head {
+            head.evaluate(values);
+        }
     }
 
     /// An enclosure of each output.
@@ -241,6 +250,8 @@ impl<S: Enclosure> Program<S> {
     /// For each variable, whether anything but sums and constant factors is applied to it.
     pub fn nonlinear_variables(&self) -> Vec<bool> {
         let mut nonlinear = vec![false; self.slots()];
+        let read = self.head.iter().flat_map(|head| &head.inputs);
+        read.for_each(|&slot| nonlinear[slot] = true);
         for (slot, instruction) in self.instructions.iter().enumerate().rev() {
             if nonlinear[slot] || !matches!(instruction, Instruction::Linear(..)) {
                 instruction

@@ -2,7 +2,7 @@
 //! the value is defined.
 
 use super::{Instruction, MAX_TURNS, Program, Slot};
-use crate::arithmetic::{Ball, Convolution, Interval, Models};
+use crate::arithmetic::{Ball, Convolution, Generators, Interval, Models};
 
 /// A side of a guard or a threshold. Runs exactly on it are on the side that the guard's own test puts them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +54,19 @@ impl Program {
         splitter: &mut dyn Splitter,
         condition: bool,
     ) {
+        self.run_from(None, models, ranges, splitter, condition);
+    }
+
+    /// The same. A network is enclosed more sharply given the `errors` that the variables' symbols stand for.
+    #[inline]
+    pub(crate) fn run_from(
+        &self,
+        errors: Option<&Generators>,
+        models: &mut Models,
+        ranges: &mut Vec<Interval>,
+        splitter: &mut dyn Splitter,
+        condition: bool,
+    ) {
         models.reserve(self.slots());
         models.effort += 30 * self.slots() as u64;
         ranges.resize(self.slots(), Interval::UNDEFINED);
@@ -63,12 +76,15 @@ impl Program {
             ranges,
             splitter,
         };
-        for slot in self.variables..self.slots() {
+        for slot in self.variables..self.head.as_ref().map_or(self.slots(), |head| head.first) {
             run.consult(slot);
             run.compute(slot);
         }
         if condition {
             run.settle(self.outputs[0], 0);
+        }
+        if let Some(head) = &self.head {
+            head.run(models, ranges, errors);
         }
     }
 }

@@ -131,7 +131,7 @@ impl<S: Enclosure> Program<S> {
                 Instruction::Below { .. } | Instruction::And(..) | Instruction::Or(..) => {
                     branches[slot] = values[slot].bounds().truth().map_or(OPEN, Slot::from);
                 }
-                Instruction::Wrap(_) => branches[slot] = OPEN,
+                Instruction::Wrap(_) | Instruction::Output => branches[slot] = OPEN,
                 Instruction::Floor { .. } if values[slot].bounds().width() == 0.0 => {}
                 Instruction::Floor { .. } => branches[slot] = OPEN,
             }

@@ -42,12 +42,12 @@ pub struct Boxes<'a> {
 }
 
 impl<'a> Boxes<'a> {
-    /// `None` unless the claim is about a map, and has `always` alone.
+    /// `None` unless the claim is about a map under a tree, and has `always` alone.
     pub fn orbit(problem: &'a Problem<'a>) -> Option<Self> {
         let monitor = problem.monitor;
         let start = |start: &Ranges| (0, [start, &problem.fresh[..]].concat());
         let applies = monitor.conditions.always.is_some() && monitor.is_steady_from(monitor.after);
-        (applies && !problem.is_continuous()).then(|| Self {
+        (applies && !problem.is_continuous() && problem.network().is_none()).then(|| Self {
             problem,
             stage: problem.stage_from(0),
             is_inductive: false,

@@ -133,6 +133,7 @@ pub fn small_gain(
     };
     require(
         front.problem == problem.tag
+            && problem.policy.has_few_paths()
             && front.period <= problem.end()
             && problem.monitor.conditions.goal.is_none()
             && features.serves(&stage, None, domain)

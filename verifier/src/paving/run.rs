@@ -195,6 +195,7 @@ impl<'a> Growth<'a> {
         let boxes = if self.setup.linearises { TASK_BOXES } else { 1 };
         let tasks = self.proof.take(BATCH, boxes);
         let (has_tasks, size) = (!tasks.is_empty(), self.problem.carried as u64);
+        let part_effort = PART_EFFORT + self.problem.scores_effort();
         let follow = |(guide, tools): &mut (Guide<'a>, Tools<'a>), mut task: Task| {
             let (mut result, mut count, mut effort) = (Ok(0), 0, 0);
             while let Ok(parts) = result
@@ -211,7 +212,7 @@ impl<'a> Growth<'a> {
                 result = self.proof.follow(&mut task, self.setup.leap, guide, tools);
                 (count, effort) = (
                     count + 1,
-                    effort + BOX_EFFORT * size * (size + 2) + PART_EFFORT * parts,
+                    effort + BOX_EFFORT * size * (size + 2) + part_effort * parts,
                 );
             }
             let canvas = std::mem::replace(&mut guide.canvas, self.canvas.blank());

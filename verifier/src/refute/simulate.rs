@@ -28,10 +28,8 @@ pub struct Score {
 /// The problem's closed loop, whose noise and disturbances keep to doubles inside their ranges.
 pub fn closed_loop<N: Simulated>(problem: &Problem, detail: Detail, parts: usize) -> ClosedLoop<N> {
     let (system, time) = (problem.system, problem.property.time);
-    let mut closed_loop = ClosedLoop::new(system, time, [problem.monitor], detail, parts);
-    closed_loop.laws = problem.tree.as_ref().map_or(Vec::new(), |tree| {
-        soundwood_envs::Policy::laws(tree).to_vec()
-    });
+    let mut closed_loop = ClosedLoop::new(system, time, [problem.monitor], detail, parts)
+        .under(problem.tree.as_ref());
     let inside = system.uncertainties().into_iter().map(Interval::inside);
     closed_loop.ranges = inside.map(|range| [range.lo, range.hi]).collect();
     closed_loop

@@ -2,7 +2,7 @@
 
 use soundwood_envs::describe::{ActionText, Equations, Named, PropertyText, SystemText};
 use soundwood_envs::{
-    Action, Affine, Decimal, Law, Located, Property, Range, Spec, System, Text, Time,
+    Action, Affine, Decimal, Law, Located, Network, Property, Range, Spec, System, Text, Time,
 };
 use soundwood_trees::{Node, Sum, Tree, TreeError};
 use soundwood_verifier::{Budget, Method, Options, Outcome, Rejection, Verdict, check, verify};
@@ -21,6 +21,8 @@ pub struct Case {
     pub controls: Vec<[f64; 2]>,
     pub laws: Vec<Law>,
     pub nodes: Vec<Node>,
+    /// In place of the nodes, it scores the pushes.
+    pub scores: Option<Network>,
     /// The weights of each oblique test, whose `feature` counts on from the last variable.
     pub sums: Vec<Vec<f64>>,
     /// What the policy sees in place of the state.
@@ -219,7 +221,9 @@ impl Case {
     fn tree(&self, spec: &Spec) -> Result<Tree, TreeError> {
         let sums = Vec::from_iter(self.sums.iter().map(|weights| Sum::of_weights(weights)));
         let features = spec.features.clone();
-        if self.controls.is_empty() {
+        if let Some(network) = self.scores.clone() {
+            return Tree::of_scores(features, spec.actions.clone(), network.into());
+        } else if self.controls.is_empty() {
             return Tree::oblique(features, spec.actions.clone(), &sums, &self.nodes);
         }
         let names = spec.controls.iter().map(|control| control.name.clone());

@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 use rand_pcg::Pcg64Mcg as Random;
-use soundwood_envs::{Action, Affine};
+use soundwood_envs::{Action, Activation, Affine, Law, Layer, Network, Precision};
 use soundwood_trees::Node;
 
 use crate::case::{Case, NAMES};
@@ -165,7 +165,7 @@ pub fn controlled(random: &mut Random) -> Case {
         Affine::of_weights(&weights, short(random, 0.4))
     };
     case.laws = (0..std::mem::take(&mut case.pushes).len().max(1))
-        .map(|_| soundwood_envs::Law::Affine((0..case.controls.len()).map(&mut affine).collect()))
+        .map(|_| Law::Affine((0..case.controls.len()).map(&mut affine).collect()))
         .collect();
     for control in &["u", "g"][..case.controls.len()] {
         let shape = pick(
@@ -175,5 +175,52 @@ pub fn controlled(random: &mut Random) -> Case {
         case.equations[random.random_range(0..size)] +=
             &format!(" + {}", shape.replace('#', control));
     }
+    case
+}
+
+fn network(random: &mut Random, inputs: usize, outputs: usize) -> Network {
+    use Activation::{Clip, Identity, Relu, Sigmoid, Tanh};
+    let hidden =
+        Vec::from_iter((0..random.random_range(0..=2)).map(|_| random.random_range(1..=6)));
+    let widths = [&[inputs][..], &hidden, &[outputs]].concat();
+    let layer = |pair: &[usize]| {
+        let size = 1.2 / (pair[0] as f64).sqrt();
+        let mut draw =
+            |count, size| Vec::from_iter((0..count).map(|_| f64::from(short(random, size) as f32)));
+        Layer {
+            weights: draw(pair[0] * pair[1], size),
+            bias: draw(pair[1], 0.3),
+            activation: pick(random, &[Relu, Relu, Tanh, Sigmoid, Identity, Clip(0.25)]),
+        }
+    };
+    Network {
+        layers: widths.windows(2).map(layer).collect(),
+        precision: pick(random, &[Precision::Float32, Precision::Float64]),
+    }
+}
+
+/// A random system under a network, which sets its controls or scores from two to five actions.
+pub fn networked(random: &mut Random) -> Case {
+    let scores = random.random_bool(0.5);
+    let mut case = if scores {
+        system(random)
+    } else {
+        controlled(random)
+    };
+    let size = case.equations.len();
+    if scores {
+        if case.pushes.is_empty() {
+            case.equations[0] += " + u";
+        }
+        case.pushes = (0..random.random_range(2..=5))
+            .map(|_| short(random, 0.6))
+            .collect();
+        case.scores = Some(network(random, size, case.pushes.len()));
+    } else {
+        case.laws = vec![Law::Network(
+            network(random, size, case.controls.len()).into(),
+        )];
+    }
+    (case.nodes, case.sums) = (vec![Node::Leaf(Action(0))], Vec::new());
     case
 }

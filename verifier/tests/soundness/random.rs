@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use soundwood_verifier::{Clause, Counterexample, Method, Outcome, Proof, Verdict};
 
 use crate::case::{Case, NAMES};
-use crate::generate::{controlled, pick, system};
+use crate::generate::{controlled, networked, pick, system};
 use crate::reference::{Reference, SUBSTEPS, Sample};
 
 const WORK: u64 = 25_000;
@@ -443,6 +443,20 @@ fn verdicts_about_trees_of_controls_agree_with_runs() {
             ("SmallGain", 10),
             ("Boxes", 25),
             ("refuted", 200),
+        ],
+    );
+}
+
+#[test]
+fn verdicts_about_networks_agree_with_runs() {
+    check_all(
+        networked,
+        &[
+            ("Pieces", 120),
+            ("Cells", 10),
+            ("Paving", 30),
+            ("SmallGain", 10),
+            ("refuted", 150),
         ],
     );
 }

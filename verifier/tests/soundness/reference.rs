@@ -1,6 +1,6 @@
 //! Runs in plain doubles, with fine Runge-Kutta steps for an ODE. They share no code with the verifier.
 
-use soundwood_envs::{Id, Input, Policy, Probe, Simulator, System, runge_kutta};
+use soundwood_envs::{Id, Input, Law, Policy, Probe, Simulator, System, runge_kutta};
 use soundwood_trees::Tree;
 
 pub const SUBSTEPS: usize = 64;
@@ -81,17 +81,15 @@ impl Reference<'_> {
                 break;
             }
             for (i, control) in self.system.spec.controls.iter().enumerate() {
-                let (law, seen) = (
-                    &self.tree.unwrap().laws()[action as usize].affine()[i],
-                    readings(0, 0.0),
-                );
-                let terms = law
-                    .terms
-                    .iter()
-                    .map(|&(at, weight)| weight * f64::from(seen[at]));
-                let value = (terms.sum::<f64>() + law.offset)
-                    .max(control.low)
-                    .min(control.high);
+                let seen = Vec::from_iter(readings(0, 0.0).into_iter().map(f64::from));
+                let value = match &self.tree.unwrap().laws()[action as usize] {
+                    Law::Network(network) => network.evaluate(seen)[i],
+                    Law::Affine(laws) => {
+                        let terms = laws[i].terms.iter().map(|&(at, weight)| weight * seen[at]);
+                        terms.sum::<f64>() + laws[i].offset
+                    }
+                };
+                let value = value.max(control.low).min(control.high);
                 *simulator.input(Input::Control(i)) = f64::from(value as f32);
             }
             let Some(rates) = &mut rates else {

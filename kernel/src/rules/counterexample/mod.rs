@@ -186,6 +186,11 @@ impl Follower<'_, '_> {
 
             let action = self.action(&stage, period).ok_or(Miss::Lost)?;
             actions.push(action);
+            self.spend(
+                problem
+                    .network()
+                    .map_or(0, |network| network.effort() as u64 / 25),
+            )?;
             let controls = self.controls(&stage, period, action).ok_or(Miss::Lost)?;
             self.set(controls.iter().copied());
             // As constants, controls go through a built-in's casts to `f32` with no error.
@@ -248,17 +253,38 @@ impl Follower<'_, '_> {
             .iter()
             .all(|range| range.is_defined())
             .then_some(())?;
+        let side = |test: &Test, gaps: &[Interval]| {
+            test.side_of(
+                gaps[test.quantity - self.problem.features.len()],
+                Interval::ZERO,
+            )
+        };
+        let gaps = match self.problem.scores() {
+            Some(_) => Some(self.outputs(&features, period)?),
+            None => None,
+        };
         let reading = |term: &Term| {
             features[term.feature] + Interval::point(self.run.noise(period, term.sensor))
         };
-        match self
-            .problem
-            .policy
-            .decide_by(0, &|test: &Test| test.side_of_readings(reading))
-        {
+        let side = |test: &Test| {
+            (gaps.as_ref()).map_or_else(|| test.side_of_readings(reading), |gaps| side(test, gaps))
+        };
+        match self.problem.policy.decide_by(0, &side) {
             Decision::Act(action) => Some(action),
             Decision::Open(_) => None,
         }
+    }
+
+    /// What the policy's network gives for features in these ranges, under the run's own noise.
+    fn outputs(&self, features: &[Interval], period: u64) -> Option<Vec<Interval>> {
+        let reading = |(sensor, feature): (usize, usize)| {
+            (
+                features[feature] + Interval::point(self.run.noise(period, sensor)),
+                0.0,
+            )
+        };
+        let readings = self.problem.sensors().enumerate().map(reading);
+        self.problem.wiring.as_ref()?.in_box(readings)
     }
 
     /// Each control's variable, and what it is set to throughout the enclosure.
@@ -284,10 +310,7 @@ impl Follower<'_, '_> {
                 + Interval::point(self.run.noise(period, sensor))
         };
         let controls: Vec<Interval> = match &tree.as_ref()?.laws()[action.index()] {
-            Law::Network(network) => self.problem.network_in_box(
-                network,
-                (0..network.inputs()).map(|sensor| (reading(sensor), 0.0)),
-            )?,
+            Law::Network(_) => self.outputs(&ranges, period)?,
             Law::Affine(functions) => functions
                 .iter()
                 .zip(&system.spec.controls)

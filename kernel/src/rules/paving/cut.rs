@@ -91,7 +91,7 @@ pub struct Cutter<'a> {
     /// Each feature's form, and each test's level, by its node.
     forms: Vec<Form>,
     levels: Vec<Interval>,
-    /// For each node but the root, the test above it and the side that leads here.
+    /// For each node of a tree but the root, the test above it and the side that leads here.
     parents: Vec<Option<(usize, Side)>>,
     /// Whether the forms say too little of the features, or of where they are defined.
     is_curved: bool,
@@ -111,7 +111,7 @@ impl<'a> Cutter<'a> {
         let ascends =
             |walls: &Vec<f32>| walls.is_sorted() && walls.iter().all(|wall| wall.is_finite());
         require(
-            grid.iter().all(ascends) && axes.limit < 1e30,
+            grid.iter().all(ascends) && axes.limit < 1e30 && problem.policy.has_few_paths(),
             Failure::Misapplied,
         )?;
         let (size, features) = (problem.carried, &problem.stage_from(0).features);
@@ -155,7 +155,7 @@ impl<'a> Cutter<'a> {
         for test in problem.policy.tests() {
             levels[test.node] = test.level(range);
             for side in [Side::Low, Side::High] {
-                parents[test.child(side)] = Some((test.node, side));
+                parents[test.child(side)] = problem.policy.is_tree().then_some((test.node, side));
             }
         }
         let barriers = barriers(problem);

@@ -1,5 +1,6 @@
 //! Parting a piece by what the policy does.
 
+use smallvec::SmallVec;
 use soundwood_envs::Action;
 
 use super::period::Period;
@@ -15,22 +16,26 @@ impl Period<'_, '_> {
     pub(super) fn action(&mut self) -> Result<Option<Action>, Failure> {
         let (stage, policy) = (self.stage.clone(), &self.problem.policy);
         let program = &stage.features;
-        program.evaluate(&self.piece.state.hull, &mut self.workspace.values);
-        let mut features: smallvec::SmallVec<[Interval; 8]> = program
-            .outputs
-            .iter()
-            .map(|&slot| self.workspace.values[slot])
-            .collect();
-        if features.iter().all(|range| range.is_defined())
-            && !self.has_parted()
-            && let Decision::Act(action) = policy.decide(0, &features)
-        {
-            return Ok(Some(action));
+        let mut features =
+            SmallVec::<[_; 8]>::from_elem(Interval::UNDEFINED, program.outputs.len());
+        // A network costs as much on a box as on the models.
+        if self.problem.scores().is_none() {
+            program.evaluate(&self.piece.state.hull, &mut self.workspace.values);
+            for (range, &slot) in features.iter_mut().zip(&program.outputs) {
+                *range = self.workspace.values[slot];
+            }
+            if features.iter().all(|range| range.is_defined())
+                && !self.has_parted()
+                && let Decision::Act(action) = policy.decide(0, &features)
+            {
+                return Ok(Some(action));
+            }
         }
 
         self.load();
         let Workspace { stepper, .. } = self.workspace;
-        program.run(
+        program.run_from(
+            Some(&self.piece.state.errors),
             &mut stepper.models,
             &mut stepper.ranges,
             &mut BothBranches,

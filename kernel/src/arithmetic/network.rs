@@ -1,7 +1,7 @@
-//! A network's controls as affine functions of its inputs, plus an error (DeepZ; Singh et al., 2018).
+//! A network's outputs as affine functions of its inputs, plus an error (DeepZ; Singh et al., 2018).
 //!
 //! **Theorem.** Let each input be its centre plus a deviation, and let the readings be within their errors of the inputs.
-//! Then each control that is held lies in its range, and within its ball of the slopes times the deviations. That holds
+//! Then each [output](Ending) lies in its range, and within its ball of the slopes times the deviations. That holds
 //! for the real-valued network, and for its evaluation in its own precision in any order of summation, with `tanh` and the
 //! sigmoid good to [`ACTIVATION_ERROR`] units of rounding. Each neuron's error, of relaxation and of rounding, is a symbol
 //! of its own from then on.
@@ -9,7 +9,10 @@
 use multiversion::multiversion;
 use soundwood_envs::{Activation, Function, Layer, Network, Number, Precision, add_rows};
 
-use crate::arithmetic::{Ball, Interval};
+use super::{Ball, Interval};
+
+/// A policy counts as undefined where one of its numbers may be larger, for an `f32` would soon overflow.
+pub const LARGEST: f64 = 1e37;
 
 const ACTIVATION_ERROR: f64 = 16.0;
 
@@ -23,14 +26,54 @@ const FLUSHED: f64 = f32::MIN_POSITIVE as f64;
 /// Covers the roundings of a sum of up to a million magnitudes.
 const SLACK: f64 = 1.0 + 1e-9;
 
+/// What a policy makes of its network's last layer.
+#[derive(Debug)]
+pub enum Ending {
+    /// Controls, which are cast to `f32` and clipped to these ranges.
+    Controls(Vec<Interval>),
+    /// For each action in turn, how far its score is above that of each earlier one. A gap is widened by what a softmax
+    /// could round away.
+    Gaps(Layer),
+}
+
+impl Ending {
+    pub fn gaps(actions: usize) -> Self {
+        let count = Self::gap(0, actions);
+        let mut weights = vec![0.0; actions * count];
+        for (earlier, later) in
+            (0..actions).flat_map(|later| (0..later).map(move |earlier| (earlier, later)))
+        {
+            let gap = Self::gap(earlier, later);
+            (weights[earlier * count + gap], weights[later * count + gap]) = (-1.0, 1.0);
+        }
+        Self::Gaps(Layer {
+            weights,
+            bias: vec![0.0; count],
+            activation: Activation::Identity,
+        })
+    }
+
+    /// Which output is the gap between two actions.
+    pub fn gap(earlier: usize, later: usize) -> usize {
+        later * later.saturating_sub(1) / 2 + earlier
+    }
+
+    pub fn outputs(&self) -> usize {
+        match self {
+            Self::Controls(bounds) => bounds.len(),
+            Self::Gaps(layer) => layer.bias.len(),
+        }
+    }
+}
+
 /// One input: a centre, a bound on the deviation from it, the part of that which is its own, and a sensor's error.
-pub(super) struct Reading {
+pub struct Reading {
     pub value: Ball,
     pub own: f64,
     pub noise: f64,
 }
 
-pub(super) struct Output {
+pub struct Output {
     pub constant: Ball,
     pub slopes: Vec<f64>,
     pub range: Interval,
@@ -58,12 +101,12 @@ struct Neurons<'a> {
     effort: usize,
 }
 
-/// Encloses the controls, which are clipped to `bounds`. `None` if a number may pass `largest`. Adds to `effort`.
-pub(super) fn enclose(
+/// `None` if a number may pass [`LARGEST`]. Adds to `effort`.
+pub fn enclose(
     network: &Network,
+    ending: &Ending,
     readings: &[Reading],
     shared: &[f64],
-    (bounds, largest): (&[Interval], f64),
     effort: &mut u64,
 ) -> Option<Vec<Output>> {
     let own: Vec<f64> = readings
@@ -79,7 +122,7 @@ pub(super) fn enclose(
             .iter()
             .map(|reading| reading.value.middle)
             .collect(),
-        rows: crate::arithmetic::matrix::identity(readings.len()),
+        rows: super::matrix::identity(readings.len()),
         ranges: readings
             .iter()
             .zip(&own)
@@ -93,12 +136,7 @@ pub(super) fn enclose(
         Precision::Float64 => DOUBLE,
     };
     for layer in &network.layers {
-        neurons
-            .ranges
-            .iter()
-            .all(|&range| Interval::around_zero(largest).contains(range))
-            .then_some(())?;
-        neurons.weigh(layer, unit, largest)?;
+        neurons.weigh(layer, unit)?;
         match layer.activation {
             Activation::Identity => {}
             Activation::Relu => {
@@ -106,34 +144,37 @@ pub(super) fn enclose(
             }
             Activation::Tanh => neurons.activate(|_, range| sigmoidal(range, [1.0, 0.0], unit)),
             Activation::Sigmoid => neurons.activate(|_, range| sigmoidal(range, [0.5, 0.5], unit)),
+            Activation::Clip(limit) => {
+                neurons.activate(|_, range| clip(range, Interval::around_zero(limit)));
+                neurons.activate(|_, range| blurred(range, unit * range.magnitude()));
+            }
         }
     }
-    // The cast to `f32` may come before the clip, as both are monotone.
-    neurons.activate(|_, range| {
-        let error = SINGLE * range.magnitude() + FLUSHED;
-        Line {
-            slope: 1.0,
-            offset: 0.0,
-            error,
-            image: range + Interval::around_zero(error),
+    match ending {
+        Ending::Controls(bounds) => {
+            // The cast to `f32` may come before the clip, as both are monotone.
+            neurons.activate(|_, range| blurred(range, SINGLE * range.magnitude()));
+            // A range that lies wholly beyond the largest control has been cut to nothing.
+            let is_near = |bounds: &Interval| bounds.lo.max(-bounds.hi) < 0.5 * LARGEST;
+            (neurons.are_limited() && bounds.iter().all(is_near)).then_some(())?;
+            neurons.activate(|control, range| clip(range, bounds[control]));
         }
-    });
-    neurons
-        .ranges
-        .iter()
-        .all(|&range| Interval::around_zero(largest).contains(range))
-        .then_some(())?;
-    neurons.activate(|control, range| clip(range, bounds[control]));
+        Ending::Gaps(layer) => {
+            neurons.weigh(layer, DOUBLE)?;
+            neurons.activate(|_, range| blurred(range, 2.0 * ACTIVATION_ERROR * unit));
+        }
+    }
+    let count = ending.outputs();
     *effort += neurons.effort as u64;
     let errors = neurons.errors();
-    let output = |control: usize| Output {
-        constant: Ball::new(neurons.centres[control], SLACK * errors[control]),
+    let output = |at: usize| Output {
+        constant: Ball::new(neurons.centres[at], SLACK * errors[at]),
         slopes: (0..readings.len())
-            .map(|input| neurons.rows[input * bounds.len() + control])
+            .map(|input| neurons.rows[input * count + at])
             .collect(),
-        range: neurons.ranges[control],
+        range: neurons.ranges[at],
     };
-    Some((0..bounds.len()).map(output).collect())
+    Some((0..count).map(output).collect())
 }
 
 /// Adds the magnitudes of each row, times its factor, to `sum`.
@@ -167,8 +208,13 @@ impl Neurons<'_> {
         sizes
     }
 
+    fn are_limited(&self) -> bool {
+        (self.ranges.iter()).all(|&range| Interval::around_zero(LARGEST).contains(range))
+    }
+
     /// Goes through a layer's weights and bias.
-    fn weigh(&mut self, layer: &Layer, unit: f64, largest: f64) -> Option<()> {
+    fn weigh(&mut self, layer: &Layer, unit: f64) -> Option<()> {
+        self.are_limited().then_some(())?;
         let (before, width, inputs) = (self.centres.len(), layer.bias.len(), self.readings.len());
         // A term of zero rounds nothing, in their sums or in ours.
         let live = self
@@ -186,7 +232,7 @@ impl Neurons<'_> {
             .map(|(size, range)| ours * size + theirs * range.magnitude() + FLUSHED);
         add_magnitudes(&mut own, &layer.weights, &mut factors);
         own.iter()
-            .all(|&own| own <= theirs * largest)
+            .all(|&own| own <= theirs * LARGEST)
             .then_some(())?;
 
         let mut rows = vec![0.0; self.rows.len() / before * width];
@@ -273,6 +319,17 @@ fn between(slope: f64, [least, most]: [f64; 2], rounding: f64, image: Interval) 
     }
 }
 
+/// The same number, but for an error.
+fn blurred(range: Interval, error: f64) -> Line {
+    let error = error + FLUSHED;
+    Line {
+        slope: 1.0,
+        offset: 0.0,
+        error,
+        image: range + Interval::around_zero(error),
+    }
+}
+
 /// What the chord leaves of a piecewise linear function is extreme at an end or at a corner.
 fn clip(range: Interval, bounds: Interval) -> Line {
     let value = |x: f64| x.clamp(bounds.lo, bounds.hi);
@@ -350,6 +407,7 @@ mod tests {
                         Activation::Relu => x.max(0.0),
                         Activation::Tanh => x.tanh(),
                         Activation::Sigmoid => 1.0 / (1.0 + (-x).exp()),
+                        Activation::Clip(limit) => x.clamp(-limit as f32, limit as f32),
                     }
                 };
                 layer.bias.iter().enumerate().map(neuron).collect()
@@ -359,12 +417,13 @@ mod tests {
 
     #[test]
     fn random_networks_lie_in_their_enclosures_in_both_precisions() {
-        use Activation::{Identity, Relu, Sigmoid, Tanh};
+        use Activation::{Clip, Identity, Relu, Sigmoid, Tanh};
         let mut random = Random::new(0);
         for case in 0..3000 {
             let widths: Vec<usize> = (0..2 + case % 4).map(|_| 1 + random.index(6)).collect();
             let (inputs, outputs) = (widths[0], widths[widths.len() - 1]);
-            let activations = [0; 4].map(|_| [Identity, Relu, Tanh, Sigmoid][random.index(4)]);
+            let activations =
+                [0; 4].map(|_| [Identity, Relu, Tanh, Sigmoid, Clip(0.7)][random.index(5)]);
             let mut draw = |count: usize, size: f64| {
                 Vec::from_iter((0..count).map(|_| f64::from(random.uniform(-size, size) as f32)))
             };
@@ -387,8 +446,27 @@ mod tests {
                 own,
                 noise,
             }));
-            let bounds = vec![Interval::new(-0.75, 1e37); outputs];
-            let enclosed = enclose(&network, &readings, &shared, (&bounds, 1e37), &mut 0).unwrap();
+            let ending = match outputs > 1 && case % 3 == 0 {
+                true => Ending::gaps(outputs),
+                false => Ending::Controls(vec![Interval::new(-0.75, LARGEST); outputs]),
+            };
+            let enclosed = enclose(&network, &ending, &readings, &shared, &mut 0).unwrap();
+            let ended = |values: Vec<f64>| -> Vec<f64> {
+                let gaps = |later: usize| {
+                    Vec::from_iter(
+                        values[..later]
+                            .iter()
+                            .map(|earlier| values[later] - earlier),
+                    )
+                };
+                match ending {
+                    Ending::Gaps(_) => (0..outputs).flat_map(gaps).collect(),
+                    Ending::Controls(_) => values
+                        .iter()
+                        .map(|value| f64::from(value.max(-0.75) as f32))
+                        .collect(),
+                }
+            };
             for _ in 0..30 {
                 // Half of the draws are at an end.
                 let at = Vec::from_iter(
@@ -405,15 +483,14 @@ mod tests {
                 );
                 for values in [deployed(&network, &seen), network.evaluate(seen.clone())] {
                     for (
-                        value,
+                        held,
                         Output {
                             constant,
                             slopes,
                             range,
                         },
-                    ) in values.iter().zip(&enclosed)
+                    ) in ended(values).into_iter().zip(&enclosed)
                     {
-                        let held = f64::from(value.max(-0.75) as f32);
                         let rest = held - crate::arithmetic::dot(slopes, &moves) - constant.middle;
                         assert!(
                             range.contains(Interval::point(held))
