@@ -110,6 +110,15 @@ impl Control<'_> {
 /// A world or an environment, and the flag that stops it.
 struct Stopping<T>(T, Arc<AtomicBool>);
 
+impl<T> Stopping<T> {
+    fn check(&self) -> Result<(), EnvError> {
+        match self.1.load(Ordering::Relaxed) {
+            true => Err(EnvError(Error::Interrupted.to_string())),
+            false => Ok(()),
+        }
+    }
+}
+
 impl World for Stopping<&dyn World> {
     fn spec(&self) -> &Spec {
         self.0.spec()
@@ -123,6 +132,10 @@ impl World for Stopping<&dyn World> {
     fn practice(&self) -> Result<Box<dyn Env>, EnvError> {
         self.0.practice()
     }
+
+    fn has_reward(&self) -> bool {
+        self.0.has_reward()
+    }
 }
 
 impl Env for Stopping<Box<dyn Env>> {
@@ -135,10 +148,11 @@ impl Env for Stopping<Box<dyn Env>> {
     }
 
     fn step(&mut self, action: Action) -> Result<Step, EnvError> {
-        match self.1.load(Ordering::Relaxed) {
-            true => Err(EnvError(Error::Interrupted.to_string())),
-            false => self.0.step(action),
-        }
+        self.check().and_then(|()| self.0.step(action))
+    }
+
+    fn drive(&mut self, controls: &[f32]) -> Result<Step, EnvError> {
+        self.check().and_then(|()| self.0.drive(controls))
     }
 
     fn observation(&self) -> &[f32] {

@@ -143,7 +143,9 @@ pub fn read_teacher(path: &Path, spec: &Spec) -> Result<Teacher, Error> {
     }
     check_whole(path)?;
     if ends_in(path, "onnx") {
-        return Err(Error::within(path)(Fault::OnnxForTeacher));
+        let tree = read_any_tree(path)?;
+        let network = tree.network().expect("an ONNX file is a network").clone();
+        return Teacher::of_network(network, spec).map_err(Error::within(path));
     }
     if is_sb3(path) {
         return read_sb3(path, None, spec);

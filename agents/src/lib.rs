@@ -1,16 +1,19 @@
-//! The learners of soundwood: [`train`] makes a teacher by DQN or another agent, and [`distill`] turns a teacher
-//! into a decision tree by VIPER. The same seed gives the same result at any thread count.
+//! The learners of soundwood: [`train`] makes a teacher by DQN, TD3 or another agent, and [`distill`] turns a teacher
+//! into a decision tree by VIPER, or for controls by DAgger. The same seed gives the same result at any thread count.
 
-mod chain;
 mod classic;
 mod dqn;
 mod error;
+mod explore;
 pub mod matrix;
 pub mod network;
+mod replay;
 mod rollout;
 mod sb3;
+mod scaling;
 mod settings;
 mod table;
+mod td3;
 mod teacher;
 mod train;
 mod viper;
@@ -25,4 +28,4 @@ pub use sb3::Normalization;
 pub use settings::{AgentKind, Backend, DistillSettings, Learner, Splits, TrainSettings};
 pub use teacher::{ActionValues, Teacher};
 pub use train::{CurvePoint, Observer, Progress, Trained, train, train_on};
-pub use viper::{Distilled, Distiller, Round, Samples, Shape, Spread, Student, distill};
+pub use viper::{Demonstrations, Likeness, Distilled, Distiller, Round, Samples, Shape, Spread, Student, distill};

@@ -5,9 +5,9 @@ use std::ops::Range;
 use ndarray::ArrayView2;
 use rand::{Rng, RngExt};
 use rayon::prelude::*;
-use soundwood_envs::{Action, EnvError, Policy, ResetOptions, Spec, World};
+use soundwood_envs::{Action, Env, EnvError, Policy, ResetOptions, Spec, Step, World};
 
-use crate::teacher::greedy;
+use crate::teacher::{greedy, unusable};
 use crate::{ActionValues, LearnError};
 
 /// Reported returns are means over this many episodes, seeded from [`TEST_SEED`] up.
@@ -37,7 +37,7 @@ pub(crate) fn rows(observations: &[f32], width: usize) -> ArrayView2<'_, f32> {
 
 /// Refuses a world in which there is nothing to see or to choose.
 pub(crate) fn check_spaces(spec: &Spec) -> Result<(), EnvError> {
-    if spec.features.is_empty() || spec.actions.is_empty() {
+    if spec.features.is_empty() || !spec.takes_policy() {
         let name = &spec.name;
         return Err(EnvError(format!(
             "{name} needs features and actions to learn from"
@@ -82,7 +82,7 @@ pub fn evaluate(
     policy: &dyn Policy,
     seeds: Range<u64>,
 ) -> Result<Evaluation, LearnError> {
-    Ok(roll_out(world, &acting(policy), seeds, false)?.0)
+    Ok(roll_out(world, &acting(policy, world.spec()), seeds, false)?.0)
 }
 
 /// A teacher's mean return on the episodes whose return is reported.
@@ -98,24 +98,76 @@ pub fn test_return_of(world: &dyn World, policy: &dyn Policy) -> Result<f64, Lea
     Ok(evaluate(world, policy, test_seeds())?.mean_return())
 }
 
+/// What a policy does in one step.
+#[derive(Clone, Copy)]
+pub(crate) enum Choice<'a> {
+    Action(Action),
+    Controls(&'a [f32]),
+}
+
+impl Choice<'_> {
+    pub fn take(self, env: &mut dyn Env) -> Result<Step, EnvError> {
+        match self {
+            Self::Action(action) => env.step(action),
+            Self::Controls(controls) => env.drive(controls),
+        }
+    }
+}
+
+/// What it does for each of a batch of observations. Only one of the lists is filled.
+#[derive(Default)]
+pub(crate) struct Choices {
+    pub actions: Vec<Action>,
+    pub controls: Vec<f32>,
+    width: usize,
+}
+
+impl Choices {
+    pub fn resize(&mut self, rows: usize, spec: &Spec) {
+        self.width = spec.controls.len();
+        self.controls.resize(rows * self.width, 0.0);
+        (self.actions).resize(if self.width == 0 { rows } else { 0 }, Action(0));
+    }
+
+    fn of(&self, row: usize) -> Choice<'_> {
+        match self.width {
+            0 => Choice::Action(self.actions[row]),
+            width => Choice::Controls(&self.controls[row * width..][..width]),
+        }
+    }
+}
+
 /// A batched policy that may fail.
-pub(crate) trait Actor: Fn(&[f32], &mut [Action]) -> Result<(), LearnError> + Sync {}
+pub(crate) trait Actor: Fn(&[f32], &mut Choices) -> Result<(), LearnError> + Sync {}
 
-impl<F: Fn(&[f32], &mut [Action]) -> Result<(), LearnError> + Sync> Actor for F {}
+impl<F: Fn(&[f32], &mut Choices) -> Result<(), LearnError> + Sync> Actor for F {}
 
-pub(crate) fn acting(policy: &dyn Policy) -> impl Actor {
-    |observations: &[f32], actions: &mut [Action]| {
-        policy.act_all(observations, actions);
+pub(crate) fn acting(policy: &dyn Policy, spec: &Spec) -> impl Actor {
+    |observations: &[f32], choices: &mut Choices| {
+        match spec.controls[..] {
+            [] => policy.act_all(observations, &mut choices.actions),
+            _ => policy.control_all(&spec.controls, observations, &mut choices.controls),
+        }
         Ok(())
     }
 }
 
 pub(crate) fn greedily(teacher: &dyn ActionValues, spec: &Spec) -> impl Actor {
     let (width, count) = (spec.features.len(), spec.actions.len());
-    move |observations: &[f32], actions: &mut [Action]| {
-        let mut values = vec![0.0; actions.len() * count];
+    move |observations: &[f32], choices: &mut Choices| {
+        if count == 0 {
+            teacher.action_values(rows(observations, width), &mut choices.controls)?;
+            for (value, control) in choices.controls.iter_mut().zip(spec.controls.iter().cycle()) {
+                *value = control.held((*value).into());
+            }
+            return match choices.controls.iter().all(|value| value.is_finite()) {
+                true => Ok(()),
+                false => Err(unusable("it gave a control that is NaN or infinite")),
+            };
+        }
+        let mut values = vec![0.0; choices.actions.len() * count];
         teacher.action_values(rows(observations, width), &mut values)?;
-        for (action, values) in actions.iter_mut().zip(values.chunks(count)) {
+        for (action, values) in choices.actions.iter_mut().zip(values.chunks(count)) {
             *action = greedy(values);
         }
         Ok(())
@@ -159,7 +211,7 @@ fn side_by_side(
             ..Episode::default()
         });
     }
-    let (mut seen, mut actions) = (Vec::new(), vec![Action(0); running.len()]);
+    let (mut seen, mut choices) = (Vec::new(), Choices::default());
     while !running.is_empty() {
         if !record {
             seen.clear();
@@ -168,10 +220,11 @@ fn side_by_side(
         for (_, env) in &running {
             seen.extend_from_slice(env.observation());
         }
-        actor(&seen[start..], &mut actions[..running.len()])?;
+        choices.resize(running.len(), world.spec());
+        actor(&seen[start..], &mut choices)?;
         for at in (0..running.len()).rev() {
             let (index, env) = &mut running[at];
-            let (step, episode) = (env.step(actions[at])?, &mut episodes[*index]);
+            let (step, episode) = (choices.of(at).take(env.as_mut())?, &mut episodes[*index]);
             if !step.reward.is_finite() {
                 return Err(LearnError::NotFinite("a reward"));
             }

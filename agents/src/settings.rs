@@ -3,13 +3,17 @@
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
+use rand::Rng;
 use serde::de::{self, Deserializer};
 use serde::{Deserialize, Serialize};
-use soundwood_envs::unknown_name;
+use soundwood_envs::{Control, Spec, unknown_name};
 use soundwood_trees::{MAX_DEPTH, MAX_NODES};
 
 use crate::LearnError;
-use crate::network::Activation;
+use crate::network::{Activation, Mlp};
+
+/// Fewer random steps than this say too little about the scales of features and rewards.
+const SCALING_STEPS: u64 = 100;
 
 /// What learns the teacher.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,6 +21,8 @@ use crate::network::Activation;
 pub enum AgentKind {
     #[default]
     Dqn,
+    /// The one for controls.
+    Td3,
     QLearning,
     HillClimbing,
     Reinforce,
@@ -28,13 +34,14 @@ impl TryFrom<String> for AgentKind {
     fn try_from(name: String) -> Result<Self, String> {
         match name.to_lowercase().replace(['-', '_', ' '], "").as_str() {
             "dqn" => Ok(Self::Dqn),
+            "td3" => Ok(Self::Td3),
             "qlearning" => Ok(Self::QLearning),
             "hillclimbing" => Ok(Self::HillClimbing),
             "reinforce" => Ok(Self::Reinforce),
             _ => Err(unknown_name(
                 "agent",
                 &name,
-                ["dqn", "q-learning", "hill-climbing", "reinforce"],
+                ["dqn", "td3", "q-learning", "hill-climbing", "reinforce"],
             )),
         }
     }
@@ -80,7 +87,7 @@ pub struct TrainSettings {
     /// The rewards that a target sums before it bootstraps.
     #[serde(deserialize_with = "whole")]
     pub n_steps: usize,
-    /// The online network picks the next action, and the target network values it.
+    /// The online network picks the next action, and the target network values it. TD3 has two critics.
     pub double_q: bool,
     /// Environment steps between bursts of gradient steps.
     #[serde(deserialize_with = "whole")]
@@ -88,7 +95,7 @@ pub struct TrainSettings {
     /// Gradient steps in a burst; -1 is as many as `train_freq`.
     #[serde(deserialize_with = "whole")]
     pub gradient_steps: i64,
-    /// Environment steps between updates of the target network.
+    /// Environment steps between updates of the target network; for TD3, the actor's gradient steps.
     #[serde(deserialize_with = "whole")]
     pub target_update_interval: u64,
     /// How far an update moves the target network towards the online one.
@@ -118,7 +125,32 @@ pub struct TrainSettings {
     /// The mean return that solves the task; left out, the environment's own threshold.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target_return: Option<f64>,
+    /// TD3's gradient steps of the critics for each of the actor.
+    #[serde(deserialize_with = "some_whole")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy_delay: Option<usize>,
+    /// The deviation of the normal noise on TD3's controls, where a range runs from -1 to 1: as it explores, and in its targets.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action_noise: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target_policy_noise: Option<f64>,
+    /// The most noise in a target.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target_noise_clip: Option<f64>,
 }
+
+/// The settings that only TD3 has.
+pub(crate) struct Td3 {
+    pub policy_delay: u64,
+    pub action_noise: f32,
+    pub target_policy_noise: f32,
+    pub target_noise_clip: f32,
+}
+
+const POLICY_DELAY: usize = 2;
+const ACTION_NOISE: f64 = 0.1;
+const TARGET_POLICY_NOISE: f64 = 0.2;
+const TARGET_NOISE_CLIP: f64 = 0.5;
 
 impl Default for TrainSettings {
     fn default() -> Self {
@@ -152,11 +184,85 @@ impl Default for TrainSettings {
             n_eval_episodes: 10,
             early_stop: true,
             target_return: None,
+            policy_delay: None,
+            action_noise: None,
+            target_policy_noise: None,
+            target_noise_clip: None,
         }
     }
 }
 
 impl TrainSettings {
+    /// The defaults for an environment: DQN's, or where it has controls TD3's.
+    pub fn for_spec(spec: &Spec) -> Self {
+        if spec.controls.is_empty() {
+            return Self::default();
+        }
+        Self {
+            agent: AgentKind::Td3,
+            steps: 50_000,
+            learning_rate: 2e-3,
+            // Long episodes are of slow systems, which only long pushes and many steps explore.
+            learning_starts: spec.max_steps.saturating_mul(5).clamp(1000, 5000),
+            exploration_repeat: (spec.max_steps / 25).clamp(1, 40) as u32,
+            exploration_initial_eps: 0.5,
+            train_freq: 1,
+            target_update_interval: 1,
+            tau: 0.02,
+            policy_delay: Some(POLICY_DELAY),
+            action_noise: Some(ACTION_NOISE),
+            target_policy_noise: Some(TARGET_POLICY_NOISE),
+            target_noise_clip: Some(TARGET_NOISE_CLIP),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn td3(&self) -> Td3 {
+        Td3 {
+            policy_delay: self.policy_delay.unwrap_or(POLICY_DELAY) as u64,
+            action_noise: self.action_noise.unwrap_or(ACTION_NOISE) as f32,
+            target_policy_noise: self.target_policy_noise.unwrap_or(TARGET_POLICY_NOISE) as f32,
+            target_noise_clip: self.target_noise_clip.unwrap_or(TARGET_NOISE_CLIP) as f32,
+        }
+    }
+
+    /// The random steps before the first gradient step.
+    pub(crate) fn warm_up(&self) -> u64 {
+        match self.normalize_observations || self.reward_scale.is_none() {
+            true => self.learning_starts.max(SCALING_STEPS),
+            false => self.learning_starts,
+        }
+    }
+
+    /// The gradient steps in a burst.
+    pub(crate) fn burst(&self) -> u64 {
+        u64::try_from(self.gradient_steps).unwrap_or(self.train_freq)
+    }
+
+    /// When the share `elapsed` of training is done.
+    pub(crate) fn learning_rate_at(&self, elapsed: f64) -> f32 {
+        (self.learning_rate * (1.0 - self.learning_rate_decay * elapsed)) as f32
+    }
+
+    pub(crate) fn random_network(&self, inputs: usize, outputs: usize, rng: &mut impl Rng) -> Mlp {
+        let widths = [&[inputs], &self.net_arch[..], &[outputs]].concat();
+        Mlp::random(&widths, self.activation_fn, rng)
+    }
+
+    /// Refuses an agent that cannot learn in an environment.
+    pub(crate) fn check_agent(&self, spec: &Spec) -> Result<(), LearnError> {
+        let expected = match spec.controls[..] {
+            [] => "another than \"td3\" where there are `actions`",
+            _ => "\"td3\" where there are `controls`",
+        };
+        require("train.agent", (self.agent == AgentKind::Td3) != spec.controls.is_empty(), expected)?;
+        let is_bounded = |control: &&Control| ((control.high - control.low) as f32).is_normal();
+        match spec.controls.iter().find(|control| !is_bounded(control)) {
+            Some(control) => Err(LearnError::Unbounded(control.name.clone())),
+            None => Ok(()),
+        }
+    }
+
     /// Refuses values that make no sense, or that are far past what memory holds.
     pub fn validate(&self) -> Result<(), LearnError> {
         within("train.steps", self.steps, 1..=MAX_STEPS)?;
@@ -207,6 +313,16 @@ impl TrainSettings {
             ("train.exploration_final_eps", self.exploration_final_eps),
         ] {
             within(key, share, 0.0..=1.0)?;
+        }
+        for (key, value, least) in [
+            ("train.policy_delay", self.policy_delay.map(|delay| delay as f64), 1.0),
+            ("train.action_noise", self.action_noise, 0.0),
+            ("train.target_policy_noise", self.target_policy_noise, 0.0),
+            ("train.target_noise_clip", self.target_noise_clip, 0.0),
+        ] {
+            within(key, value.unwrap_or(least), least..=1000.0)?;
+            let is_read = value.is_none() || self.agent == AgentKind::Td3;
+            require(key, is_read, "left out, unless `train.agent` is \"td3\", which is the one for `controls`")?;
         }
         let finite = self.target_return.is_none_or(f64::is_finite);
         require("train.target_return", finite, "a finite number")

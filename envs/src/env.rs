@@ -91,6 +91,11 @@ pub trait World: Send + Sync {
     fn practice(&self) -> Result<Box<dyn Env>, EnvError> {
         self.make()
     }
+
+    /// Without one, a student is judged by how closely it follows its teacher.
+    fn has_reward(&self) -> bool {
+        true
+    }
 }
 
 /// A deterministic choice of action for each observation.
@@ -105,6 +110,16 @@ pub trait Policy: Sync {
     /// Roughly the nanoseconds that a decision takes, where that is far more than a tree's.
     fn effort(&self) -> usize {
         0
+    }
+
+    /// Writes the controls that are held, within `ranges`, for observations that lie one after another.
+    fn control_all(&self, ranges: &[Control], observations: &[f32], controls: &mut [f32]) {
+        let width = observations.len() / (controls.len() / ranges.len()).max(1);
+        for (row, controls) in controls.chunks_mut(ranges.len()).enumerate() {
+            let seen = &observations[row * width..][..width];
+            let law = &self.laws()[self.act(seen).index()];
+            law.apply(ranges, |at| seen[at], |at, value| controls[at] = value);
+        }
     }
 
     /// Acts on `actions.len()` observations that lie one after another.

@@ -34,7 +34,6 @@ pub fn builtins() -> Vec<(Option<&'static str>, Spec)> {
 fn limited(source: &Source, max_steps: Option<u64>) -> PyResult<Model> {
     let mut model = source.model()?;
     match &model {
-        Model::System(model) => model.episodes(),
         model => model.world(),
     }
     .map_err(raised)?;

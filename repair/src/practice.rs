@@ -3,7 +3,7 @@
 
 use rand::{RngExt, SeedableRng};
 use soundwood_envs::{
-    Action, Decimal, Env, EnvError, Function, Op, Operator, Policy, Probe, Property, Range,
+    Action, Control, Decimal, Env, EnvError, Function, Op, Operator, Probe, Property, Range,
     ResetOptions, Spec, Step, System, SystemEnv, World,
 };
 
@@ -76,19 +76,8 @@ impl Practice {
 
     /// Half of each variable's scale around the starts: how far `always` lets it go, or else how far it wanders.
     fn widened(&self, property: Option<&Property>) -> Vec<Range> {
-        struct Dice(usize);
-        impl Policy for Dice {
-            fn act(&self, observation: &[f32]) -> Action {
-                let seed = observation.iter().fold(0, |seed: u64, value| {
-                    seed.rotate_left(17) ^ u64::from(value.to_bits())
-                });
-                Action::at(Random::seed_from_u64(seed).random_range(0..self.0))
-            }
-        }
         let mut system = self.real.clone();
-        let runs = self
-            .runs(&Dice(system.spec.actions.len()))
-            .unwrap_or_default();
+        let runs = self.runs().unwrap_or_default();
         let mut centre = runs
             .first()
             .map_or(vec![0.0; system.layout().inputs()], |run| run[0].clone());
@@ -127,17 +116,25 @@ impl Practice {
         self.narrow[0].iter().enumerate().map(widened).collect()
     }
 
-    /// Some episodes of a policy.
-    fn runs(&self, policy: &dyn Policy) -> Result<Vec<Run>, EnvError> {
+    /// Some episodes of random actions or controls.
+    fn runs(&self) -> Result<Vec<Run>, EnvError> {
         let (mut practice, mut runs) = (self.clone(), Vec::new());
         for episode in 0..EPISODES {
             practice.reset((episode == 0).then_some(0), &ResetOptions::new())?;
             let (env, mut run) = (&mut practice.env, Vec::new());
             for _ in 0..STEPS {
                 run.push(env.simulator().inputs.clone());
+                let seed = env.observation().iter().fold(0, |seed: u64, value| {
+                    seed.rotate_left(17) ^ u64::from(value.to_bits())
+                });
+                let (mut dice, spec) = (Random::seed_from_u64(seed), &self.real.spec);
+                let control = |it: &Control| it.held(it.low + dice.random::<f64>() * (it.high - it.low));
+                let step = match Vec::from_iter(spec.controls.iter().map(control))[..] {
+                    [] => env.step(Action::at(dice.random_range(0..spec.actions.len()))),
+                    ref controls => env.drive(controls),
+                };
                 // An episode that ceases to be a number has ended, as far as sizes go.
-                if !env
-                    .step(policy.act(env.observation()))
+                if !step
                     .is_ok_and(|step| !step.terminated && !step.truncated)
                 {
                     break;
@@ -216,6 +213,10 @@ impl Env for Practice {
 
     fn step(&mut self, action: Action) -> Result<Step, EnvError> {
         self.env.step(action)
+    }
+
+    fn drive(&mut self, controls: &[f32]) -> Result<Step, EnvError> {
+        self.env.drive(controls)
     }
 
     fn observation(&self) -> &[f32] {

@@ -88,13 +88,7 @@ pub enum Fault {
     NoActions,
     #[error("this is a network, and only a tree is exported")]
     NetworkForTree,
-    #[error("an ONNX network is not distilled: give it as `--policy` to verify it")]
-    OnnxForTeacher,
-    #[error(
-        "continuous controls are verified, simulated and exported, but not learned: give a `policy`, or list `actions`"
-    )]
-    NoLearnerForControls,
-    #[error("learning needs a `reward` under `[system]`; or give a `policy`")]
+    #[error("learning needs a `reward` under `[system]`; or give a `policy` or a `teacher`")]
     NoReward,
     #[error(
         "{model} {lack}, so there is nothing to learn; `soundwood verify` checks the model itself"

@@ -1,6 +1,7 @@
 //! The settings of learning alone, for an environment that no experiment describes.
 
 use serde_json::json;
+use soundwood_envs::Spec;
 
 use super::Settings;
 use super::document::Document;
@@ -9,7 +10,7 @@ use crate::Error;
 
 impl Settings {
     /// The defaults and the seed, after assignments such as `train.steps=20000`.
-    pub(crate) fn of_learning(sets: &[String]) -> Result<(Self, u64), Error> {
+    pub(crate) fn of_learning(spec: &Spec, sets: &[String]) -> Result<(Self, u64), Error> {
         let mut document = Document::new("settings", "")?;
         for set in sets {
             document.set(set)?;
@@ -18,7 +19,7 @@ impl Settings {
         let read = || {
             root.check_keys(&["seed", "train", "distill"])?;
             // The runner's own keys, such as those of checkpoints, need a model, and are refused here.
-            let mut settings = Self::default();
+            let mut settings = Self::for_spec(spec);
             if let Some(entry) = root.get("train") {
                 settings.train = entry.table()?.settings(settings.train, &[])?;
             }

@@ -149,7 +149,7 @@ impl Experiment {
                 stepping::settle(&mut root, model, stepping::changes_system(&source.sets))?;
             }
             let root = &root;
-            let defaults = Settings::default().overlaid(&defaults)?;
+            let defaults = Settings::for_spec(model.spec()).overlaid(&defaults)?;
             let mut settings = defaults.clone().overlaid(root)?;
             if settings.repair.repair == Some(true) {
                 settings = defaults.overlaid(&for_repair)?.overlaid(root)?;
@@ -196,6 +196,14 @@ impl Experiment {
             Ok((experiment, files))
         };
         read().map_err(|error| document.explain(&error))
+    }
+
+    /// Refuses a model in which nothing can be learnt, from this experiment's teacher or from a new one.
+    pub(crate) fn check_learnable(&self) -> Result<(), Error> {
+        match self.teacher {
+            Some(_) => self.model.with_taught_world(|_| Ok(())),
+            None => self.model.world().map(drop),
+        }
     }
 
     /// The same experiment with this tree and teacher given, and no others.

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use soundwood_agents::Teacher;
-use soundwood_envs::{Input, Probe, SourceError, System};
-use soundwood_trees::{Conventions, Match, Numbered, Rule, Tree, TreeError};
+use soundwood_envs::{Action, Input, Law, Probe, SourceError, System};
+use soundwood_trees::{Conventions, Match, Node, Numbered, Rule, Tree, TreeError};
 
 use super::value::{Entry, Read, Table};
 use super::{Experiment, Source};
@@ -126,13 +126,15 @@ impl Experiment {
 
 /// A teacher as a policy that proofs take.
 pub(crate) fn as_policy(teacher: &Teacher) -> Result<Tree, TreeError> {
-    let no_network = || TreeError::Invalid("this teacher is a table, and no network".into());
+    let no_network = || TreeError::Invalid("this teacher is a table or a function, and no network".into());
     let network = teacher.network().ok_or_else(no_network)?;
-    Tree::of_scores(
-        teacher.features().to_vec(),
-        teacher.actions().to_vec(),
-        network.into(),
-    )
+    let features = teacher.features().to_vec();
+    if teacher.controls().is_empty() {
+        return Tree::of_scores(features, teacher.actions().to_vec(), network.into());
+    }
+    let names = teacher.controls().iter().map(|control| control.name.clone());
+    let (law, leaf) = (Law::Network(network.into()), Node::Leaf(Action(0)));
+    Tree::of_controls(features, names.collect(), &[law], &[], &[leaf])
 }
 
 /// Each action's value of `name`, if that depends on the action and on nothing else.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 use soundwood_agents::{DistillSettings, LearnError, TrainSettings};
-use soundwood_envs::SourceError;
+use soundwood_envs::{SourceError, Spec};
 pub use soundwood_repair::{PracticeSettings, Reward};
 use soundwood_verifier::{Budget, Method};
 
@@ -150,6 +150,14 @@ impl VerifySettings {
 }
 
 impl Settings {
+    /// The defaults for an environment.
+    pub(crate) fn for_spec(spec: &Spec) -> Self {
+        Self {
+            train: TrainSettings::for_spec(spec),
+            ..Self::default()
+        }
+    }
+
     /// With repair only where it is asked for.
     pub(crate) fn without_auto_repair(mut self) -> Self {
         self.repair.repair.get_or_insert(false);

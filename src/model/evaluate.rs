@@ -66,6 +66,7 @@ fn finish(
     control: &Control,
 ) -> Result<(), Error> {
     let (mut seen, mut actions) = (Vec::new(), vec![Action(0); running.len()]);
+    let mut controls = Vec::new();
     loop {
         control.check()?;
         running.retain(|sampler| sampler.goes_on());
@@ -75,9 +76,16 @@ fn finish(
         if let Some(policy) = policy {
             seen.clear();
             seen.extend(running.iter().flat_map(|sampler| sampler.env.observation()));
-            policy.act_all(&seen, &mut actions[..running.len()]);
-            for (sampler, &action) in running.iter_mut().zip(&actions) {
-                sampler.env.hold(policy.laws(), action);
+            let ranges = &running[0].env.spec().controls;
+            let count = ranges.len();
+            if count == 0 {
+                policy.act_all(&seen, &mut actions[..running.len()]);
+            } else {
+                controls.resize(running.len() * count, 0.0);
+                policy.control_all(ranges, &seen, &mut controls);
+                for (sampler, controls) in running.iter_mut().zip(controls.chunks(count)) {
+                    sampler.env.set_controls(controls);
+                }
             }
         }
         for (sampler, &action) in running.iter_mut().zip(&actions) {

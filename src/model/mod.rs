@@ -16,6 +16,7 @@ mod system;
 mod temporal;
 mod trajectory;
 mod undefined;
+mod unrewarded;
 mod unsupported;
 mod weaker;
 
@@ -121,6 +122,14 @@ impl Model {
             Self::System(model) => model.world(),
             Self::Markov(model) => model.world(),
             Self::Temporal(_) | Self::Planar(_) => Err(no_episodes()),
+        }
+    }
+
+    /// Lends the model as something to distil in. With a teacher at hand, a system needs no reward.
+    pub fn with_taught_world<T>(&self, work: impl FnOnce(&dyn World) -> Result<T, Error>) -> Result<T, Error> {
+        match self {
+            Self::System(model) if !model.has_reward && self.needs_policy() => work(&unrewarded::Unrewarded::of(model)?),
+            _ => work(self.world()?),
         }
     }
 

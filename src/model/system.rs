@@ -38,15 +38,8 @@ pub struct SystemModel {
 }
 
 impl SystemModel {
-    pub(super) fn world(&self) -> Result<&dyn World, Error> {
-        if !self.system.spec.controls.is_empty() {
-            return Err(Fault::NoLearnerForControls.into());
-        }
-        self.episodes()
-    }
-
     /// The system, if it has all that an episode needs: actions or controls, a reward and a reset.
-    pub fn episodes(&self) -> Result<&dyn World, Error> {
+    pub(super) fn world(&self) -> Result<&dyn World, Error> {
         if !self.system.spec.takes_policy() {
             return Err(Fault::NoActions.into());
         }

@@ -1,4 +1,4 @@
-//! Learning with what another language brings: an environment that has no model, or a teacher that has no file.
+//! Learning with what another language brings: an environment that has no model.
 
 use std::ops::ControlFlow;
 
@@ -6,35 +6,11 @@ use soundwood_agents::{self as agents, ActionValues, Teacher};
 use soundwood_envs::World;
 use soundwood_trees::Tree;
 
-use super::{Out, Run, check_properties, session, stages};
-use crate::experiment::{Settings, Stage};
+use super::{Out, stages};
+use crate::experiment::Settings;
 use crate::files::{self, Lock, RESULT, TEACHER, TREE};
 use crate::results::{DistillResult, RunResult};
-use crate::{Control, Error, Experiment, FORMAT, VERSION};
-
-/// Distils any function by plain VIPER, and verifies the tree if `verify` is set. The run holds the tree as a given one.
-pub fn distill_function(
-    experiment: &Experiment,
-    teacher: &dyn ActionValues,
-    verify: bool,
-    out: Out,
-    control: &Control,
-) -> Result<Run, Error> {
-    if verify {
-        check_properties(experiment)?;
-    }
-    let (world, settings) = (experiment.model.world()?, &experiment.settings);
-    let (tree, result) = distill_given(world, teacher, settings, experiment.seed, control)?;
-    let experiment = experiment.given(Some(tree), None);
-    session(&experiment, out, Some(Stage::Model), control, |run| {
-        run.result.distill = Some(result);
-        if verify {
-            run.verify(Vec::new(), control)
-        } else {
-            Ok(())
-        }
-    })
-}
+use crate::{Control, Error, FORMAT, VERSION};
 
 fn distill_given(
     world: &dyn World,
@@ -77,7 +53,7 @@ impl Foreign<'_> {
         control: &Control,
     ) -> Result<Learnt, Error> {
         let (world, name) = (self.world, &self.world.spec().name);
-        let (settings, seed) = Settings::of_learning(self.sets)?;
+        let (settings, seed) = Settings::of_learning(world.spec(), self.sets)?;
         let folder = out.path(name)?;
         let _lock = (folder.as_ref().map(|f| Lock::wait(f, control))).transpose()?;
         if let Some(folder) = &folder {

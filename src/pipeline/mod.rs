@@ -19,7 +19,7 @@ use soundwood_verifier::Options;
 
 pub use certificates::check;
 pub use folder::{Out, Run};
-pub use foreign::{Foreign, Learnt, distill_function};
+pub use foreign::{Foreign, Learnt};
 
 use crate::error::{Fault, Occupant, Place};
 use crate::experiment::Stage;
@@ -32,7 +32,7 @@ pub fn run(experiment: &Experiment, out: Out, control: &Control) -> Result<Run, 
     let is_alone =
         matches!(out, Out::Resume(folder) if Run::read(folder).is_ok_and(|run| run.stands_alone()));
     if experiment.model.needs_policy() && experiment.policy.is_none() && !is_alone {
-        experiment.model.world()?;
+        experiment.check_learnable()?;
     } else {
         check_properties(experiment)?;
     }
@@ -64,7 +64,7 @@ pub fn train(experiment: &Experiment, out: Out, control: &Control) -> Result<Run
 
 /// Distils the experiment's teacher, or the folder's, or else a new one.
 pub fn distill(experiment: &Experiment, out: Out, control: &Control) -> Result<Run, Error> {
-    experiment.model.world()?;
+    experiment.check_learnable()?;
     let experiment = experiment.given(None, experiment.teacher.clone());
     session(&experiment, out, Some(Stage::Distill), control, |run| {
         run.distill(false, control).map(drop)
@@ -147,6 +147,9 @@ pub fn evaluate(
     check_policy(experiment, out)?;
     session(experiment, out, None, control, |run| {
         run.check_learnt()?;
+        if let (None, Some(teacher)) = (&run.tree, &run.teacher) {
+            teacher.check_is_data()?;
+        }
         if let (Some(_), Some(folder)) = (&run.result.eval, &run.folder) {
             return Err(files::taken(folder, Occupant::Evaluation));
         }

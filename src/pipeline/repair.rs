@@ -28,7 +28,7 @@ pub fn repair(
     control: &Control,
 ) -> Result<(Tree, DistillResult, Outcomes), Error> {
     let (start, settings) = (Instant::now(), &experiment.settings);
-    let model = (experiment.model.system()).filter(|model| !model.properties.is_empty());
+    let model = (experiment.model.system()).filter(|model| !model.properties.is_empty() && model.system.spec.controls.is_empty() && model.has_reward);
     let Some(model) = model.filter(|_| settings.repair.repair != Some(false)) else {
         return Ok((plain, plain_result, Vec::new()));
     };
@@ -101,14 +101,9 @@ pub fn repair(
     let (world, tree) = (control.stopping(&model.system), repaired.tree);
     let tested = Distiller::new(&world, teacher, &settings.distill, experiment.seed)?.test(&tree);
     control.check()?;
-    let ((mean_return, agreement), seconds) = (tested?, start.elapsed().as_secs_f64());
+    let (seconds, figures) = (start.elapsed().as_secs_f64(), tested?);
+    let whole = DistillResult::new(&tree, figures, &world, plain_result.seconds + seconds);
     let result = DistillResult {
-        seconds: plain_result.seconds + seconds,
-        depth: tree.depth(),
-        nodes: tree.nodes().len(),
-        leaves: tree.leaves(),
-        mean_return,
-        agreement,
         teacher_return: plain_result.teacher_return,
         repair: Some(Box::new(RepairResult {
             seconds,
@@ -127,6 +122,7 @@ pub fn repair(
                     .collect(),
             },
         })),
+        ..whole
     };
     Ok((tree, result, repaired.proofs))
 }

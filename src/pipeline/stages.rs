@@ -91,13 +91,13 @@ pub fn distill(
     teacher: &Teacher,
     control: &Control,
 ) -> Result<(Tree, DistillResult), Error> {
-    let (world, settings) = (experiment.model.world()?, &experiment.settings.distill);
-    let (tree, mut result) = distill_in(world, teacher, settings, experiment.seed, control)?;
-    let given = experiment.teacher.as_ref();
-    result.teacher_return = given
-        .map(|teacher| test(world, teacher, control))
-        .transpose()?;
-    Ok((tree, result))
+    experiment.model.with_taught_world(|world| {
+        let settings = &experiment.settings.distill;
+        let (tree, mut result) = distill_in(world, teacher, settings, experiment.seed, control)?;
+        let given = experiment.teacher.as_ref().filter(|_| world.has_reward());
+        result.teacher_return = given.map(|teacher| test(world, teacher, control)).transpose()?;
+        Ok((tree, result))
+    })
 }
 
 pub fn distill_in(
@@ -121,18 +121,9 @@ pub fn distill_in(
     );
     control.check()?;
     let distilled = distilled?;
-    let tree = distilled.tree;
-    let result = DistillResult {
-        depth: tree.depth(),
-        nodes: tree.nodes().len(),
-        leaves: tree.leaves(),
-        mean_return: distilled.mean_return,
-        agreement: distilled.agreement,
-        teacher_return: None,
-        seconds: start.elapsed().as_secs_f64(),
-        repair: None,
-    };
-    Ok((tree, result))
+    let figures = (distilled.mean_return, distilled.likeness);
+    let result = DistillResult::new(&distilled.tree, figures, world, start.elapsed().as_secs_f64());
+    Ok((distilled.tree, result))
 }
 
 pub fn options(experiment: &Experiment, budget: Budget, control: &Control) -> Options {
@@ -178,6 +169,7 @@ pub fn prover<'a>(
         experiment.matches_in_words(),
     );
     move |index| {
+        teacher.map(Teacher::check_is_data).transpose()?;
         control.begin(&format!("verifying {}", names[index]), None);
         // The properties that are left share what is left of the deadline.
         let left = control

@@ -11,7 +11,9 @@ mod repair;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
-use soundwood_agents::CurvePoint;
+use soundwood_agents::{CurvePoint, Likeness};
+use soundwood_envs::World;
+use soundwood_trees::Tree;
 
 pub use advice::{Advice, Easier, Weaker};
 pub use certificate::{Cause, Certificate};
@@ -26,7 +28,7 @@ pub use property::{Limits, PropertyResult, Standing, Statistics};
 pub use repair::{PlainTree, RepairResult};
 
 use crate::experiment::Experiment;
-use crate::words::{counted, duration, earned, listed, percent};
+use crate::words::{counted, duration, earned, listed, percent, short};
 use crate::{FORMAT, VERSION};
 
 const OUTDATED: &str = "The model or the policy was changed after it was learnt: the figures of training and \
@@ -130,6 +132,12 @@ pub struct DistillResult {
     pub mean_return: f64,
     /// The share of the tree's own states in which the teacher acts alike.
     pub agreement: f64,
+    /// The root mean square of the differences between its controls and the teacher's there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub distance: Option<f64>,
+    /// The system has no reward, so every return is 0.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unrewarded: bool,
     /// The return of a teacher that was given and not trained.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub teacher_return: Option<f64>,
@@ -173,6 +181,21 @@ impl TrainResult {
 }
 
 impl DistillResult {
+    pub(crate) fn new(tree: &Tree, (mean_return, likeness): (f64, Likeness), world: &dyn World, seconds: f64) -> Self {
+        Self {
+            seconds,
+            depth: tree.depth(),
+            nodes: tree.nodes().len(),
+            leaves: tree.leaves(),
+            mean_return,
+            agreement: likeness.agreement,
+            distance: likeness.distance,
+            unrewarded: !world.has_reward(),
+            teacher_return: None,
+            repair: None,
+        }
+    }
+
     /// A line, or with a repair a line for each tree.
     pub fn summary(&self) -> String {
         let given = self.teacher_return.map_or(String::new(), |given| {
@@ -201,9 +224,15 @@ impl DistillResult {
     }
 
     fn description(&self) -> String {
+        let earnings = match self.unrewarded {
+            true => String::new(),
+            false => format!("return {} with ", earned(self.mean_return)),
+        };
+        let distance = self.distance.map_or(String::new(), |distance| {
+            format!(", at a distance of {} from its controls", short(distance, 2))
+        });
         format!(
-            "return {} with {} and depth {}, acting as the teacher in {} of its states",
-            earned(self.mean_return),
+            "{earnings}{} and depth {}, acting as the teacher in {} of its states{distance}",
             counted(self.leaves as u64, "leaf"),
             self.depth,
             percent(self.agreement)

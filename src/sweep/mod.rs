@@ -15,7 +15,9 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-pub use crate::files::MANIFEST;
+pub use soundwood_agents::Teacher;
+
+use crate::files::MANIFEST;
 pub use estimate::Estimate;
 pub use grid::{Axis, DEPTH, Grid, SEED, Shard};
 pub use slurm::Slurm;
@@ -76,6 +78,8 @@ pub struct Sweep {
     source: Source,
     /// For each cell, the number of its teacher, if one is trained for it.
     teachers: Vec<Option<usize>>,
+    /// The teacher that it was given, which its source cannot name if it is a function.
+    given: Option<Teacher>,
 }
 
 impl Sweep {
@@ -98,6 +102,7 @@ impl Sweep {
             folder: PathBuf::new(),
             source: experiment.source.clone(),
             teachers: Vec::new(),
+            given: experiment.teacher.clone(),
             grid,
         };
         let mut bases = IndexSet::new();
@@ -105,7 +110,7 @@ impl Sweep {
             control.check()?;
             let experiment = sweep.experiment(cell)?;
             if learns {
-                experiment.model.world()?;
+                experiment.check_learnable()?;
             }
             let trains = learns && experiment.teacher.is_none();
             sweep
@@ -184,6 +189,7 @@ impl Sweep {
 
     fn experiment(&self, cell: usize) -> Result<Experiment, Error> {
         let mut experiment = Experiment::read(self.source.with(self.grid.sets(cell)))?;
+        experiment.teacher = experiment.teacher.or_else(|| self.given.clone());
         experiment.settings = experiment.settings.without_auto_repair();
         let checkpoints = &mut experiment.settings.checkpoints;
         // Checkpoints matter to a cell only where they choose its teacher.

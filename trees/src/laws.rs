@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use soundwood_envs::{Action, Affine, Control, Law, Network, Policy};
+use soundwood_envs::{Action, Affine, Control, Law, Network, Policy, Spec};
 
 use crate::print::exact;
 use crate::tree::{NOT_FINITE, distinct};
@@ -38,6 +38,12 @@ impl Tree {
             order,
             nodes,
         )
+    }
+
+    /// The same with an environment's features, and its controls with their ranges.
+    pub fn for_controls(spec: &Spec, laws: &[Law], sums: &[Sum], nodes: &[Node]) -> Result<Self, TreeError> {
+        let order = (0..spec.features.len()).collect();
+        Self::with_laws(spec.features.clone(), (spec.controls.clone(), laws), sums, order, nodes)
     }
 
     /// `order` lists every feature that a sum or a law reads.

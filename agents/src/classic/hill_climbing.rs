@@ -91,11 +91,11 @@ impl Classic for HillClimbing<'_> {
                 bias: weights.slice(s![.., -1]).to_owned(),
             },
         ];
-        let mut mlp = Mlp {
+        let mlp = Mlp {
             layers,
             activation: Activation::Relu,
         };
-        mlp.fold_scaling(&scaling.mean, &scaling.scale);
+        let mlp = scaling.folded_into(mlp);
         Teacher::new(self.spec.features.clone(), self.spec.actions.clone(), &mlp)
     }
 }

@@ -5,7 +5,6 @@ mod hill_climbing;
 mod q_learning;
 mod reinforce;
 
-use ndarray::{Array1, Axis};
 use rand::RngExt;
 use rand_pcg::Pcg64;
 use soundwood_envs::{Action, ResetOptions, Step, World};
@@ -15,6 +14,7 @@ pub use q_learning::QLearning;
 pub use reinforce::Reinforce;
 
 use crate::rollout::{fresh_seeds, rows};
+use crate::scaling::Scaling;
 use crate::train::{Observer, Selector};
 use crate::{LearnError, Teacher, TrainSettings, Trained};
 
@@ -41,43 +41,6 @@ pub trait Classic {
     fn teacher(&self, scaling: &Scaling) -> Result<Teacher, LearnError>;
 }
 
-/// An agent sees `(observation - mean) * scale`.
-pub struct Scaling {
-    mean: Vec<f32>,
-    scale: Vec<f32>,
-}
-
-impl Scaling {
-    fn of(observations: &[f32], width: usize) -> Self {
-        let observations = rows(observations, width).mapv(f64::from);
-        let mean = observations
-            .mean_axis(Axis(0))
-            .unwrap_or_else(|| Array1::zeros(width));
-        let inverse = |deviation: f64| {
-            if deviation > 1e-9 {
-                deviation.recip() as f32
-            } else {
-                1.0
-            }
-        };
-        Self {
-            mean: mean.mapv(|mean| mean as f32).to_vec(),
-            scale: observations.std_axis(Axis(0), 0.0).mapv(inverse).to_vec(),
-        }
-    }
-
-    fn apply(&self, observation: &[f32], scaled: &mut Vec<f32>) {
-        scaled.clear();
-        scaled.extend(
-            observation
-                .iter()
-                .zip(&self.mean)
-                .zip(&self.scale)
-                .map(|((x, mean), scale)| (x - mean) * scale),
-        );
-    }
-}
-
 pub fn train<A: Classic>(
     mut agent: A,
     world: &dyn World,
@@ -88,10 +51,7 @@ pub fn train<A: Classic>(
     let (spec, options) = (world.spec(), ResetOptions::new());
     let width = spec.features.len();
     let mut selector = Selector::new(world, settings, observer, rng);
-    let mut scaling = Scaling {
-        mean: vec![0.0; width],
-        scale: vec![1.0; width],
-    };
+    let mut scaling = Scaling::identity(width);
     let warm_up = if A::SCALES && settings.normalize_observations {
         settings.learning_starts
     } else {
@@ -114,19 +74,19 @@ pub fn train<A: Classic>(
             seen.extend_from_slice(env.observation());
             env.step(Action::at(rng.random_range(0..spec.actions.len())))?
         } else {
-            scaling.apply(env.observation(), &mut seen);
+            scaling.load([env.observation()], &mut seen);
             let outcome = env.step(agent.act(&seen, elapsed, rng)?)?;
             if !(outcome.reward.is_finite() && env.observation().iter().all(|x| x.is_finite())) {
                 return Err(LearnError::NotFinite("a reward or an observation"));
             }
-            scaling.apply(env.observation(), &mut seen);
+            scaling.load([env.observation()], &mut seen);
             updates += u64::from(agent.learn(outcome, &seen, elapsed)?);
             outcome
         };
         step += 1;
         is_over = outcome.terminated || outcome.truncated || step == warm_up;
         if step == warm_up {
-            scaling = Scaling::of(&seen, width);
+            scaling = Scaling::of(rows(&seen, width));
         }
 
         if selector.ends_at(step, updates, step > warm_up, &|| agent.teacher(&scaling))? {

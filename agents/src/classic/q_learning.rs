@@ -4,7 +4,7 @@ use rand_pcg::Pcg64;
 use soundwood_envs::{Action, Spec, Step};
 
 use super::{Classic, Scaling};
-use crate::dqn::Explorer;
+use crate::explore::Explorer;
 use crate::table::Table;
 use crate::teacher::greedy;
 use crate::{LearnError, Teacher, TrainSettings};

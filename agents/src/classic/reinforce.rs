@@ -109,9 +109,9 @@ impl<N: QNetwork> Classic for Reinforce<'_, N> {
             actions: &actions,
             targets: &targets,
         };
-        let rate = settings.learning_rate * (1.0 - settings.learning_rate_decay * elapsed);
+        let rate = settings.learning_rate_at(elapsed);
         self.network
-            .learn(batch, rate as f32, settings.max_grad_norm as f32);
+            .learn(batch, rate, settings.max_grad_norm as f32);
         [&mut self.observations, &mut self.logits, &mut self.slopes]
             .into_iter()
             .for_each(Vec::clear);
@@ -119,8 +119,7 @@ impl<N: QNetwork> Classic for Reinforce<'_, N> {
     }
 
     fn teacher(&self, scaling: &Scaling) -> Result<Teacher, LearnError> {
-        let mut mlp = self.network.weights();
-        mlp.fold_scaling(&scaling.mean, &scaling.scale);
+        let mlp = scaling.folded_into(self.network.weights());
         Teacher::new(self.spec.features.clone(), self.spec.actions.clone(), &mlp)
     }
 }

@@ -1,23 +1,18 @@
 //! Deep Q-learning (Mnih et al., 2015), with double Q (van Hasselt et al., 2016) and n-step
 //! returns as options. Its schedule is Stable-Baselines3's.
 
-mod explore;
-mod replay;
 mod update;
 
 use rand_pcg::Pcg64;
 use soundwood_envs::{ResetOptions, World};
 
+use crate::explore::Explorer;
 use crate::network::QNetwork;
-use crate::rollout::fresh_seeds;
+use crate::replay::Replay;
+use crate::rollout::{Choice, fresh_seeds};
 use crate::train::{Observer, Selector};
 use crate::{LearnError, TrainSettings, Trained};
-pub(crate) use explore::Explorer;
-use replay::Replay;
 use update::Agent;
-
-/// Fewer random steps than this say too little about the scales of features and rewards.
-const SCALING_STEPS: u64 = 100;
 
 pub(crate) fn train(
     network: &mut dyn QNetwork,
@@ -31,11 +26,7 @@ pub(crate) fn train(
     let mut replay = Replay::new(spec, settings);
     let mut explorer = Explorer::new(spec, settings);
     let mut selector = Selector::new(world, settings, observer, rng);
-    let warm_up = match settings.normalize_observations || settings.reward_scale.is_none() {
-        true => settings.learning_starts.max(SCALING_STEPS),
-        false => settings.learning_starts,
-    };
-    let burst = u64::try_from(settings.gradient_steps).unwrap_or(settings.train_freq);
+    let (warm_up, burst) = (settings.warm_up(), settings.burst());
 
     let mut env = world.practice()?;
     env.reset(Some(fresh_seeds(rng, 1).start), &ResetOptions::new())?;
@@ -45,7 +36,7 @@ pub(crate) fn train(
         let action = explorer
             .random_action(step < warm_up, elapsed, rng)
             .unwrap_or_else(|| agent.act(env.observation()));
-        if replay.record(env.as_mut(), action)? {
+        if replay.record(env.as_mut(), Choice::Action(action))? {
             env.reset(None, &ResetOptions::new())?;
         }
         step += 1;
@@ -57,9 +48,9 @@ pub(crate) fn train(
             agent.update_target(&mut replay);
         }
         if step > warm_up && step.is_multiple_of(settings.train_freq) && replay.len() > 0 {
-            let rate = settings.learning_rate * (1.0 - settings.learning_rate_decay * elapsed);
+            let rate = settings.learning_rate_at(elapsed);
             for _ in 0..burst {
-                if !agent.learn(&mut replay, rate as f32, rng).is_finite() {
+                if !agent.learn(&mut replay, rate, rng).is_finite() {
                     return Err(LearnError::Diverged { step });
                 }
             }

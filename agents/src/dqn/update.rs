@@ -1,25 +1,20 @@
 //! The learning agent: its greedy action, and one gradient step.
 
-use ndarray::{ArrayView2, Axis};
 use rand::{Rng, RngExt};
 use soundwood_envs::{Action, Spec};
 
-use super::replay::Replay;
 use crate::network::{Batch, QNetwork, Role};
+use crate::replay::Replay;
 use crate::rollout::rows;
+use crate::scaling::Scaling;
 use crate::teacher::greedy;
 use crate::{LearnError, Teacher, TrainSettings};
-
-/// The size of discounted return that a fresh network reaches soon, and the Huber loss suits.
-const EASY_RETURN: f64 = 10.0;
 
 pub struct Agent<'a> {
     network: &'a mut dyn QNetwork,
     settings: &'a TrainSettings,
     action_count: usize,
-    /// The network sees `(observation - mean) * scale`.
-    mean: Vec<f32>,
-    scale: Vec<f32>,
+    scaling: Scaling,
     reward_scale: f32,
     // Buffers, kept so that a step allocates nothing.
     inputs: Vec<f32>,
@@ -36,8 +31,7 @@ impl<'a> Agent<'a> {
             network,
             settings,
             action_count: spec.actions.len(),
-            mean: vec![0.0; spec.features.len()],
-            scale: vec![1.0; spec.features.len()],
+            scaling: Scaling::identity(spec.features.len()),
             reward_scale: settings.reward_scale.unwrap_or(1.0) as f32,
             inputs: Vec::new(),
             values: Vec::new(),
@@ -50,42 +44,12 @@ impl<'a> Agent<'a> {
 
     /// Chooses the scales that the settings leave open, from the first `steps` random steps.
     pub fn calibrate(&mut self, replay: &Replay, steps: u64, spec: &Spec) {
-        if self.settings.normalize_observations {
-            self.standardise(replay.observations());
-        }
-        let (sum, greatest) = replay.reward_sizes;
-        if self.settings.reward_scale.is_none() && greatest > 0.0 {
-            let horizon = (1.0 - self.settings.gamma)
-                .recip()
-                .min(spec.max_steps as f64);
-            let typical_return = horizon * sum / steps as f64;
-            // Rare rewards make the typical return tiny, so no reward is raised past 1.
-            let most = greatest.recip().max(1.0);
-            self.reward_scale = (EASY_RETURN / typical_return).min(most) as f32;
-        }
-    }
-
-    /// From now on, scales features so that `observations` have mean 0 and deviation 1.
-    fn standardise(&mut self, observations: ArrayView2<f32>) {
-        let observations = observations.mapv(f64::from);
-        let Some(mean) = observations.mean_axis(Axis(0)) else {
-            return;
-        };
-        // A feature that has not moved yet keeps its own scale.
-        let inverse = |deviation: f64| {
-            if deviation > 1e-9 {
-                deviation.recip() as f32
-            } else {
-                1.0
-            }
-        };
-        self.mean = mean.mapv(|mean| mean as f32).to_vec();
-        self.scale = observations.std_axis(Axis(0), 0.0).mapv(inverse).to_vec();
+        let (scaling, reward_scale) = replay.scales(steps, spec);
+        (self.scaling, self.reward_scale) = (scaling, reward_scale as f32);
     }
 
     pub fn teacher(&self, spec: &Spec, step: u64) -> Result<Teacher, LearnError> {
-        let mut mlp = self.network.weights();
-        mlp.fold_scaling(&self.mean, &self.scale);
+        let mlp = self.scaling.folded_into(self.network.weights());
         Teacher::new(spec.features.clone(), spec.actions.clone(), &mlp)
             .map_err(|_| LearnError::Diverged { step })
     }
@@ -126,10 +90,11 @@ impl<'a> Agent<'a> {
             self.targets
                 .push(self.reward_scale * transition.reward + future);
         }
-        self.load(slots.iter().map(|&slot| replay.observation(slot)));
+        let seen = slots.iter().map(|&slot| replay.observation(slot));
+        self.scaling.load(seen, &mut self.inputs);
         self.slots = slots;
         let batch = Batch {
-            observations: rows(&self.inputs, self.mean.len()),
+            observations: rows(&self.inputs, self.scaling.width()),
             actions: &self.actions,
             targets: &self.targets,
         };
@@ -160,19 +125,9 @@ impl<'a> Agent<'a> {
 
     /// Fills `values` with one network's action values.
     fn evaluate<'o>(&mut self, role: Role, observations: impl IntoIterator<Item = &'o [f32]>) {
-        self.load(observations);
-        let inputs = rows(&self.inputs, self.mean.len());
+        self.scaling.load(observations, &mut self.inputs);
+        let inputs = rows(&self.inputs, self.scaling.width());
         self.values.resize(inputs.nrows() * self.action_count, 0.0);
         self.network.values(role, inputs, &mut self.values);
-    }
-
-    /// Fills `inputs` with the scaled observations.
-    fn load<'o>(&mut self, observations: impl IntoIterator<Item = &'o [f32]>) {
-        self.inputs.clear();
-        for observation in observations {
-            let scaling = observation.iter().zip(&self.mean).zip(&self.scale);
-            self.inputs
-                .extend(scaling.map(|((value, mean), scale)| (value - mean) * scale));
-        }
     }
 }

@@ -5,6 +5,8 @@
 //! factor in tiles of 64 by 64, which stay in the first-level cache, while one row of the result
 //! stays in registers; nothing needs packing. Sums have a fixed order, whatever the vector unit.
 
+use std::slice::Chunks;
+
 use multiversion::multiversion;
 
 use super::Activation;
@@ -66,14 +68,14 @@ fn transposed_panel(left: &Sparse, columns: &[[u64; WIDTH]], right: &[Block], ou
     }
 }
 
-/// `out = left · rightᵀ + bias`, row by row, for a `right` with few rows.
+/// `out = left · rightᵀ + bias`, row by row, for the few rows of `right` from `first` on.
 #[multiversion(targets("x86_64+avx512f+avx512bw+bmi1", "x86_64+avx2+fma+bmi1"))]
-pub fn narrow_product(left: &Panels, right: &Panels, bias: &Panels, out: &mut [f32]) {
+pub fn narrow_product(left: &Panels, right: &Panels, first: usize, bias: Option<&Panels>, out: &mut [f32]) {
     let (lefts, rights) = (left.all(), right.all());
     let (rows, columns, panels) = (left.rows(), right.rows(), right.count());
-    for column in 0..columns {
-        let bias = bias.get(0, column);
-        for (row, out) in out.chunks_exact_mut(columns).enumerate() {
+    for column in first..columns {
+        let bias = bias.map_or(0.0, |bias| bias.get(0, column));
+        for (row, out) in out.chunks_exact_mut(columns - first).enumerate() {
             let mut sum = [0.0; LANES];
             for panel in 0..panels {
                 add_products(
@@ -82,15 +84,15 @@ pub fn narrow_product(left: &Panels, right: &Panels, bias: &Panels, out: &mut [f
                     &rights[panel * columns + column],
                 );
             }
-            out[column] = total(sum) + bias;
+            out[column - first] = total(sum) + bias;
         }
     }
 }
 
-/// Backs `errors`, one output's for each row, through a `narrow_product` of `inputs`.
+/// Backs `errors`, some outputs' for each row, through a `narrow_product` of `inputs`.
 #[multiversion(targets("x86_64+avx512f+avx512bw+bmi1", "x86_64+avx2+fma+bmi1"))]
 pub fn narrow_backward(
-    errors: &[(usize, f32)],
+    errors: Chunks<(usize, f32)>,
     inputs: &Panels,
     weights: &Panels,
     weight_gradient: &mut Panels,
@@ -103,11 +105,13 @@ pub fn narrow_backward(
             .panel(panel)
             .iter()
             .zip(input_gradient.panel_mut(panel));
-        for (&(output, error), (input, behind)) in errors.iter().zip(rows) {
-            add_scaled(&mut gradient[output].0, error, &input.0);
-            for (behind, weight) in behind.0.iter_mut().zip(&weights[output].0) {
-                *behind = error * weight;
+        for (errors, (input, behind)) in errors.clone().zip(rows) {
+            let mut sum = ZERO;
+            for &(output, error) in errors {
+                add_scaled(&mut gradient[output].0, error, &input.0);
+                add_scaled(&mut sum.0, error, &weights[output].0);
             }
+            *behind = sum;
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Q-networks: their weights, the interface that DQN trains through, and the back ends.
+//! Networks: their weights, the interface that learners train them through, and the back ends.
 
 mod kernels;
 mod native;
@@ -8,7 +8,7 @@ mod panels;
 #[cfg(feature = "torch")]
 mod torch;
 
-use ndarray::{Array1, Array2, ArrayView2, aview1};
+use ndarray::{Array1, Array2, ArrayView2};
 use rand::Rng;
 use rand_distr::{Distribution, Uniform};
 use serde::{Deserialize, Serialize};
@@ -58,16 +58,9 @@ impl Mlp {
         let layers = widths.windows(2).map(layer).collect();
         Self { layers, activation }
     }
-
-    /// Turns a network of `(x - mean) * scale` into the same function of `x`.
-    pub(crate) fn fold_scaling(&mut self, mean: &[f32], scale: &[f32]) {
-        let first = &mut self.layers[0];
-        first.weight *= &aview1(scale);
-        first.bias -= &first.weight.dot(&aview1(mean));
-    }
 }
 
-/// One of DQN's two networks.
+/// A network, or the copy that trails it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Online,
@@ -82,13 +75,19 @@ pub struct Batch<'a> {
     pub targets: &'a [f32],
 }
 
-/// What DQN needs of a back end: an online network, its target network and an optimiser.
+/// What a learner needs of a back end: an online network, its target network and an optimiser.
 pub trait QNetwork {
     /// Writes the action values of each row of `observations`, one row after another.
     fn values(&mut self, role: Role, observations: ArrayView2<f32>, values: &mut [f32]);
 
     /// One Adam step on the mean Huber loss, its gradient clipped to `max_norm`. Returns the loss.
     fn learn(&mut self, batch: Batch, learning_rate: f32, max_norm: f32) -> f32;
+
+    /// One such step on any loss. `slopes` is given the online network's outputs, and puts the loss's slope in place of each.
+    fn descend(&mut self, inputs: ArrayView2<f32>, learning_rate: f32, max_norm: f32, slopes: &mut dyn FnMut(&mut [f32]));
+
+    /// For each row of `inputs`, writes the slope of the online network's first output along each of the last few inputs.
+    fn input_slopes(&mut self, inputs: ArrayView2<f32>, slopes: &mut [f32]);
 
     /// Moves the target network the share `tau` of the way to the online one.
     fn update_target(&mut self, tau: f32);

@@ -54,22 +54,12 @@ impl Native {
             loss += slope * (error - 0.5 * slope);
             self.errors.push((action.index(), slope / rows as f32));
         }
-        online.backward(&self.errors, pass, &mut self.gradient);
+        online.backward(&self.errors, pass, &mut self.gradient, true);
         loss / rows as f32
     }
-}
 
-impl QNetwork for Native {
-    fn values(&mut self, role: Role, observations: ArrayView2<f32>, values: &mut [f32]) {
-        let network = match role {
-            Role::Online => &self.online,
-            Role::Target => &self.target,
-        };
-        network.forward(observations, &mut self.pass, values);
-    }
-
-    fn learn(&mut self, batch: Batch, learning_rate: f32, max_norm: f32) -> f32 {
-        let loss = self.backpropagate(batch);
+    /// One Adam step along the gradient.
+    fn step(&mut self, learning_rate: f32, max_norm: f32) {
         let squares = |tensor: &Panels| optimiser::sum_of_squares(tensor.all());
         let norm = self.gradient.tensors().map(squares).sum::<f32>().sqrt();
         self.steps = self.steps.saturating_add(1);
@@ -93,7 +83,42 @@ impl QNetwork for Native {
                     optimiser::adam(step, gradient, moments, weights)
                 });
         }
+    }
+}
+
+impl QNetwork for Native {
+    fn values(&mut self, role: Role, observations: ArrayView2<f32>, values: &mut [f32]) {
+        let network = match role {
+            Role::Online => &self.online,
+            Role::Target => &self.target,
+        };
+        network.forward(observations, &mut self.pass, values);
+    }
+
+    fn learn(&mut self, batch: Batch, learning_rate: f32, max_norm: f32) -> f32 {
+        let loss = self.backpropagate(batch);
+        self.step(learning_rate, max_norm);
         loss
+    }
+
+    fn descend(&mut self, inputs: ArrayView2<f32>, learning_rate: f32, max_norm: f32, slopes: &mut dyn FnMut(&mut [f32])) {
+        let outputs = self.online.outputs();
+        self.values.resize(inputs.nrows() * outputs, 0.0);
+        (self.online).forward(inputs, &mut self.pass, &mut self.values);
+        slopes(&mut self.values);
+        self.errors.clear();
+        (self.errors).extend((0..outputs).cycle().zip(self.values.iter().copied()));
+        (self.online).backward(&self.errors, &mut self.pass, &mut self.gradient, true);
+        self.step(learning_rate, max_norm);
+    }
+
+    fn input_slopes(&mut self, inputs: ArrayView2<f32>, slopes: &mut [f32]) {
+        (self.values).resize(inputs.nrows() * self.online.outputs(), 0.0);
+        (self.online).forward(inputs, &mut self.pass, &mut self.values);
+        self.errors.clear();
+        self.errors.resize(inputs.nrows(), (0, 1.0));
+        (self.online).backward(&self.errors, &mut self.pass, &mut self.gradient, false);
+        self.online.input_slopes(&self.pass, slopes);
     }
 
     fn update_target(&mut self, tau: f32) {

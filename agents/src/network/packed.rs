@@ -100,17 +100,17 @@ impl Packed {
             kernels::activate(self.activation, output);
         }
         let PackedLayer { weight, bias } = &self.last;
-        kernels::narrow_product(&pass.layers[depth].values, weight, bias, values);
+        kernels::narrow_product(&pass.layers[depth].values, weight, 0, Some(bias), values);
     }
 
-    /// The gradient after a `forward` on `pass`. For each row, `errors` names the one output
-    /// that the loss depends on, and the loss's slope there.
-    pub fn backward(&self, errors: &[(usize, f32)], pass: &mut Pass, gradient: &mut Packed) {
+    /// The gradient after a `forward` on `pass`. For each row, `errors` names equally many outputs
+    /// that the loss depends on, and the loss's slope at each. Unless it is `whole`, only `pass` is of use afterwards.
+    pub fn backward(&self, errors: &[(usize, f32)], pass: &mut Pass, gradient: &mut Packed, whole: bool) {
         let depth = self.hidden.len();
         pass.deltas.resize_with(depth, Sparse::default);
         pass.transposed.resize_with(depth, Panels::default);
         for (delta, layer) in pass.deltas.iter_mut().zip(&self.hidden) {
-            delta.reshape(errors.len(), layer.weight.count());
+            delta.reshape(pass.layers[0].rows, layer.weight.count());
         }
         let biases = gradient.last.bias.all_mut();
         biases.fill(ZERO);
@@ -118,7 +118,7 @@ impl Packed {
             biases[output / WIDTH].0[output % WIDTH] += error;
         }
         kernels::narrow_backward(
-            errors,
+            errors.chunks(errors.len() / pass.layers[0].rows),
             &pass.layers[depth].values,
             &self.last.weight,
             &mut gradient.last.weight,
@@ -131,12 +131,7 @@ impl Packed {
             let delta = &mut rest[0];
             kernels::through_activation(self.activation, output, delta, &mut gradient.bias);
             // ∂weight = inputᵀ · delta
-            kernels::transposed_product(
-                input,
-                &delta.values,
-                &mut pass.columns,
-                &mut gradient.weight,
-            );
+if whole { kernels::transposed_product(input, &delta.values, &mut pass.columns, &mut gradient.weight); }
             if let Some(earlier) = earlier.last_mut() {
                 // ∂input = delta · weightᵀ
                 let transposed = &mut pass.transposed[index];
@@ -145,5 +140,11 @@ impl Packed {
                 kernels::product(delta, transposed, None, &mut earlier.values);
             }
         }
+    }
+
+    /// After a `backward` on `pass`: for each row, the loss's slope along each of the last few inputs.
+    pub fn input_slopes(&self, pass: &Pass, slopes: &mut [f32]) {
+        let first = self.widths[0] - slopes.len() / pass.layers[0].rows;
+        kernels::narrow_product(&pass.deltas[0].values, &self.hidden[0].weight, first, None, slopes);
     }
 }

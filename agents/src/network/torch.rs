@@ -4,7 +4,7 @@
 
 use ndarray::{Array1, Array2, ArrayView2};
 use tch::nn::{Adam, Optimizer, OptimizerConfig, VarStore};
-use tch::{Cuda, Device, Reduction, Tensor, no_grad};
+use tch::{Cuda, Device, Kind, Reduction, Tensor, no_grad};
 
 use super::{Activation, Batch, Layer, Mlp, QNetwork, Role};
 use crate::LearnError;
@@ -51,7 +51,16 @@ impl Torch {
     }
 
     fn forward(&self, layers: &Layers, observations: ArrayView2<f32>) -> Tensor {
-        let mut values = matrix(observations, self.device);
+        self.apply(layers, matrix(observations, self.device))
+    }
+
+    fn step(&mut self, learning_rate: f32, max_norm: f32) {
+        self.optimiser.clip_grad_norm(max_norm.into());
+        self.optimiser.set_lr(learning_rate.into());
+        self.optimiser.step();
+    }
+
+    fn apply(&self, layers: &Layers, mut values: Tensor) -> Tensor {
         for (index, [weight, bias]) in layers.iter().enumerate() {
             values = match (index, self.activation) {
                 (0, _) => values,
@@ -135,10 +144,28 @@ impl QNetwork for Torch {
 
     fn learn(&mut self, batch: Batch, learning_rate: f32, max_norm: f32) -> f32 {
         let loss = self.backpropagate(batch);
-        self.optimiser.clip_grad_norm(max_norm.into());
-        self.optimiser.set_lr(learning_rate.into());
-        self.optimiser.step();
+        self.step(learning_rate, max_norm);
         loss
+    }
+
+    fn descend(&mut self, inputs: ArrayView2<f32>, learning_rate: f32, max_norm: f32, slopes: &mut dyn FnMut(&mut [f32])) {
+        let outputs = self.forward(&self.online, inputs).flatten(0, -1);
+        let mut numbers = vec![0.0f32; outputs.numel()];
+        outputs.detach().copy_data(&mut numbers, outputs.numel());
+        slopes(&mut numbers);
+        self.optimiser.zero_grad();
+        (outputs.dot(&Tensor::from_slice(&numbers).to(self.device))).backward();
+        self.step(learning_rate, max_norm);
+    }
+
+    fn input_slopes(&mut self, inputs: ArrayView2<f32>, slopes: &mut [f32]) {
+        let (width, count) = (inputs.ncols() as i64, (slopes.len() / inputs.nrows()) as i64);
+        let inputs = matrix(inputs, self.device).set_requires_grad(true);
+        let outputs = self.apply(&self.online, inputs.shallow_clone());
+        let total = outputs.select(1, 0).sum(Kind::Float);
+        let found = Tensor::run_backward(&[total], &[inputs], false, false);
+        let last = found[0].narrow(1, width - count, count).contiguous();
+        last.copy_data(slopes, last.numel());
     }
 
     fn update_target(&mut self, tau: f32) {

@@ -1,4 +1,4 @@
-//! Stable-Baselines3's saved models of discrete actions. Their pickles are parsed as data or passed over, and never run.
+//! Stable-Baselines3's saved models. Their pickles are parsed as data or passed over, and never run.
 //!
 //! A policy's logits stand for action values: each differs from the best by the logarithm of how much less likely it is.
 
@@ -11,13 +11,13 @@ use std::io::{Cursor, Read};
 use ndarray::{Array, Dimension};
 use pytorch_reader::{DType, PytorchReader};
 use serde_json::Value;
-use soundwood_envs::Spec;
+use soundwood_envs::{Control, Spec};
 use zip::ZipArchive;
 
 pub use normalize::Normalization;
 
 use crate::network::{Activation, Layer, Mlp};
-use crate::teacher::unusable;
+use crate::teacher::{Squash, unusable};
 use crate::{LearnError, Teacher};
 
 /// The most MiB that the weights, and the description of the model, may unpack to.
@@ -29,18 +29,21 @@ struct Layout {
     module: &'static str,
     /// Sequences of layers, in which linear ones have the even numbers and activations the odd.
     sequences: &'static [&'static str],
-    /// The last layer, if it stands apart.
-    head: Option<&'static str>,
+    /// The names that the last layer may have, if it stands apart.
+    heads: &'static [&'static str],
+    /// Whether its controls always pass through tanh. Such a model has a critic of them too.
+    squashes: bool,
     activation: Activation,
     /// Whether the file tells that it was trained under `VecNormalize`.
     shows_normalization: bool,
 }
 
-const LAYOUTS: [Layout; 2] = [
+const LAYOUTS: [Layout; 4] = [
     Layout {
         module: "stable_baselines3.dqn.policies",
         sequences: &["q_net.q_net"],
-        head: None,
+        heads: &[],
+        squashes: false,
         activation: Activation::Relu,
         shows_normalization: false,
     },
@@ -48,14 +51,37 @@ const LAYOUTS: [Layout; 2] = [
     Layout {
         module: "stable_baselines3.common.policies",
         sequences: &["mlp_extractor.shared_net", "mlp_extractor.policy_net"],
-        head: Some("action_net"),
+        heads: &["action_net"],
+        squashes: false,
         activation: Activation::Tanh,
         shows_normalization: true,
+    },
+    Layout {
+        module: "stable_baselines3.sac.policies",
+        sequences: &["actor.latent_pi"],
+        heads: &["actor.mu", CLIPPED_MEAN],
+        squashes: true,
+        activation: Activation::Relu,
+        shows_normalization: false,
+    },
+    // TD3 and DDPG
+    Layout {
+        module: "stable_baselines3.td3.policies",
+        sequences: &["actor.mu"],
+        heads: &[],
+        squashes: true,
+        activation: Activation::Relu,
+        shows_normalization: false,
     },
 ];
 
 /// Parts of the names of tensors that have no say in the action.
-const IGNORED: [&str; 2] = ["_target.", "value_net."];
+const IGNORED: [&str; 4] = ["_target.", "value_net.", "log_std", "critic."];
+
+/// SAC's last layer where its outputs are clipped, as they are under gSDE; and the limit, unless the model gives one.
+const CLIPPED_MEAN: &str = "actor.mu.0";
+const CLIP_MEAN: f64 = 2.0;
+const CRITIC: &str = "critic.qf0";
 
 const ADVICE: &str = "`soundwood.distill` in Python takes any model";
 
@@ -69,6 +95,17 @@ impl Teacher {
         let data: Value =
             serde_json::from_slice(&entry(bytes, "data", MAX_DESCRIPTION)?).map_err(unusable)?;
         let (layout, activation) = layout(&data)?;
+        let kind = class(&data["action_space"][":type:"]).unwrap_or("Discrete");
+        let (wanted, outputs) = match spec.controls[..] {
+            [] => ("Discrete", "actions"),
+            _ => ("Box", "controls"),
+        };
+        if kind != wanted {
+            return Err(unusable(format!(
+                "it acts in a {kind} space, and {}'s {outputs} are a {wanted} one: is it a teacher for another environment?",
+                spec.name
+            )));
+        }
         if layout.shows_normalization
             && !data["_last_original_obs"].is_null()
             && normalization.is_none()
@@ -77,19 +114,37 @@ impl Teacher {
                 "it was trained under VecNormalize, and acts wrongly without those statistics: give their file, such as `--normalize vecnormalize.pkl`",
             ));
         }
-        let layers = layers(entry(bytes, "policy.pth", MAX_WEIGHTS)?, layout)?;
+        let checkpoint = entry(bytes, "policy.pth", MAX_WEIGHTS)?;
+        let file = PytorchReader::from_bytes(checkpoint, None).map_err(unusable)?;
+        let layers = layers(&file, &policy_layers(&file, layout)?)?;
         if let (Some(first), Some(last)) = (layers.first(), layers.last()) {
             let own = (first.weight.ncols(), last.bias.len());
-            let wanted = (spec.features.len(), spec.actions.len());
+            let wanted = (spec.features.len(), spec.actions.len() + spec.controls.len());
             if own != wanted {
                 return Err(unusable(format!(
-                    "it has {} features and {} actions, and {} has {} and {}: is it a teacher for another environment?",
+                    "it has {} features and {} {outputs}, and {} has {} and {}: is it a teacher for another environment?",
                     own.0, own.1, spec.name, wanted.0, wanted.1
                 )));
             }
         }
         let mlp = Mlp { layers, activation };
-        Self::new(spec.features.clone(), spec.actions.clone(), &mlp)?.reading_through(normalization)
+        if spec.controls.is_empty() {
+            let teacher = Self::new(spec.features.clone(), spec.actions.clone(), &mlp)?;
+            return teacher.reading_through(normalization);
+        }
+        let options = &data["policy_kwargs"];
+        let is_clipped = layout.heads.contains(&CLIPPED_MEAN) && has(&file, CLIPPED_MEAN);
+        let squash = (layout.squashes || options["squash_output"] == true).then(|| Squash {
+            clip: is_clipped.then(|| options["clip_mean"].as_f64().unwrap_or(CLIP_MEAN) as f32),
+        });
+        let critic = Mlp {
+            layers: self::layers(&file, &sequence(&file, CRITIC))?,
+            activation,
+        };
+        // A critic only weighs samples, so one with no hidden layer is done without.
+        let critic = Some(&critic).filter(|critic| critic.layers.len() > 1);
+        let controls = ranges(&data["action_space"], spec)?;
+        Self::of_actor(&spec.features, &controls, &mlp, squash, critic)?.reading_through(normalization)
     }
 
     /// Whether the model in a zip may have been trained under `VecNormalize`, for all that the file tells.
@@ -134,11 +189,6 @@ fn class(printed: &Value) -> Option<&str> {
 /// The layout and the activation of a plain network. Anything else is refused by name.
 fn layout(data: &Value) -> Result<(&'static Layout, Activation), LearnError> {
     let refuse = |cause: String| Err(unusable(format!("{cause}; {ADVICE}")));
-    if let Some(kind) = class(&data["action_space"][":type:"]).filter(|&kind| kind != "Discrete") {
-        return Err(unusable(format!(
-            "it acts in a {kind} space, and a tree's actions are Discrete"
-        )));
-    }
     let module = data["policy_class"]["__module__"]
         .as_str()
         .unwrap_or("an unknown module");
@@ -147,7 +197,7 @@ fn layout(data: &Value) -> Result<(&'static Layout, Activation), LearnError> {
             .and_then(|package| package.rsplit('.').next())
             .map_or("unknown".to_owned(), str::to_uppercase);
         return refuse(format!(
-            "its algorithm is {name}, from {module}, and only DQN, PPO and A2C are read"
+            "its algorithm is {name}, from {module}, and only DQN, PPO, A2C, SAC, TD3 and DDPG are read"
         ));
     };
     let (space, options) = (&data["observation_space"], &data["policy_kwargs"]);
@@ -169,40 +219,72 @@ fn layout(data: &Value) -> Result<(&'static Layout, Activation), LearnError> {
     }
 }
 
-fn layers(checkpoint: Vec<u8>, layout: &Layout) -> Result<Vec<Layer>, LearnError> {
-    let file = PytorchReader::from_bytes(checkpoint, None).map_err(unusable)?;
-    let names = |layer: &str| ["weight", "bias"].map(|part| format!("{layer}.{part}"));
-    let sequence = |prefix: &&'static str| {
-        let all = (0..)
-            .step_by(2)
-            .map(|index| names(&format!("{prefix}.{index}")));
-        all.take_while(|names| file.get(&names[0]).is_some())
-            .collect::<Vec<_>>()
+/// `spec`'s controls with the bounds of a Box, which the file has as NumPy prints them.
+fn ranges(space: &Value, spec: &Spec) -> Result<Vec<Control>, LearnError> {
+    /// NumPy prints eight places, so a bound this near the system's is taken to be that.
+    const PRINTED: f64 = 1e-7;
+    let ends = |key: &str| {
+        let words = space[key].as_str()?.split(['[', ']', ' ', '\n']);
+        let ends = words.filter(|word| !word.is_empty()).map(|word| word.parse().ok());
+        (ends.collect::<Option<Vec<f64>>>()).filter(|ends| ends.len() == spec.controls.len())
     };
-    let known: Vec<_> = (layout.sequences.iter().flat_map(sequence))
-        .chain(layout.head.map(names))
+    let (lows, highs) = (ends("low").zip(ends("high")))
+        .ok_or_else(|| unusable("the bounds of its action space cannot be read"))?;
+    let exact = |printed: f64, own: f64| match (printed - own).abs() <= PRINTED * printed.abs().clamp(1.0, f64::MAX) {
+        true => own,
+        false => printed,
+    };
+    let control = |(at, control): (usize, &Control)| Control {
+        name: control.name.clone(),
+        low: exact(lows[at], control.low),
+        high: exact(highs[at], control.high),
+    };
+    Ok(spec.controls.iter().enumerate().map(control).collect())
+}
+
+fn tensor_names(layer: &String) -> [String; 2] {
+    ["weight", "bias"].map(|part| format!("{layer}.{part}"))
+}
+
+fn has(file: &PytorchReader, layer: &str) -> bool {
+    file.get(&format!("{layer}.weight")).is_some()
+}
+
+/// The names of a sequence's linear layers.
+fn sequence(file: &PytorchReader, prefix: &str) -> Vec<String> {
+    let all = (0..).step_by(2).map(|index| format!("{prefix}.{index}"));
+    all.take_while(|layer| has(file, layer)).collect()
+}
+
+/// The names of the layers that decide the action. A model with any other that could is refused.
+fn policy_layers(file: &PytorchReader, layout: &Layout) -> Result<Vec<String>, LearnError> {
+    let head = (layout.heads.iter().find(|head| has(file, head))).or(layout.heads.first());
+    let known: Vec<_> = (layout.sequences.iter().flat_map(|prefix| sequence(file, prefix)))
+        .chain(head.map(|&head| head.to_owned()))
         .collect();
-    let ours: HashSet<&String> = known.as_flattened().iter().collect();
+    let ours: HashSet<String> = known.iter().flat_map(tensor_names).collect();
     let is_unknown =
         |name: &String| !IGNORED.iter().any(|part| name.contains(part)) && !ours.contains(name);
-    if let Some(name) = file.keys().into_iter().filter(is_unknown).min() {
-        return Err(unusable(format!(
-            "it has the unknown layer `{name}`; {ADVICE}"
-        )));
+    match file.keys().into_iter().filter(is_unknown).min() {
+        Some(name) => Err(unusable(format!("it has the unknown layer `{name}`; {ADVICE}"))),
+        None => Ok(known),
     }
+}
+
+fn layers(file: &PytorchReader, names: &[String]) -> Result<Vec<Layer>, LearnError> {
     // A tensor's shape may claim far more than the file holds.
-    let tensors = known.as_flattened().iter().flat_map(|name| file.get(name));
+    let tensors = names.iter().flat_map(tensor_names).flat_map(|name| file.get(&name));
     let bytes = tensors.fold(0_u64, |sum, t| sum.saturating_add(t.byte_len() as u64));
     if bytes > MAX_WEIGHTS << 20 {
         return Err(too_large("policy.pth", MAX_WEIGHTS));
     }
-    let layer = |[weight, bias]: &[String; 2]| {
+    let layer = |[weight, bias]: [String; 2]| {
         Ok(Layer {
-            weight: tensor(&file, weight)?,
-            bias: tensor(&file, bias)?,
+            weight: tensor(file, &weight)?,
+            bias: tensor(file, &bias)?,
         })
     };
-    known.iter().map(layer).collect()
+    names.iter().map(tensor_names).map(layer).collect()
 }
 
 fn tensor<D: Dimension>(file: &PytorchReader, name: &str) -> Result<Array<f32, D>, LearnError> {

@@ -14,7 +14,7 @@ pub(crate) use select::Selector;
 use crate::classic::{self, HillClimbing, QLearning, Reinforce};
 use crate::network::{Mlp, Native, QNetwork};
 use crate::rollout::check_spaces;
-use crate::{AgentKind, Backend, LearnError, Teacher, TrainSettings, dqn};
+use crate::{AgentKind, Backend, LearnError, Teacher, TrainSettings, dqn, td3};
 
 /// Is called after every environment step, and may end training there.
 pub type Observer<'a> = &'a mut dyn FnMut(&Progress) -> ControlFlow<()>;
@@ -69,25 +69,21 @@ pub fn train(
 
 /// [`train`] on the back end that `backend` makes from the initial weights.
 pub fn train_on<N: QNetwork>(
-    backend: impl FnOnce(&Mlp) -> Result<N, LearnError>,
+    backend: impl Fn(&Mlp) -> Result<N, LearnError>,
     world: &dyn World,
     settings: &TrainSettings,
     seed: u64,
     observer: Observer,
 ) -> Result<Trained, LearnError> {
     let spec = world.spec();
-    settings.validate()?;
     check_spaces(spec)?;
+    settings.check_agent(spec)?;
+    settings.validate()?;
     let rng = &mut Pcg64::seed_from_u64(seed);
-    let widths = [
-        &[spec.features.len()],
-        &settings.net_arch[..],
-        &[spec.actions.len()],
-    ]
-    .concat();
-    let mut network = backend(&Mlp::random(&widths, settings.activation_fn, rng))?;
+    let first = settings.random_network(spec.features.len(), spec.actions.len(), rng);
     match settings.agent {
-        AgentKind::Dqn => dqn::train(&mut network, world, settings, rng, observer),
+        AgentKind::Td3 => td3::train(backend, world, settings, rng, observer),
+        AgentKind::Dqn => dqn::train(&mut backend(&first)?, world, settings, rng, observer),
         AgentKind::QLearning => classic::train(
             QLearning::new(spec, settings),
             world,
@@ -99,7 +95,7 @@ pub fn train_on<N: QNetwork>(
             classic::train(HillClimbing::new(spec), world, settings, rng, observer)
         }
         AgentKind::Reinforce => classic::train(
-            Reinforce::new(network, spec, settings),
+            Reinforce::new(backend(&first)?, spec, settings),
             world,
             settings,
             rng,

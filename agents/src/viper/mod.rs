@@ -1,8 +1,12 @@
 //! VIPER (Bastani, Pu and Solar-Lezama, 2018): DAgger whose samples count by how much the choice
-//! of action matters. Behavioural cloning is its one-round case.
+//! of action matters. Behavioural cloning is its one-round case. For controls the leaves are affine, the teacher's
+//! critic says what matters, and the trees grow from round to round until one is as good as the teacher.
 
+mod affine;
 mod cart;
 mod data;
+mod demonstrations;
+mod likeness;
 mod oblique;
 mod regret;
 mod samples;
@@ -12,12 +16,14 @@ use std::ops::{ControlFlow, Range, RangeInclusive};
 use rand::SeedableRng;
 use rand::seq::index;
 use rand_pcg::Pcg64;
-use soundwood_envs::{Action, World};
+use soundwood_envs::World;
 use soundwood_trees::Tree;
 
-use crate::rollout::{acting, check_spaces, fresh_seeds, greedily, roll_out, test_seeds};
-use crate::{ActionValues, DistillSettings, Evaluation, LearnError, Learner, Splits, evaluate};
+use crate::rollout::{Choices, acting, check_spaces, fresh_seeds, greedily, roll_out, test_seeds};
+use crate::{ActionValues, DistillSettings, Evaluation, LearnError, Learner, Splits};
 use data::Dataset;
+pub use demonstrations::Demonstrations;
+pub use likeness::Likeness;
 pub use oblique::Shape;
 pub use samples::{Samples, Spread};
 
@@ -32,6 +38,16 @@ const SHALLOW: usize = 3;
 /// An oblique tree is fitted to at most this many of the samples, since each leaf takes its own regressions.
 const OBLIQUE_SAMPLES: usize = 4000;
 
+/// The leaves of trees of controls, among which the rounds are shared, and the states that a round adds.
+const SIZES: [usize; 7] = [1, 2, 3, 4, 6, 8, 12];
+const NEW_STATES: usize = 1000;
+/// A fit has too few samples for more leaves than a full tree of this depth has.
+const MAX_AFFINE_DEPTH: usize = 7;
+/// A tree of controls is as good as its teacher within this share of the way down to idle controls.
+const AS_GOOD: f64 = 0.01;
+/// Where nothing is earned, it is within this share of the span of the teacher's controls.
+const AS_CLOSE: f64 = 0.02;
+
 /// One round's tree, simplified, with its record on the common episodes.
 #[derive(Clone, Debug)]
 pub struct Student {
@@ -39,7 +55,8 @@ pub struct Student {
     /// Its place in the order of fitting, from 1.
     pub round: usize,
     pub evaluation: Evaluation,
-    /// The mix of mean and worst return that `worst_weight` asks for.
+    /// The mix of mean and worst return that `worst_weight` asks for. Where there is no reward, it is
+    /// less the tree's gap from the teacher. Trees of controls that are as good as the teacher all score alike.
     pub score: f64,
 }
 
@@ -56,8 +73,8 @@ pub struct Distilled {
     pub tree: Tree,
     /// Its mean return on the test episodes, which fitting and selection never see.
     pub mean_return: f64,
-    /// The share of its own states, in those episodes, in which the teacher acts alike.
-    pub agreement: f64,
+    /// To the teacher, in its own states in those episodes.
+    pub likeness: Likeness,
     /// The labelled states.
     pub samples: usize,
     /// Every distinct student, the best first.
@@ -77,8 +94,8 @@ pub fn distill(
     let rounds = settings.samples.map_or(settings.rounds, |_| 1);
     for _ in 0..rounds {
         distiller.explore()?;
-        let student = distiller.fit()?;
-        if observer(&Round { student, rounds }).is_break() {
+        let (ample, student) = (distiller.ample, distiller.fit()?);
+        if observer(&Round { student, rounds }).is_break() || student.score >= ample {
             break;
         }
     }
@@ -94,6 +111,10 @@ pub struct Distiller<'a> {
     selection_seeds: Range<u64>,
     final_seeds: Range<u64>,
     data: Dataset,
+    /// In its place where there are controls, from the first labels on.
+    demonstrations: Option<Demonstrations>,
+    /// The score beyond which no student is better.
+    ample: f64,
     students: Vec<Student>,
 }
 
@@ -106,6 +127,12 @@ impl<'a> Distiller<'a> {
     ) -> Result<Self, LearnError> {
         settings.validate()?;
         check_spaces(world.spec())?;
+        if settings.learner == Learner::Cart && !world.spec().controls.is_empty() {
+            return Err(LearnError::Setting {
+                key: "distill.learner",
+                expected: "`regret` where there are `controls`, since `cart` has no affine leaves".into(),
+            });
+        }
         let mut rng = Pcg64::seed_from_u64(seed);
         Ok(Self {
             world,
@@ -115,13 +142,20 @@ impl<'a> Distiller<'a> {
             final_seeds: fresh_seeds(&mut rng, settings.final_episodes),
             rng,
             data: Dataset::new(world.spec()),
+            demonstrations: None,
+            ample: f64::INFINITY,
             students: Vec::new(),
         })
     }
 
     /// Has the teacher label `observations`, which lie one after another, and keeps them.
     pub fn label(&mut self, observations: &[f32]) -> Result<(), LearnError> {
-        self.data.add(observations, self.teacher)
+        let (spec, teacher) = (self.world.spec(), self.teacher);
+        match &mut self.demonstrations {
+            _ if spec.controls.is_empty() => self.data.add(observations, teacher),
+            Some(known) => known.add(observations, NEW_STATES, teacher),
+            None => Demonstrations::new(spec, observations, teacher).map(|new| self.demonstrations = Some(new)),
+        }
     }
 
     /// Labels the states of a round of episodes by the latest student, or at first the teacher.
@@ -140,18 +174,68 @@ impl<'a> Distiller<'a> {
     }
 
     fn visit(&mut self) -> Result<Vec<f32>, LearnError> {
-        let seeds = fresh_seeds(&mut self.rng, self.settings.rollouts);
-        let teacher = greedily(self.teacher, self.world.spec());
-        let (_, seen) = match self.students.last() {
-            Some(student) => roll_out(self.world, &acting(&student.tree), seeds, true)?,
-            None => roll_out(self.world, &teacher, seeds, true)?,
-        };
+        let (seeds, spec) = (fresh_seeds(&mut self.rng, self.settings.rollouts), self.world.spec());
+        if let Some(student) = self.students.last() {
+            let visit = roll_out(self.world, &acting(&student.tree, spec), seeds.clone(), true);
+            if let Some((_, seen)) = self.unless_blown_up(visit)? {
+                return Ok(seen);
+            }
+        }
+        let (_, seen) = roll_out(self.world, &greedily(self.teacher, spec), seeds, true)?;
+        if self.students.is_empty() {
+            self.ample = self.ample()?;
+        }
         Ok(seen)
+    }
+
+    /// A first affine law may well drive the simulator out of its domain, which only makes it a bad student.
+    fn unless_blown_up<T>(&self, run: Result<T, LearnError>) -> Result<Option<T>, LearnError> {
+        match run {
+            Err(LearnError::Env(_)) if !self.world.spec().controls.is_empty() => Ok(None),
+            run => run.map(Some),
+        }
+    }
+
+    fn ample(&self) -> Result<f64, LearnError> {
+        let (spec, seeds) = (self.world.spec(), &self.selection_seeds);
+        if spec.controls.is_empty() {
+            return Ok(f64::INFINITY);
+        } else if !self.world.has_reward() {
+            return Ok(-AS_CLOSE);
+        }
+        let (taught, _) = roll_out(self.world, &greedily(self.teacher, spec), seeds.clone(), false)?;
+        let idle = roll_out(self.world, &|_: &[f32], _: &mut Choices| Ok(()), seeds.clone(), false);
+        let taught = score(&taught, self.settings);
+        let idle = self.unless_blown_up(idle)?.map_or(0.0, |idle| score(&idle.0, self.settings));
+        Ok(taught - AS_GOOD * (taught - idle).abs())
     }
 
     /// Fits a student to all the data so far, and scores it.
     pub fn fit(&mut self) -> Result<&Student, LearnError> {
-        self.fit_within(self.settings.depth)
+        let Some(demonstrations) = &self.demonstrations else {
+            return self.fit_within(self.settings.depth);
+        };
+        let DistillSettings { depth, leaves, rounds, samples, splits, .. } = *self.settings;
+        let most = leaves.unwrap_or(usize::MAX).min(1 << depth.min(MAX_AFFINE_DEPTH));
+        let sizes = Vec::from_iter(SIZES.into_iter().filter(|&size| size < most).chain([most]));
+        let rounds = samples.map_or(rounds, |_| 1);
+        let shares = [0, 1].map(|end| (self.students.len() + end).min(rounds) * sizes.len() / rounds);
+        // With fewer rounds than sizes, a round fits several.
+        let first = shares[0].min(sizes.len() - 1);
+        let features = Vec::from_iter(0..self.data.features());
+        let student = |&leaves: &usize| {
+            let shape = Shape { leaves, depth, directions: usize::MAX, is_oblique: splits != Splits::Axis };
+            self.examine(demonstrations.grow(&features, shape)?)
+        };
+        let students = sizes[first..shares[1].max(first + 1)].iter().map(student);
+        self.enrol(students.collect::<Result<_, _>>()?)
+    }
+
+    /// Keeps the best of a round's students.
+    fn enrol(&mut self, mut students: Vec<Student>) -> Result<&Student, LearnError> {
+        rank(&mut students);
+        self.students.push(students.swap_remove(0));
+        Ok(&self.students[self.students.len() - 1])
     }
 
     fn fit_within(&mut self, depth: usize) -> Result<&Student, LearnError> {
@@ -180,23 +264,33 @@ impl<'a> Distiller<'a> {
         let students = fits
             .into_iter()
             .map(|tree| self.examine(tree?.simplified()));
-        let mut students = students.collect::<Result<Vec<_>, _>>()?;
-        rank(&mut students);
-        self.students.push(students.swap_remove(0));
-        Ok(&self.students[self.students.len() - 1])
+        self.enrol(students.collect::<Result<_, _>>()?)
     }
 
     fn examine(&self, tree: Tree) -> Result<Student, LearnError> {
-        let evaluation = match self.students.iter().find(|other| other.tree == tree) {
-            Some(twin) => twin.evaluation.clone(),
-            None => evaluate(self.world, &tree, self.selection_seeds.clone())?,
+        let round = self.students.len() + 1;
+        if let Some(twin) = self.students.iter().find(|other| other.tree == tree) {
+            return Ok(Student { round, ..twin.clone() });
+        }
+        let mut student = Student { tree, round, evaluation: Evaluation::default(), score: 0.0 };
+        self.grade(&mut student, self.selection_seeds.clone())?;
+        Ok(student)
+    }
+
+    /// Adds these episodes to a student's record, and scores it anew.
+    fn grade(&self, student: &mut Student, seeds: Range<u64>) -> Result<(), LearnError> {
+        let (spec, has_reward) = (self.world.spec(), self.world.has_reward());
+        let run = roll_out(self.world, &acting(&student.tree, spec), seeds, !has_reward);
+        let Some((more, seen)) = self.unless_blown_up(run)? else {
+            student.score = f64::NEG_INFINITY;
+            return Ok(());
         };
-        Ok(Student {
-            tree,
-            round: self.students.len() + 1,
-            score: score(&evaluation, self.settings),
-            evaluation,
-        })
+        student.evaluation.episodes.extend(more.episodes);
+        student.score = self.ample.min(match has_reward {
+            true => score(&student.evaluation, self.settings),
+            false => -Likeness::of(&student.tree, self.teacher, spec, &seen)?.gap,
+        });
+        Ok(())
     }
 
     /// The students so far, in the order of their rounds.
@@ -211,7 +305,7 @@ impl<'a> Distiller<'a> {
             None => self.fit()?.tree.depth(),
         };
         // A shallower tree often drives as well, so ours enter one of each depth on all the data.
-        if self.settings.learner == Learner::Regret && self.students.len() > 1 {
+        if self.settings.learner == Learner::Regret && self.students.len() > 1 && self.demonstrations.is_none() {
             for depth in 1..deepest {
                 self.fit_within(depth)?;
             }
@@ -228,46 +322,29 @@ impl<'a> Distiller<'a> {
             if FINALISTS.contains(&finalists) && student.score <= best {
                 break;
             }
-            let more = evaluate(self.world, &student.tree, self.final_seeds.clone())?;
-            student.evaluation.episodes.extend(more.episodes);
-            student.score = score(&student.evaluation, self.settings);
+            if self.world.has_reward() {
+                self.grade(student, self.final_seeds.clone())?;
+            }
             (finalists, best) = (finalists + 1, best.max(student.score));
         }
         rank(&mut students[..finalists]);
 
         let tree = students[0].tree.clone();
-        let (mean_return, agreement) = self.test(&tree)?;
+        let (mean_return, likeness) = self.test(&tree)?;
         Ok(Distilled {
             mean_return,
-            agreement,
+            likeness,
             tree,
-            samples: self.data.len(),
+            samples: (self.demonstrations.as_ref()).map_or_else(|| self.data.len(), Demonstrations::count),
             students,
         })
     }
 
-    /// A tree's mean return on the test episodes, and its agreement with the teacher there.
-    pub fn test(&self, tree: &Tree) -> Result<(f64, f64), LearnError> {
-        let (test, seen) = roll_out(self.world, &acting(tree), test_seeds(), true)?;
-        Ok((test.mean_return(), self.agreement(tree, &seen)?))
-    }
-
-    /// The share of an even sample of `seen` on which `tree` acts as the teacher does.
-    fn agreement(&self, tree: &Tree, seen: &[f32]) -> Result<f64, LearnError> {
-        /// Enough for a standard error under one percentage point.
-        const SAMPLE: usize = 3000;
-        let states = seen.chunks(self.data.features());
-        let stride = states.len().div_ceil(SAMPLE);
-        let sample: Vec<f32> = states.step_by(stride).flatten().copied().collect();
-        let mut own = vec![Action(0); sample.len() / self.data.features()];
-        let mut taught = own.clone();
-        acting(tree)(&sample, &mut own)?;
-        greedily(self.teacher, self.world.spec())(&sample, &mut taught)?;
-        let alike = own
-            .iter()
-            .zip(&taught)
-            .filter(|(own, taught)| own == taught);
-        Ok(alike.count() as f64 / own.len() as f64)
+    /// A tree's mean return on the test episodes, and its likeness to the teacher there.
+    pub fn test(&self, tree: &Tree) -> Result<(f64, Likeness), LearnError> {
+        let spec = self.world.spec();
+        let (test, seen) = roll_out(self.world, &acting(tree, spec), test_seeds(), true)?;
+        Ok((test.mean_return(), Likeness::of(tree, self.teacher, spec, &seen)?))
     }
 }
 

@@ -41,7 +41,7 @@ fn both_learners_recover_a_teacher_that_is_a_tree() {
         assert_eq!(cloned.tree.leaves(), 3, "{}", cloned.tree);
         let actions = [-0.27, -0.23, 0.23, 0.27].map(|x| cloned.tree.act(&[x, 100.0]).0);
         assert_eq!(actions, [2, 1, 1, 0]);
-        assert!(cloned.agreement > 0.95);
+        assert!(cloned.likeness.agreement > 0.95);
         settings.leaves = Some(2);
         assert_eq!(distilled(&HOMING, &settings).tree.leaves(), 2);
         assert_eq!(

@@ -6,7 +6,7 @@
 use super::Random;
 use crate::source::unknown_name;
 use crate::{
-    Action, Env, EnvError, Input, Law, Range, Reset, ResetOptions, Simulator, Spec, Step, System,
+    Action, Env, EnvError, Input, Range, Reset, ResetOptions, Simulator, Spec, Step, System,
     Watch, World,
 };
 
@@ -64,12 +64,12 @@ impl SystemEnv {
         self.observe();
     }
 
-    /// Sets the controls, if there are any, by the law that an action stands for.
+    /// Holds these controls, each within its range.
     #[inline]
-    pub fn hold(&mut self, laws: &[Law], action: Action) {
-        self.simulator.hold(laws, action.0.into(), |feature, _| {
-            self.observation[feature]
-        });
+    pub fn set_controls(&mut self, controls: &[f32]) {
+        for (i, (control, &value)) in self.spec.controls.iter().zip(controls).enumerate() {
+            *self.simulator.input(Input::Control(i)) = control.held(value.into()).into();
+        }
     }
 
     #[inline]
@@ -212,9 +212,7 @@ impl Env for SystemEnv {
                 known.len()
             )));
         }
-        for (i, (control, &value)) in known.iter().zip(controls).enumerate() {
-            *self.simulator.input(Input::Control(i)) = control.held(value.into()).into();
-        }
+        self.set_controls(controls);
         self.checked_step(Action(0))
     }
 

@@ -2,13 +2,16 @@
 
 use std::collections::VecDeque;
 
-use ndarray::ArrayView2;
 use soundwood_envs::{Action, Env, Spec};
 
-use crate::rollout::rows;
+use crate::rollout::{Choice, rows};
+use crate::scaling::Scaling;
 use crate::{LearnError, TrainSettings};
 
-/// The target for `action` is `reward + discount · value(next observation)`.
+/// The size of discounted return that a fresh network reaches soon, and the Huber loss suits.
+const EASY_RETURN: f64 = 10.0;
+
+/// The target for `action`, or for the slot's controls, is `reward + discount · value(next observation)`.
 #[derive(Clone, Copy, Default)]
 pub struct Transition {
     pub action: Action,
@@ -25,14 +28,17 @@ pub struct Replay<'a> {
     settings: &'a TrainSettings,
     features: usize,
     actions: usize,
+    /// The length of an observation with its controls.
+    width: usize,
     transitions: Vec<Transition>,
+    /// Each is followed by the controls that were set.
     observations: Vec<f32>,
     next_observations: Vec<f32>,
     next_values: Vec<f32>,
     generation: u64,
     cursor: usize,
     /// The sum and the greatest of all rewards' sizes.
-    pub reward_sizes: (f64, f64),
+    reward_sizes: (f64, f64),
     /// The episode's latest steps, which do not yet have n rewards, and their observations.
     pending: VecDeque<(Action, f64)>,
     pending_observations: Vec<f32>,
@@ -44,6 +50,7 @@ impl<'a> Replay<'a> {
             settings,
             features: spec.features.len(),
             actions: spec.actions.len(),
+            width: spec.features.len() + spec.controls.len(),
             transitions: Vec::new(),
             observations: Vec::new(),
             next_observations: Vec::new(),
@@ -57,9 +64,16 @@ impl<'a> Replay<'a> {
     }
 
     /// Steps `env` and keeps what happened. Returns whether the episode is over.
-    pub fn record(&mut self, env: &mut dyn Env, action: Action) -> Result<bool, LearnError> {
+    pub fn record(&mut self, env: &mut dyn Env, choice: Choice) -> Result<bool, LearnError> {
         self.pending_observations.extend(env.observation());
-        let step = env.step(action)?;
+        let action = match choice {
+            Choice::Action(action) => action,
+            Choice::Controls(controls) => {
+                self.pending_observations.extend(controls);
+                Action(0)
+            }
+        };
+        let step = choice.take(env)?;
         if !step.reward.is_finite() {
             return Err(LearnError::NotFinite("a reward"));
         }
@@ -83,10 +97,10 @@ impl<'a> Replay<'a> {
             total += discount * reward;
             discount *= self.settings.gamma;
         }
-        let (slot, features) = (self.cursor, self.features);
+        let (slot, features, width) = (self.cursor, self.features, self.width);
         if slot == self.len() {
             self.transitions.push(Transition::default());
-            self.observations.resize((slot + 1) * features, 0.0);
+            self.observations.resize((slot + 1) * width, 0.0);
             self.next_observations.resize((slot + 1) * features, 0.0);
             self.next_values.resize((slot + 1) * self.actions, 0.0);
         }
@@ -96,11 +110,10 @@ impl<'a> Replay<'a> {
             discount: if terminated { 0.0 } else { discount as f32 },
             generation: 0,
         };
-        let span = slot * features..(slot + 1) * features;
-        self.observations[span.clone()].copy_from_slice(&self.pending_observations[..features]);
-        self.next_observations[span].copy_from_slice(next);
+        self.observations[slot * width..][..width].copy_from_slice(&self.pending_observations[..width]);
+        self.next_observations[slot * features..][..features].copy_from_slice(next);
         self.pending.pop_front();
-        self.pending_observations.drain(..features);
+        self.pending_observations.drain(..width);
         self.cursor = (slot + 1) % self.settings.buffer_size;
     }
 
@@ -112,12 +125,33 @@ impl<'a> Replay<'a> {
         self.transitions[slot]
     }
 
-    pub fn observations(&self) -> ArrayView2<'_, f32> {
-        rows(&self.observations, self.features)
+    /// The scales of features and of rewards. Those that the settings leave open come from the first `steps`.
+    pub fn scales(&self, steps: u64, spec: &Spec) -> (Scaling, f64) {
+        let seen = rows(&self.observations, self.width);
+        let scaling = match self.settings.normalize_observations {
+            true => Scaling::of(seen.slice(ndarray::s![.., ..self.features])),
+            false => Scaling::identity(self.features),
+        };
+        let (sum, greatest) = self.reward_sizes;
+        let horizon = (1.0 - self.settings.gamma).recip().min(spec.max_steps as f64);
+        let typical_return = horizon * sum / steps as f64;
+        // Rare rewards make the typical return tiny, so no reward is raised past 1.
+        let most = greatest.recip().max(1.0);
+        let chosen = (greatest > 0.0).then(|| (EASY_RETURN / typical_return).min(most));
+        (scaling, self.settings.reward_scale.or(chosen).unwrap_or(1.0))
+    }
+
+    /// In magnitude.
+    pub fn greatest_reward(&self) -> f64 {
+        self.reward_sizes.1
     }
 
     pub fn observation(&self, slot: usize) -> &[f32] {
-        &self.observations[slot * self.features..][..self.features]
+        &self.observations[slot * self.width..][..self.features]
+    }
+
+    pub fn controls(&self, slot: usize) -> &[f32] {
+        &self.observations[slot * self.width..][self.features..self.width]
     }
 
     pub fn next_observation(&self, slot: usize) -> &[f32] {
