@@ -15,9 +15,9 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-pub use soundwood_agents::Teacher;
+use soundwood_agents::Teacher;
 
-use crate::files::MANIFEST;
+pub use crate::files::MANIFEST;
 pub use estimate::Estimate;
 pub use grid::{Axis, DEPTH, Grid, SEED, Shard};
 pub use slurm::Slurm;
