@@ -20,8 +20,7 @@ pub use control::{Control, Event, on_threads};
 pub use error::Error;
 pub use experiment::{Experiment, Source};
 pub use pipeline::{
-    Foreign, Learnt, Out, Run, check, distill,  evaluate, largest, run, train,
-    verify, verify_saved,
+    Foreign, Learnt, Out, Run, check, distill, evaluate, largest, run, train, verify, verify_saved,
 };
 
 /// The version of every file that the runner writes.

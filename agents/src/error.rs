@@ -20,7 +20,9 @@ pub enum LearnError {
     NoTorch,
     #[error("the environment gave {0} that is NaN or infinite")]
     NotFinite(&'static str),
-    #[error("training needs a finite range of some width for the control `{0}`: bound it, or give a `--teacher`")]
+    #[error(
+        "training needs a finite range of some width for the control `{0}`: bound it, or give a `--teacher`"
+    )]
     Unbounded(String),
     #[error("the tree learner failed: {0}")]
     Fit(String),

@@ -41,7 +41,12 @@ impl<'a> Explorer<'a> {
     }
 
     /// The same for controls.
-    pub fn random_controls(&mut self, always: bool, elapsed: f64, rng: &mut impl Rng) -> Option<&[f32]> {
+    pub fn random_controls(
+        &mut self,
+        always: bool,
+        elapsed: f64,
+        rng: &mut impl Rng,
+    ) -> Option<&[f32]> {
         (self.explores(always, elapsed, rng)).then_some(&self.held_controls)
     }
 

@@ -28,4 +28,6 @@ pub use sb3::Normalization;
 pub use settings::{AgentKind, Backend, DistillSettings, Learner, Splits, TrainSettings};
 pub use teacher::{ActionValues, Teacher};
 pub use train::{CurvePoint, Observer, Progress, Trained, train, train_on};
-pub use viper::{Demonstrations, Likeness, Distilled, Distiller, Round, Samples, Shape, Spread, Student, distill};
+pub use viper::{
+    Demonstrations, Distilled, Distiller, Likeness, Round, Samples, Shape, Spread, Student, distill,
+};

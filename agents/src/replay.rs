@@ -110,7 +110,8 @@ impl<'a> Replay<'a> {
             discount: if terminated { 0.0 } else { discount as f32 },
             generation: 0,
         };
-        self.observations[slot * width..][..width].copy_from_slice(&self.pending_observations[..width]);
+        self.observations[slot * width..][..width]
+            .copy_from_slice(&self.pending_observations[..width]);
         self.next_observations[slot * features..][..features].copy_from_slice(next);
         self.pending.pop_front();
         self.pending_observations.drain(..width);
@@ -133,12 +134,17 @@ impl<'a> Replay<'a> {
             false => Scaling::identity(self.features),
         };
         let (sum, greatest) = self.reward_sizes;
-        let horizon = (1.0 - self.settings.gamma).recip().min(spec.max_steps as f64);
+        let horizon = (1.0 - self.settings.gamma)
+            .recip()
+            .min(spec.max_steps as f64);
         let typical_return = horizon * sum / steps as f64;
         // Rare rewards make the typical return tiny, so no reward is raised past 1.
         let most = greatest.recip().max(1.0);
         let chosen = (greatest > 0.0).then(|| (EASY_RETURN / typical_return).min(most));
-        (scaling, self.settings.reward_scale.or(chosen).unwrap_or(1.0))
+        (
+            scaling,
+            self.settings.reward_scale.or(chosen).unwrap_or(1.0),
+        )
     }
 
     /// In magnitude.

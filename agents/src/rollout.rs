@@ -157,7 +157,11 @@ pub(crate) fn greedily(teacher: &dyn ActionValues, spec: &Spec) -> impl Actor {
     move |observations: &[f32], choices: &mut Choices| {
         if count == 0 {
             teacher.action_values(rows(observations, width), &mut choices.controls)?;
-            for (value, control) in choices.controls.iter_mut().zip(spec.controls.iter().cycle()) {
+            for (value, control) in choices
+                .controls
+                .iter_mut()
+                .zip(spec.controls.iter().cycle())
+            {
                 *value = control.held((*value).into());
             }
             return match choices.controls.iter().all(|value| value.is_finite()) {

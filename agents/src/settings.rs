@@ -200,7 +200,7 @@ impl TrainSettings {
         }
         Self {
             agent: AgentKind::Td3,
-            steps: 50_000,
+            steps: 30_000,
             learning_rate: 2e-3,
             // Long episodes are of slow systems, which only long pushes and many steps explore.
             learning_starts: spec.max_steps.saturating_mul(5).clamp(1000, 5000),
@@ -255,7 +255,11 @@ impl TrainSettings {
             [] => "another than \"td3\" where there are `actions`",
             _ => "\"td3\" where there are `controls`",
         };
-        require("train.agent", (self.agent == AgentKind::Td3) != spec.controls.is_empty(), expected)?;
+        require(
+            "train.agent",
+            (self.agent == AgentKind::Td3) != spec.controls.is_empty(),
+            expected,
+        )?;
         let is_bounded = |control: &&Control| ((control.high - control.low) as f32).is_normal();
         match spec.controls.iter().find(|control| !is_bounded(control)) {
             Some(control) => Err(LearnError::Unbounded(control.name.clone())),
@@ -315,14 +319,22 @@ impl TrainSettings {
             within(key, share, 0.0..=1.0)?;
         }
         for (key, value, least) in [
-            ("train.policy_delay", self.policy_delay.map(|delay| delay as f64), 1.0),
+            (
+                "train.policy_delay",
+                self.policy_delay.map(|delay| delay as f64),
+                1.0,
+            ),
             ("train.action_noise", self.action_noise, 0.0),
             ("train.target_policy_noise", self.target_policy_noise, 0.0),
             ("train.target_noise_clip", self.target_noise_clip, 0.0),
         ] {
             within(key, value.unwrap_or(least), least..=1000.0)?;
             let is_read = value.is_none() || self.agent == AgentKind::Td3;
-            require(key, is_read, "left out, unless `train.agent` is \"td3\", which is the one for `controls`")?;
+            require(
+                key,
+                is_read,
+                "left out, unless `train.agent` is \"td3\", which is the one for `controls`",
+            )?;
         }
         let finite = self.target_return.is_none_or(f64::is_finite);
         require("train.target_return", finite, "a finite number")

@@ -45,6 +45,7 @@ class Request:
     episodes: int = 0
     policy: Place | None = None
     teacher: Place | None = None
+    normalize: Place | None = None
     function: Callable[[_teachers.Floats], _teachers.Floats] | None = None
 
 
@@ -86,11 +87,26 @@ def _teacher_file(
     teacher: Any, normalize: Any, found: _native.Source | None, stack: ExitStack
 ) -> Place | None:
     if normalize is not None:
-        if isinstance(teacher, str | os.PathLike):
-            raise TypeError("with `normalize`, give the loaded model and not its path")
+        if isinstance(teacher, str | os.PathLike) or isinstance(normalize, str | os.PathLike):
+            raise TypeError("give a model and `normalize` both loaded, or for an experiment both paths")
         return None
     network = _teachers.as_network(teacher, found) if found else None
     return None if isinstance(teacher, Tree) else _file(network or teacher, stack)
+
+
+def _teach(
+    request: Request, teacher: Any, normalize: Any, found: _native.Source, stack: ExitStack
+) -> None:
+    """Gives the request its teacher, as a file or else as a function."""
+    if isinstance(teacher, str | os.PathLike) and isinstance(normalize, str | os.PathLike):
+        request.normalize, normalize = normalize, None
+    if isinstance(teacher, Tree):
+        teacher = Tree(teacher._tree.for_source(found))
+    request.teacher = _teacher_file(teacher, normalize, found, stack)
+    if request.teacher is None:
+        spec = found.spec()
+        actions, controls = range(len(spec["actions"])), len(spec["controls"])
+        request.function = _teachers.as_function(teacher, normalize, actions, controls)
 
 
 def _carry_out(
@@ -123,7 +139,7 @@ def _carry_out(
             request.teacher = _teacher_file(teacher, normalize, None, stack)
             if teacher is not None and request.teacher is None:
                 request.function = _teachers.as_function(
-                    teacher, normalize, world.actions, world.observations
+                    teacher, normalize, world.actions, len(world.controls), world.observations
                 )
             outcome = _native.learn(command, world.native, assignments(changes), request)
         else:
@@ -131,14 +147,8 @@ def _carry_out(
             if policy is not None:
                 request.policy = _policy_file(policy, found, stack)
             if teacher is not None:
-                spec = found.spec()
-                threshold = spec["reward_threshold"]
-                if isinstance(teacher, Tree):
-                    teacher = Tree(teacher._tree.for_source(found))
-                request.teacher = _teacher_file(teacher, normalize, found, stack)
-                if request.teacher is None:
-                    actions = range(len(spec["actions"]))
-                    request.function = _teachers.as_function(teacher, normalize, actions)
+                threshold = found.spec()["reward_threshold"]
+                _teach(request, teacher, normalize, found, stack)
             outcome = _native.carry_out(command, found, request)
 
     result = Result(outcome)
@@ -170,7 +180,7 @@ def run(
 
 
 def train(experiment: Learnable, **options: Unpack[Options]) -> Result:
-    """Trains a teacher, in an experiment or in any Gymnasium environment with discrete actions."""
+    """Trains a teacher, in an experiment or in any Gymnasium environment."""
     return _carry_out("train", experiment, options)
 
 
@@ -180,7 +190,8 @@ def distill(
     """Distils a teacher, or a newly trained one, into a tree.
 
     `teacher` is a path, a `Teacher`, a model with `predict`, or a function from a batch of
-    observations to their action values or actions. `normalize` is its `VecNormalize`.
+    observations to their action values, actions or controls. `normalize` is its `VecNormalize`,
+    or for the path of a zip that of its `vecnormalize.pkl`.
     """
     return _carry_out("distill", experiment, options, teacher=teacher, normalize=normalize)
 
@@ -248,6 +259,7 @@ def sweep(
     seeds: Iterable[int] | None = None,
     vary: Mapping[str, Iterable[Any]] | None = None,
     teacher: Any = None,
+    normalize: Any = None,
     **options: Unpack[Options],
 ) -> SweepResult:
     """Runs a grid, in `out` or a new folder under `results/runs`. It resumes what it finds there."""
@@ -261,8 +273,7 @@ def sweep(
     with ExitStack() as stack:
         if teacher is not None:
             teacher = teacher.teacher if isinstance(teacher, Result) else teacher
-            normalize = _teachers.statistics(teacher, None)
-            request.teacher = _teacher_file(teacher, normalize, found, stack)
-            if request.teacher is None:
-                raise TypeError("a sweep's teacher is a file, a `Teacher` or a plain DQN")
+            _teach(request, teacher, _teachers.statistics(teacher, normalize), found, stack)
+        elif normalize is not None:
+            raise ValueError("`normalize` belongs to a `teacher`")
         return SweepResult(*_native.sweep(found, axes, request))

@@ -34,18 +34,24 @@ def _features(observation: Any) -> NDArray[np.float32]:
 
 
 class Episodes:
-    """An environment with flat observations, actions from 0 and a time limit."""
+    """An environment with flat observations, actions from 0 or flat controls, and a time limit."""
 
-    def __init__(self, env: gymnasium.Env[Any, Any], first_action: int, max_steps: int) -> None:
-        self.env, self.first_action, self.max_steps, self.steps = env, first_action, max_steps, 0
+    def __init__(self, env: gymnasium.Env[Any, Any], max_steps: int) -> None:
+        self.env, self.max_steps, self.steps = env, max_steps, 0
+        self.space: Any = env.action_space
 
     def reset(self, seed: int | None) -> NDArray[np.float32]:
         self.steps = 0
         # Many environments pass the seed to a generator that takes only 32 bits.
         return _features(self.env.reset(seed=None if seed is None else seed % 2**32)[0])
 
-    def step(self, index: int) -> tuple[NDArray[np.float32], float, bool, bool]:
-        observation, reward, terminated, truncated, _ = self.env.step(self.first_action + index)
+    def step(self, choice: int | list[float]) -> tuple[NDArray[np.float32], float, bool, bool]:
+        action: Any
+        if isinstance(choice, int):
+            action = int(self.space.start) + choice
+        else:
+            action = np.array(choice, self.space.dtype).reshape(self.space.shape)
+        observation, reward, terminated, truncated, _ = self.env.step(action)
         self.steps += 1
         truncated = truncated or self.steps >= self.max_steps
         return _features(observation), float(reward), bool(terminated), bool(truncated)
@@ -56,25 +62,35 @@ class World:
         self.make, self.made = make, [make()]
         env = self.made[0]
         self.space, choices = env.observation_space, env.action_space
-        if not isinstance(choices, spaces.Discrete):
-            raise TypeError(f"a tree needs Discrete actions, and these are {choices}")
+        self.actions, self.controls = range(0), []
+        if isinstance(choices, spaces.Discrete):
+            self.actions = range(int(choices.start), int(choices.start + choices.n))
+        elif isinstance(choices, spaces.Box) and np.issubdtype(choices.dtype, np.floating):
+            self.controls = list(zip(choices.low.ravel().tolist(), choices.high.ravel().tolist()))
+        else:
+            raise TypeError(f"a tree needs Discrete actions or a Box of floats, and not {choices}")
         try:
             width = _features(copy.deepcopy(self.space).sample()).size
         except (TypeError, ValueError):
             raise ValueError(f"wrap it in `FlattenObservation`: it observes {self.space}") from None
-        self.actions = range(int(choices.start), int(choices.start + choices.n))
         self.max_steps = (env.spec and env.spec.max_episode_steps) or MAX_STEPS
         self.reward_threshold = env.spec.reward_threshold if env.spec else None
         name = env.spec.id if env.spec else type(env.unwrapped).__name__
         self.native = _native.Foreign(
-            name, width, self.actions, self.max_steps, self.reward_threshold, self._episodes
+            name,
+            width,
+            self.actions,
+            self.controls,
+            self.max_steps,
+            self.reward_threshold,
+            self._episodes,
         )
 
     def _episodes(self) -> Episodes:
         self.made.append(self.make())
         if self.made[-1] is self.made[0]:
             raise ValueError("the function must make a new environment each time it is called")
-        return Episodes(self.made[-1], self.actions.start, self.max_steps)
+        return Episodes(self.made[-1], self.max_steps)
 
     def observations(self, rows: NDArray[np.float32]) -> NDArray[Any]:
         """Flat rows, in the environment's own shape and type."""

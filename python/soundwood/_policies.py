@@ -25,6 +25,11 @@ class Policy:
     def actions(self) -> list[str]:
         return self._native.names()[1]
 
+    @property
+    def controls(self) -> dict[str, tuple[float, float]]:
+        """Each control, and the range that it is clipped to. A tree's file holds no ranges."""
+        return dict(self._native.controls())
+
     def predict(
         self,
         observation: ArrayLike,
@@ -47,14 +52,14 @@ class Policy:
         return actions if is_batch else actions.reshape(actions.shape[1:]), None
 
     def _act(self, rows: NDArray[np.float32]) -> NDArray[Any]:
-        return self._native.act(rows)
+        return self._native.control(rows) if self.controls else self._native.act(rows)
 
     def save(self, path: Place) -> None:
         self._native.save(path)
 
 
 class Teacher(Policy):
-    """A trained network or table."""
+    """A trained network or table, of actions or of controls."""
 
     def __init__(self, native: _native.Teacher) -> None:
         self._native = native
@@ -125,14 +130,6 @@ class Tree(Policy):
         A network has only the last three.
         """
         return self._tree.export(to)
-
-    @property
-    def controls(self) -> dict[str, tuple[float, float]]:
-        """Each control, and the range that it is clipped to. A tree's file holds no ranges."""
-        return dict(self._tree.controls())
-
-    def _act(self, rows: NDArray[np.float32]) -> NDArray[Any]:
-        return self._tree.control(rows) if self.controls else self._tree.act(rows)
 
     @property
     def depth(self) -> int:

@@ -1,4 +1,4 @@
-"""Anyone's model, as a function from observations to action values."""
+"""Anyone's model, as a function from observations to action values or controls."""
 
 import io
 import threading
@@ -21,12 +21,12 @@ def is_sb3(model: Any) -> bool:
 def statistics(model: Any, given: Any) -> Any:
     """The `VecNormalize` that a model's observations pass through, if any."""
     found = model.get_vec_normalize_env() if given is None and is_sb3(model) else given
-    return found if found is not None and found.norm_obs else None
+    return found if found is not None and getattr(found, "norm_obs", True) else None
 
 
 def as_network(model: Any, source: _native.Source) -> Teacher | None:
-    """A plain Stable-Baselines3 DQN as our own teacher, which is faster and can be saved."""
-    if not (is_sb3(model) and hasattr(model, "q_net")):
+    """A plain Stable-Baselines3 model as our own teacher, which is faster and can be saved."""
+    if not is_sb3(model):
         return None
     file = io.BytesIO()
     model.save(file)
@@ -47,10 +47,22 @@ def _ask(model: Any, observations: NDArray[Any]) -> Any:
     return model(observations)
 
 
+def _as_controls(answer: NDArray[Any], count: int, controls: int) -> Floats:
+    if answer.shape[:1] != (count,) or answer.size != count * controls:
+        raise ValueError(
+            f"for {count} observations the teacher gave the shape {answer.shape}: "
+            f"expected {controls} controls for each"
+        )
+    if np.isnan(answer).any():
+        raise ValueError("the teacher gave a control that is NaN")
+    return np.ascontiguousarray(answer.reshape(count, controls), dtype=np.float32)
+
+
 def as_function(
     model: Any,
     normalize: Any,
     actions: range,
+    controls: int,
     shaped: Callable[[Floats], NDArray[Any]] = lambda rows: rows,
 ) -> Callable[[Floats], Floats]:
     if not (callable(model) or hasattr(model, "predict")):
@@ -66,6 +78,8 @@ def as_function(
             answer = _ask(model, observations)
             answer = answer.detach().cpu().numpy() if hasattr(answer, "detach") else answer
             answer = np.array(answer)
+        if controls:
+            return _as_controls(answer, len(rows), controls)
         if answer.shape == (len(rows), len(actions)):
             if np.isnan(answer).any():
                 raise ValueError("the teacher gave an action value that is NaN")

@@ -6,7 +6,7 @@ use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use soundwood_agents::ndarray::ArrayView2;
 use soundwood_agents::{ActionValues, LearnError};
-use soundwood_envs::{Action, Env, EnvError, ResetOptions, Spec, Step, World};
+use soundwood_envs::{Action, Control, Env, EnvError, ResetOptions, Spec, Step, World};
 use soundwood_trees::Numbered;
 
 use crate::invalid;
@@ -28,10 +28,10 @@ fn fill(target: &mut [f32], found: &[f32], what: &str) -> PyResult<()> {
     Ok(())
 }
 
-/// A function from a matrix of observations to a matrix of action values.
-pub struct Function<'a>(pub &'a Py<PyAny>, pub &'a Alarm);
+/// A function from a matrix of observations to a matrix of action values or controls.
+pub struct Function(pub Py<PyAny>, pub Arc<Alarm>);
 
-impl ActionValues for Function<'_> {
+impl ActionValues for Function {
     fn action_values(
         &self,
         observations: ArrayView2<f32>,
@@ -61,17 +61,23 @@ impl Foreign {
         name: String,
         features: usize,
         actions: Vec<i64>,
+        controls: Vec<(f64, f64)>,
         max_steps: u64,
         reward_threshold: Option<f64>,
         make: Py<PyAny>,
     ) -> Self {
+        let control = |(at, (low, high))| Control {
+            name: Numbered::CONTROL.name(at),
+            low,
+            high,
+        };
         let spec = Spec {
             name,
             features: (0..features).map(|at| Numbered::FEATURE.name(at)).collect(),
             low: vec![f32::NEG_INFINITY; features],
             high: vec![f32::INFINITY; features],
             actions: actions.iter().map(|n| Numbered::ACTION.name(n)).collect(),
-            controls: Vec::new(),
+            controls: controls.into_iter().enumerate().map(control).collect(),
             max_steps,
             reward_threshold,
         };
@@ -115,6 +121,24 @@ struct ForeignEnv {
     idle: Idle,
 }
 
+impl ForeignEnv {
+    fn take(&mut self, choice: impl for<'py> IntoPyObject<'py>) -> Result<Step, EnvError> {
+        let episodes = self.episodes.as_ref().ok_or_else(stopped)?;
+        let called = self.alarm.call(|py| {
+            let answer = episodes.bind(py).call_method1("step", (choice,))?;
+            let (seen, reward, terminated, truncated): (PyReadonlyArray1<f32>, _, _, _) =
+                answer.extract()?;
+            fill(&mut self.observation, seen.as_slice()?, "features")?;
+            Ok(Step {
+                reward,
+                terminated,
+                truncated,
+            })
+        });
+        called.ok_or_else(stopped)
+    }
+}
+
 impl Env for ForeignEnv {
     fn spec(&self) -> &Spec {
         &self.spec
@@ -133,19 +157,11 @@ impl Env for ForeignEnv {
     }
 
     fn step(&mut self, action: Action) -> Result<Step, EnvError> {
-        let episodes = self.episodes.as_ref().ok_or_else(stopped)?;
-        let called = self.alarm.call(|py| {
-            let answer = episodes.bind(py).call_method1("step", (action.0,))?;
-            let (seen, reward, terminated, truncated): (PyReadonlyArray1<f32>, _, _, _) =
-                answer.extract()?;
-            fill(&mut self.observation, seen.as_slice()?, "features")?;
-            Ok(Step {
-                reward,
-                terminated,
-                truncated,
-            })
-        });
-        called.ok_or_else(stopped)
+        self.take(action.0)
+    }
+
+    fn drive(&mut self, controls: &[f32]) -> Result<Step, EnvError> {
+        self.take(controls)
     }
 
     fn observation(&self) -> &[f32] {

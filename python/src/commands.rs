@@ -14,7 +14,7 @@ use soundwood_envs::World;
 use crate::callback::{Foreign, ForeignWorld, Function};
 use crate::policy::{Teacher, Tree};
 use crate::source::{Source, assignments, toml_value};
-use crate::wait::wait_for;
+use crate::wait::{Alarm, wait_for};
 use crate::{invalid, raised};
 
 /// The attributes of `soundwood._commands.Request`.
@@ -22,6 +22,7 @@ use crate::{invalid, raised};
 pub struct Request {
     policy: Option<PathBuf>,
     teacher: Option<PathBuf>,
+    normalize: Option<PathBuf>,
     /// A teacher that has no file.
     function: Option<Py<PyAny>>,
     out: Option<PathBuf>,
@@ -34,10 +35,24 @@ impl Request {
         self.out.as_deref().map_or(default, Out::At)
     }
 
+    fn function(&self, alarm: &Arc<Alarm>) -> Option<Function> {
+        let function = self.function.as_ref()?;
+        Some(Function(Python::attach(|py| function.clone_ref(py)), alarm.clone()))
+    }
+
+    /// A function takes the place of the source's own policy and teacher.
+    fn experiment(&self, source: soundwood::Source, alarm: &Arc<Alarm>) -> Result<Experiment, soundwood::Error> {
+        match self.function(alarm) {
+            Some(function) => Experiment::read_without_files(source)?.0.taught_by(Arc::new(function)),
+            None => Experiment::read(source),
+        }
+    }
+
     fn source(&self, source: &Source) -> soundwood::Source {
         soundwood::Source {
             policy: self.policy.clone(),
             teacher: self.teacher.clone(),
+            normalize: self.normalize.clone(),
             ..source.source.clone()
         }
     }
@@ -191,15 +206,11 @@ pub fn carry_out(
             }
             _ => {}
         }
-        let experiment = &Experiment::read(source)?;
-        match (command, &request.function, saved) {
-            (_, Some(function), _) => {
-                let teacher = Function(function, alarm);
-                soundwood::distill_function(experiment, &teacher, command == "run", out, control)
-            }
+        let experiment = &request.experiment(source, alarm)?;
+        match (command, saved) {
             ("train", ..) => soundwood::train(experiment, out, control),
             ("distill", ..) => soundwood::distill(experiment, out, control),
-            ("verify", _, Some(saved)) => soundwood::verify_saved(experiment, saved, out, control),
+            ("verify", Some(saved)) => soundwood::verify_saved(experiment, saved, out, control),
             ("verify", ..) => soundwood::verify(experiment, out, control),
             ("evaluate", ..) => soundwood::evaluate(experiment, request.episodes, out, control),
             _ => soundwood::run(experiment, out, control),
@@ -271,7 +282,7 @@ pub fn learn(
         };
         let read = |path| files::read_teacher(path, world.spec());
         let saved = request.teacher.as_deref().map(read).transpose()?;
-        let function = request.function.as_ref().map(|f| Function(f, alarm));
+        let function = request.function(alarm);
         let given = (saved.as_ref().map(|teacher| teacher as &dyn ActionValues)).or(function
             .as_ref()
             .map(|teacher| teacher as &dyn ActionValues));
@@ -300,8 +311,8 @@ pub fn sweep(
     };
     let axes = axes.into_iter().map(axis).collect::<PyResult<_>>()?;
     let source = request.source(source);
-    wait_for(py, request.threads, move |control, _| {
-        let experiment = Experiment::read(source)?;
+    wait_for(py, request.threads, move |control, alarm| {
+        let experiment = request.experiment(source, alarm)?;
         let sweep = Sweep::open(
             &experiment,
             Grid::new(axes)?,

@@ -33,10 +33,7 @@ pub fn builtins() -> Vec<(Option<&'static str>, Spec)> {
 /// The source's model, with `max_steps` in place of its time limit.
 fn limited(source: &Source, max_steps: Option<u64>) -> PyResult<Model> {
     let mut model = source.model()?;
-    match &model {
-        model => model.world(),
-    }
-    .map_err(raised)?;
+    model.world().map_err(raised)?;
     match (&mut model, max_steps) {
         (_, None) => {}
         (Model::System(model), Some(steps)) => model.system.spec.max_steps = steps,

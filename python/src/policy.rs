@@ -52,6 +52,19 @@ fn act<'py>(
     ))
 }
 
+/// A row of controls for each row of features.
+fn control<'py>(
+    policy: &dyn Policy,
+    features: &[String],
+    ranges: &[Control],
+    rows: PyReadonlyArray2<'py, f32>,
+) -> PyResult<Bound<'py, PyArray2<f32>>> {
+    let count = count(features, &rows)?;
+    let mut controls = vec![0.0; count * ranges.len()];
+    policy.control_all(ranges, rows.as_slice()?, &mut controls);
+    PyArray1::from_vec(rows.py(), controls).reshape([count, ranges.len()])
+}
+
 #[pyclass(frozen, module = "soundwood._native")]
 pub struct Tree(pub soundwood_trees::Tree);
 
@@ -166,15 +179,11 @@ impl Tree {
         act(&self.0, [self.0.features(), self.0.actions()], rows)
     }
 
-    /// A row of controls for each row of features.
     fn control<'py>(
         &self,
         rows: PyReadonlyArray2<'py, f32>,
     ) -> PyResult<Bound<'py, PyArray2<f32>>> {
-        let (count, width) = (count(self.0.features(), &rows)?, self.0.features().len());
-        let seen = rows.as_slice()?;
-        let controls = (0..count).flat_map(|row| self.0.control(&seen[row * width..][..width]));
-        PyArray1::from_iter(rows.py(), controls).reshape([count, self.0.controls().len()])
+        control(&self.0, self.0.features(), self.0.controls(), rows)
     }
 }
 
@@ -206,7 +215,7 @@ impl Teacher {
         (self.0.to_safetensors(),)
     }
 
-    /// `None` unless the model is a plain DQN for this source.
+    /// `None` unless the model is a plain network for this source.
     #[staticmethod]
     fn from_sb3(bytes: &[u8], source: &Source) -> PyResult<Option<Self>> {
         let read = soundwood_agents::Teacher::from_sb3(bytes, None, source.model()?.spec());
@@ -221,7 +230,17 @@ impl Teacher {
         (self.0.features(), self.0.actions())
     }
 
+    fn controls(&self) -> Controls {
+        listed(self.0.controls())
+    }
+
+    fn control<'py>(&self, rows: PyReadonlyArray2<'py, f32>) -> PyResult<Bound<'py, PyArray2<f32>>> {
+        self.0.check_is_data().map_err(invalid)?;
+        control(&self.0, self.0.features(), self.0.controls(), rows)
+    }
+
     fn act<'py>(&self, rows: PyReadonlyArray2<'py, f32>) -> PyResult<Numbers<'py>> {
+        self.0.check_is_data().map_err(invalid)?;
         act(&self.0, [self.0.features(), self.0.actions()], rows)
     }
 }

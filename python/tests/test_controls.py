@@ -92,8 +92,30 @@ def test_bad_controls_raise():
                 each.step(bad)
         with pytest.raises(ValueError, match="NaN"):
             each.step(good + math.nan)
-    with pytest.raises(ValueError, match="not learned"):
-        soundwood.train(PLANE)
+
+
+def test_controls_are_learnt_and_their_teacher_predicts():
+    result = soundwood.distill(PLANE, set={"train.steps": 3000, "system.max_steps": 20})
+    teacher = pickle.loads(pickle.dumps(result.teacher))
+    assert teacher.controls == result.tree.controls == {"u": (-0.5, 0.25), "w": (-1, 1)}
+    for policy in teacher, result.tree:
+        pushes = policy.predict([[-1.5, 0], [1.5, 0]])[0][:, 0]
+        np.testing.assert_allclose(pushes, [0.25, -0.5], atol=0.1)
+
+
+def test_a_function_is_repaired_and_swept_but_not_saved(tmp_path):
+    def careless(rows):
+        return np.stack([-0.5 * rows[:, 0], 0.1 + 0 * rows[:, 1]], axis=1)
+
+    result = soundwood.run(PLANE, teacher=careless, out=tmp_path / "run")
+    assert result["distill"]["repair"]["plain"]["properties"][0]["verdict"] == "refuted"
+    assert result.proved and soundwood.check(tmp_path / "run").proved
+    with pytest.raises(ValueError, match="function"):
+        soundwood.distill(PLANE, tmp_path / "run")
+    with pytest.raises(ValueError, match="2 controls for each"):
+        soundwood.distill(PLANE, lambda rows: rows[:, 0])
+    swept = soundwood.sweep(PLANE, depths=[0, 1], teacher=careless, out=tmp_path / "sweep")
+    assert [cell["leaves"] for cell in swept["cells"]] == [1, 1]
 
 
 def test_a_tree_predicts_controls_and_clips_them_once_it_is_matched():

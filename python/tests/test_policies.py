@@ -6,7 +6,7 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Discrete
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from stable_baselines3 import DQN, PPO
+from stable_baselines3 import A2C, DDPG, DQN, PPO, SAC, TD3
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.torch_layers import FlattenExtractor
@@ -90,6 +90,18 @@ def test_a_saved_dqn_acts_as_it_did(activation, tmp_path):
     np.testing.assert_array_equal(teacher.predict(rows)[0], expected)
 
 
+@pytest.mark.parametrize("algorithm", [A2C, DDPG, PPO, SAC, TD3])
+def test_a_saved_model_of_controls_acts_as_it_did(algorithm, tmp_path):
+    envs = VecNormalize(make_vec_env("soundwood/Pendulum-v1", 1, seed=0), clip_obs=2)
+    model = algorithm("MlpPolicy", envs, policy_kwargs={"net_arch": [20, 9]}, seed=0).learn(110)
+    model.save(zipped := tmp_path / "model.zip")
+    envs.save(statistics := tmp_path / "vecnormalize.pkl")
+    teacher = soundwood.distill("Pendulum-v1", zipped, normalize=statistics, set=QUICK).teacher
+    rows = np.random.default_rng(0).normal(scale=3, size=(500, 3)).astype(np.float32)
+    expected = model.predict(envs.normalize_obs(rows), deterministic=True)[0]
+    np.testing.assert_allclose(teacher.predict(rows)[0], expected, atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("algorithm", "options", "name"),
     [
@@ -137,10 +149,8 @@ def test_any_environment_is_learnt_in_but_not_verified(tmp_path):
         soundwood.train(Line, out=tmp_path)
     with pytest.raises(ValueError, match="needs a model"):
         soundwood.verify(Line(), tree)
-    with pytest.raises(TypeError, match="Discrete"):
-        soundwood.train(gymnasium.make("Pendulum-v1"))
-    with pytest.raises(ValueError, match="not learned"):
-        soundwood.train("Pendulum-v1")
+    pendulum = soundwood.distill(gymnasium.make("Pendulum-v1"), lambda x: -x[:, 2:] / 8, set=QUICK)
+    assert pendulum.tree.predict([1, 0, 4])[0] == pytest.approx([-0.5], abs=0.03)
     assert soundwood.train("FrozenLake-v1", set={"train.steps": 300}).teacher.features == ["x_0"]
 
 

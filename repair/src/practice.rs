@@ -128,15 +128,14 @@ impl Practice {
                     seed.rotate_left(17) ^ u64::from(value.to_bits())
                 });
                 let (mut dice, spec) = (Random::seed_from_u64(seed), &self.real.spec);
-                let control = |it: &Control| it.held(it.low + dice.random::<f64>() * (it.high - it.low));
+                let control =
+                    |it: &Control| it.held(it.low + dice.random::<f64>() * (it.high - it.low));
                 let step = match Vec::from_iter(spec.controls.iter().map(control))[..] {
                     [] => env.step(Action::at(dice.random_range(0..spec.actions.len()))),
                     ref controls => env.drive(controls),
                 };
                 // An episode that ceases to be a number has ended, as far as sizes go.
-                if !step
-                    .is_ok_and(|step| !step.terminated && !step.truncated)
-                {
+                if !step.is_ok_and(|step| !step.terminated && !step.truncated) {
                     break;
                 }
             }

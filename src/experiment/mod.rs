@@ -19,9 +19,10 @@ mod write;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde_json::json;
-use soundwood_agents::Teacher;
+use soundwood_agents::{ActionValues, Teacher};
 use soundwood_envs::{Builtin, SourceError, Text};
 use soundwood_trees::{Match, Tree};
 
@@ -196,6 +197,13 @@ impl Experiment {
             Ok((experiment, files))
         };
         read().map_err(|error| document.explain(&error))
+    }
+
+    /// The same experiment with any code as its teacher, and no tree.
+    pub fn taught_by(&self, code: Arc<dyn ActionValues + Send>) -> Result<Self, Error> {
+        let teacher =
+            (self.model).with_taught_world(|world| Ok(Teacher::of_function(code, world)?))?;
+        Ok(self.given(None, Some(teacher)))
     }
 
     /// Refuses a model in which nothing can be learnt, from this experiment's teacher or from a new one.

@@ -126,13 +126,17 @@ impl Experiment {
 
 /// A teacher as a policy that proofs take.
 pub(crate) fn as_policy(teacher: &Teacher) -> Result<Tree, TreeError> {
-    let no_network = || TreeError::Invalid("this teacher is a table or a function, and no network".into());
+    let no_network =
+        || TreeError::Invalid("this teacher is a table or a function, and no network".into());
     let network = teacher.network().ok_or_else(no_network)?;
     let features = teacher.features().to_vec();
     if teacher.controls().is_empty() {
         return Tree::of_scores(features, teacher.actions().to_vec(), network.into());
     }
-    let names = teacher.controls().iter().map(|control| control.name.clone());
+    let names = teacher
+        .controls()
+        .iter()
+        .map(|control| control.name.clone());
     let (law, leaf) = (Law::Network(network.into()), Node::Leaf(Action(0)));
     Tree::of_controls(features, names.collect(), &[law], &[], &[leaf])
 }

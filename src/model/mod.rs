@@ -126,9 +126,14 @@ impl Model {
     }
 
     /// Lends the model as something to distil in. With a teacher at hand, a system needs no reward.
-    pub fn with_taught_world<T>(&self, work: impl FnOnce(&dyn World) -> Result<T, Error>) -> Result<T, Error> {
+    pub fn with_taught_world<T>(
+        &self,
+        work: impl FnOnce(&dyn World) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         match self {
-            Self::System(model) if !model.has_reward && self.needs_policy() => work(&unrewarded::Unrewarded::of(model)?),
+            Self::System(model) if !model.has_reward && self.needs_policy() => {
+                work(&unrewarded::Unrewarded::of(model)?)
+            }
             _ => work(self.world()?),
         }
     }

@@ -1,6 +1,8 @@
 //! Episodes of a system that has no reward, in which a tree can only follow its teacher.
 
-use soundwood_envs::{Action, Env, EnvError, Horizon, ResetOptions, Spec, Step, System, SystemEnv, World};
+use soundwood_envs::{
+    Action, Env, EnvError, Horizon, ResetOptions, Spec, Step, System, SystemEnv, World,
+};
 
 use super::SystemModel;
 use crate::Error;
@@ -19,10 +21,13 @@ impl Unrewarded<System> {
         if let Err(error) = model.check_reset() {
             system.reset.ranges = model.properties.first().ok_or(error)?.initial[0].clone();
         }
-        let ends = model.properties.iter().map(|property| match property.horizon {
-            Horizon::Periods(periods) => periods.clamp(1, super::MAX_PERIODS),
-            Horizon::Forever => system.spec.max_steps,
-        });
+        let ends = model
+            .properties
+            .iter()
+            .map(|property| match property.horizon {
+                Horizon::Periods(periods) => periods.clamp(1, super::MAX_PERIODS),
+                Horizon::Forever => system.spec.max_steps,
+            });
         system.spec.max_steps = ends.max().unwrap_or(system.spec.max_steps);
         Ok(Self(system))
     }

@@ -28,7 +28,9 @@ pub fn repair(
     control: &Control,
 ) -> Result<(Tree, DistillResult, Outcomes), Error> {
     let (start, settings) = (Instant::now(), &experiment.settings);
-    let model = (experiment.model.system()).filter(|model| !model.properties.is_empty() && model.system.spec.controls.is_empty() && model.has_reward);
+    let model = (experiment.model.system()).filter(|model| {
+        !model.properties.is_empty() && model.system.spec.controls.is_empty() && model.has_reward
+    });
     let Some(model) = model.filter(|_| settings.repair.repair != Some(false)) else {
         return Ok((plain, plain_result, Vec::new()));
     };

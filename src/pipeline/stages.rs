@@ -95,7 +95,9 @@ pub fn distill(
         let settings = &experiment.settings.distill;
         let (tree, mut result) = distill_in(world, teacher, settings, experiment.seed, control)?;
         let given = experiment.teacher.as_ref().filter(|_| world.has_reward());
-        result.teacher_return = given.map(|teacher| test(world, teacher, control)).transpose()?;
+        result.teacher_return = given
+            .map(|teacher| test(world, teacher, control))
+            .transpose()?;
         Ok((tree, result))
     })
 }
@@ -122,7 +124,12 @@ pub fn distill_in(
     control.check()?;
     let distilled = distilled?;
     let figures = (distilled.mean_return, distilled.likeness);
-    let result = DistillResult::new(&distilled.tree, figures, world, start.elapsed().as_secs_f64());
+    let result = DistillResult::new(
+        &distilled.tree,
+        figures,
+        world,
+        start.elapsed().as_secs_f64(),
+    );
     Ok((distilled.tree, result))
 }
 

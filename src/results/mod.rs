@@ -181,7 +181,12 @@ impl TrainResult {
 }
 
 impl DistillResult {
-    pub(crate) fn new(tree: &Tree, (mean_return, likeness): (f64, Likeness), world: &dyn World, seconds: f64) -> Self {
+    pub(crate) fn new(
+        tree: &Tree,
+        (mean_return, likeness): (f64, Likeness),
+        world: &dyn World,
+        seconds: f64,
+    ) -> Self {
         Self {
             seconds,
             depth: tree.depth(),
@@ -229,7 +234,10 @@ impl DistillResult {
             false => format!("return {} with ", earned(self.mean_return)),
         };
         let distance = self.distance.map_or(String::new(), |distance| {
-            format!(", at a distance of {} from its controls", short(distance, 2))
+            format!(
+                ", at a distance of {} from its controls",
+                short(distance, 2)
+            )
         });
         format!(
             "{earnings}{} and depth {}, acting as the teacher in {} of its states{distance}",

@@ -78,8 +78,8 @@ pub struct Sweep {
     source: Source,
     /// For each cell, the number of its teacher, if one is trained for it.
     teachers: Vec<Option<usize>>,
-    /// The teacher that it was given, which its source cannot name if it is a function.
-    given: Option<Teacher>,
+    /// A teacher that its source cannot name.
+    function: Option<Teacher>,
 }
 
 impl Sweep {
@@ -102,7 +102,8 @@ impl Sweep {
             folder: PathBuf::new(),
             source: experiment.source.clone(),
             teachers: Vec::new(),
-            given: experiment.teacher.clone(),
+            function: (experiment.teacher.clone())
+                .filter(|teacher| teacher.check_is_data().is_err()),
             grid,
         };
         let mut bases = IndexSet::new();
@@ -188,8 +189,14 @@ impl Sweep {
     }
 
     fn experiment(&self, cell: usize) -> Result<Experiment, Error> {
-        let mut experiment = Experiment::read(self.source.with(self.grid.sets(cell)))?;
-        experiment.teacher = experiment.teacher.or_else(|| self.given.clone());
+        let source = self.source.with(self.grid.sets(cell));
+        let mut experiment = match &self.function {
+            Some(function) => {
+                let own = Experiment::read_without_files(source)?.0;
+                own.given(None, Some(function.for_spec(own.model.spec())?))
+            }
+            None => Experiment::read(source)?,
+        };
         experiment.settings = experiment.settings.without_auto_repair();
         let checkpoints = &mut experiment.settings.checkpoints;
         // Checkpoints matter to a cell only where they choose its teacher.

@@ -32,6 +32,52 @@ fn its_action_values_are_reproduced_and_distilled() {
 
 #[test]
 #[ignore = "needs ../shared"]
+fn the_zoos_actors_set_the_controls_that_they_did_and_so_do_their_chains() {
+    for (algorithm, id) in [
+        ("ppo", "Pendulum-v1"),
+        ("sac", "Pendulum-v1"),
+        ("tiny-td3", "Pendulum-v1"),
+        ("tiny-ppo-squash", "Pendulum-v1"),
+        ("ppo", "MountainCarContinuous-v0"),
+        ("sac", "MountainCarContinuous-v0"),
+    ] {
+        let builtin = Builtin::ALL
+            .into_iter()
+            .find(|builtin| builtin.gymnasium_id() == Some(id));
+        let spec = builtin.unwrap().system().spec;
+        let file = |name: &str| format!("zoo/{algorithm}-{id}/{name}");
+        let (model, expected) = (shared(&file("model.zip")), read(&file("expected.json")));
+        let statistics = Some(shared(&file("vecnormalize.pkl"))).filter(|path| path.exists());
+        let teacher = soundwood::files::read_sb3(&model, statistics.as_deref(), &spec).unwrap();
+        let saved = Teacher::from_safetensors(&teacher.to_safetensors()).unwrap();
+        let (saved, chain) = (saved.for_spec(&spec).unwrap(), teacher.network().unwrap());
+        for (row, controls) in list(&expected["observations"])
+            .iter()
+            .zip(list(&expected["actions"]))
+        {
+            let row = Vec::from_iter(list(row).iter().map(|x| x.as_f64().unwrap()));
+            let mut set = [0.0];
+            saved.control_all(
+                &spec.controls,
+                &Vec::from_iter(row.iter().map(|&x| x as f32)),
+                &mut set,
+            );
+            for found in [f64::from(set[0]), chain.evaluate(row)[0]] {
+                assert!(
+                    (found - controls[0].as_f64().unwrap()).abs() < 2e-5,
+                    "{algorithm} on {id}: {found}, not {controls}"
+                );
+            }
+        }
+        if statistics.is_some() {
+            let line = format!("distill {id} --teacher {}", quoted(&file("model.zip")));
+            Lab::new().refuses(&line, &["--normalize"]);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs ../shared"]
 fn the_zoos_policies_act_as_they_did_and_keep_their_statistics() {
     for builtin in [Builtin::CartPole, Builtin::Acrobot, Builtin::MountainCar] {
         let (id, spec) = (builtin.gymnasium_id().unwrap(), builtin.system().spec);

@@ -41,9 +41,20 @@ impl Tree {
     }
 
     /// The same with an environment's features, and its controls with their ranges.
-    pub fn for_controls(spec: &Spec, laws: &[Law], sums: &[Sum], nodes: &[Node]) -> Result<Self, TreeError> {
+    pub fn for_controls(
+        spec: &Spec,
+        laws: &[Law],
+        sums: &[Sum],
+        nodes: &[Node],
+    ) -> Result<Self, TreeError> {
         let order = (0..spec.features.len()).collect();
-        Self::with_laws(spec.features.clone(), (spec.controls.clone(), laws), sums, order, nodes)
+        Self::with_laws(
+            spec.features.clone(),
+            (spec.controls.clone(), laws),
+            sums,
+            order,
+            nodes,
+        )
     }
 
     /// `order` lists every feature that a sum or a law reads.

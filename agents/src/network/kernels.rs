@@ -70,7 +70,13 @@ fn transposed_panel(left: &Sparse, columns: &[[u64; WIDTH]], right: &[Block], ou
 
 /// `out = left · rightᵀ + bias`, row by row, for the few rows of `right` from `first` on.
 #[multiversion(targets("x86_64+avx512f+avx512bw+bmi1", "x86_64+avx2+fma+bmi1"))]
-pub fn narrow_product(left: &Panels, right: &Panels, first: usize, bias: Option<&Panels>, out: &mut [f32]) {
+pub fn narrow_product(
+    left: &Panels,
+    right: &Panels,
+    first: usize,
+    bias: Option<&Panels>,
+    out: &mut [f32],
+) {
     let (lefts, rights) = (left.all(), right.all());
     let (rows, columns, panels) = (left.rows(), right.rows(), right.count());
     for column in first..columns {

@@ -84,7 +84,13 @@ pub trait QNetwork {
     fn learn(&mut self, batch: Batch, learning_rate: f32, max_norm: f32) -> f32;
 
     /// One such step on any loss. `slopes` is given the online network's outputs, and puts the loss's slope in place of each.
-    fn descend(&mut self, inputs: ArrayView2<f32>, learning_rate: f32, max_norm: f32, slopes: &mut dyn FnMut(&mut [f32]));
+    fn descend(
+        &mut self,
+        inputs: ArrayView2<f32>,
+        learning_rate: f32,
+        max_norm: f32,
+        slopes: &mut dyn FnMut(&mut [f32]),
+    );
 
     /// For each row of `inputs`, writes the slope of the online network's first output along each of the last few inputs.
     fn input_slopes(&mut self, inputs: ArrayView2<f32>, slopes: &mut [f32]);

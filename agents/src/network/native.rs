@@ -101,7 +101,13 @@ impl QNetwork for Native {
         loss
     }
 
-    fn descend(&mut self, inputs: ArrayView2<f32>, learning_rate: f32, max_norm: f32, slopes: &mut dyn FnMut(&mut [f32])) {
+    fn descend(
+        &mut self,
+        inputs: ArrayView2<f32>,
+        learning_rate: f32,
+        max_norm: f32,
+        slopes: &mut dyn FnMut(&mut [f32]),
+    ) {
         let outputs = self.online.outputs();
         self.values.resize(inputs.nrows() * outputs, 0.0);
         (self.online).forward(inputs, &mut self.pass, &mut self.values);

@@ -105,7 +105,13 @@ impl Packed {
 
     /// The gradient after a `forward` on `pass`. For each row, `errors` names equally many outputs
     /// that the loss depends on, and the loss's slope at each. Unless it is `whole`, only `pass` is of use afterwards.
-    pub fn backward(&self, errors: &[(usize, f32)], pass: &mut Pass, gradient: &mut Packed, whole: bool) {
+    pub fn backward(
+        &self,
+        errors: &[(usize, f32)],
+        pass: &mut Pass,
+        gradient: &mut Packed,
+        whole: bool,
+    ) {
         let depth = self.hidden.len();
         pass.deltas.resize_with(depth, Sparse::default);
         pass.transposed.resize_with(depth, Panels::default);
@@ -131,7 +137,14 @@ impl Packed {
             let delta = &mut rest[0];
             kernels::through_activation(self.activation, output, delta, &mut gradient.bias);
             // ∂weight = inputᵀ · delta
-if whole { kernels::transposed_product(input, &delta.values, &mut pass.columns, &mut gradient.weight); }
+            if whole {
+                kernels::transposed_product(
+                    input,
+                    &delta.values,
+                    &mut pass.columns,
+                    &mut gradient.weight,
+                );
+            }
             if let Some(earlier) = earlier.last_mut() {
                 // ∂input = delta · weightᵀ
                 let transposed = &mut pass.transposed[index];
@@ -145,6 +158,12 @@ if whole { kernels::transposed_product(input, &delta.values, &mut pass.columns, 
     /// After a `backward` on `pass`: for each row, the loss's slope along each of the last few inputs.
     pub fn input_slopes(&self, pass: &Pass, slopes: &mut [f32]) {
         let first = self.widths[0] - slopes.len() / pass.layers[0].rows;
-        kernels::narrow_product(&pass.deltas[0].values, &self.hidden[0].weight, first, None, slopes);
+        kernels::narrow_product(
+            &pass.deltas[0].values,
+            &self.hidden[0].weight,
+            first,
+            None,
+            slopes,
+        );
     }
 }

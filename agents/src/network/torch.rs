@@ -148,7 +148,13 @@ impl QNetwork for Torch {
         loss
     }
 
-    fn descend(&mut self, inputs: ArrayView2<f32>, learning_rate: f32, max_norm: f32, slopes: &mut dyn FnMut(&mut [f32])) {
+    fn descend(
+        &mut self,
+        inputs: ArrayView2<f32>,
+        learning_rate: f32,
+        max_norm: f32,
+        slopes: &mut dyn FnMut(&mut [f32]),
+    ) {
         let outputs = self.forward(&self.online, inputs).flatten(0, -1);
         let mut numbers = vec![0.0f32; outputs.numel()];
         outputs.detach().copy_data(&mut numbers, outputs.numel());
@@ -159,7 +165,10 @@ impl QNetwork for Torch {
     }
 
     fn input_slopes(&mut self, inputs: ArrayView2<f32>, slopes: &mut [f32]) {
-        let (width, count) = (inputs.ncols() as i64, (slopes.len() / inputs.nrows()) as i64);
+        let (width, count) = (
+            inputs.ncols() as i64,
+            (slopes.len() / inputs.nrows()) as i64,
+        );
         let inputs = matrix(inputs, self.device).set_requires_grad(true);
         let outputs = self.apply(&self.online, inputs.shallow_clone());
         let total = outputs.select(1, 0).sum(Kind::Float);

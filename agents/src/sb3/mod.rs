@@ -119,7 +119,10 @@ impl Teacher {
         let layers = layers(&file, &policy_layers(&file, layout)?)?;
         if let (Some(first), Some(last)) = (layers.first(), layers.last()) {
             let own = (first.weight.ncols(), last.bias.len());
-            let wanted = (spec.features.len(), spec.actions.len() + spec.controls.len());
+            let wanted = (
+                spec.features.len(),
+                spec.actions.len() + spec.controls.len(),
+            );
             if own != wanted {
                 return Err(unusable(format!(
                     "it has {} features and {} {outputs}, and {} has {} and {}: is it a teacher for another environment?",
@@ -144,7 +147,8 @@ impl Teacher {
         // A critic only weighs samples, so one with no hidden layer is done without.
         let critic = Some(&critic).filter(|critic| critic.layers.len() > 1);
         let controls = ranges(&data["action_space"], spec)?;
-        Self::of_actor(&spec.features, &controls, &mlp, squash, critic)?.reading_through(normalization)
+        Self::of_actor(&spec.features, &controls, &mlp, squash, critic)?
+            .reading_through(normalization)
     }
 
     /// Whether the model in a zip may have been trained under `VecNormalize`, for all that the file tells.
@@ -225,12 +229,16 @@ fn ranges(space: &Value, spec: &Spec) -> Result<Vec<Control>, LearnError> {
     const PRINTED: f64 = 1e-7;
     let ends = |key: &str| {
         let words = space[key].as_str()?.split(['[', ']', ' ', '\n']);
-        let ends = words.filter(|word| !word.is_empty()).map(|word| word.parse().ok());
+        let ends = words
+            .filter(|word| !word.is_empty())
+            .map(|word| word.parse().ok());
         (ends.collect::<Option<Vec<f64>>>()).filter(|ends| ends.len() == spec.controls.len())
     };
     let (lows, highs) = (ends("low").zip(ends("high")))
         .ok_or_else(|| unusable("the bounds of its action space cannot be read"))?;
-    let exact = |printed: f64, own: f64| match (printed - own).abs() <= PRINTED * printed.abs().clamp(1.0, f64::MAX) {
+    let exact = |printed: f64, own: f64| match (printed - own).abs()
+        <= PRINTED * printed.abs().clamp(1.0, f64::MAX)
+    {
         true => own,
         false => printed,
     };
@@ -259,21 +267,29 @@ fn sequence(file: &PytorchReader, prefix: &str) -> Vec<String> {
 /// The names of the layers that decide the action. A model with any other that could is refused.
 fn policy_layers(file: &PytorchReader, layout: &Layout) -> Result<Vec<String>, LearnError> {
     let head = (layout.heads.iter().find(|head| has(file, head))).or(layout.heads.first());
-    let known: Vec<_> = (layout.sequences.iter().flat_map(|prefix| sequence(file, prefix)))
-        .chain(head.map(|&head| head.to_owned()))
-        .collect();
+    let known: Vec<_> = (layout
+        .sequences
+        .iter()
+        .flat_map(|prefix| sequence(file, prefix)))
+    .chain(head.map(|&head| head.to_owned()))
+    .collect();
     let ours: HashSet<String> = known.iter().flat_map(tensor_names).collect();
     let is_unknown =
         |name: &String| !IGNORED.iter().any(|part| name.contains(part)) && !ours.contains(name);
     match file.keys().into_iter().filter(is_unknown).min() {
-        Some(name) => Err(unusable(format!("it has the unknown layer `{name}`; {ADVICE}"))),
+        Some(name) => Err(unusable(format!(
+            "it has the unknown layer `{name}`; {ADVICE}"
+        ))),
         None => Ok(known),
     }
 }
 
 fn layers(file: &PytorchReader, names: &[String]) -> Result<Vec<Layer>, LearnError> {
     // A tensor's shape may claim far more than the file holds.
-    let tensors = names.iter().flat_map(tensor_names).flat_map(|name| file.get(&name));
+    let tensors = names
+        .iter()
+        .flat_map(tensor_names)
+        .flat_map(|name| file.get(&name));
     let bytes = tensors.fold(0_u64, |sum, t| sum.saturating_add(t.byte_len() as u64));
     if bytes > MAX_WEIGHTS << 20 {
         return Err(too_large("policy.pth", MAX_WEIGHTS));

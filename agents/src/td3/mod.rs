@@ -56,7 +56,9 @@ pub(crate) fn train<N: QNetwork>(
             }
         }
 
-        if selector.ends_at(step, gradient_steps, step > warm_up, &|| agent.teacher(step))? {
+        if selector.ends_at(step, gradient_steps, step > warm_up, &|| {
+            agent.teacher(step)
+        })? {
             break;
         }
     }

@@ -88,8 +88,14 @@ impl<'a, N: QNetwork> Agent<'a, N> {
         let [actor, critic] = [&self.actor, &self.critics[0]]
             .map(|network| self.scaling.folded_into(network.weights()));
         let (spec, squash) = (self.spec, Some(Squash::default()));
-        Teacher::of_actor(&spec.features, &spec.controls, &actor, squash, Some(&critic))
-            .map_err(|_| LearnError::Diverged { step })
+        Teacher::of_actor(
+            &spec.features,
+            &spec.controls,
+            &actor,
+            squash,
+            Some(&critic),
+        )
+        .map_err(|_| LearnError::Diverged { step })
     }
 
     /// The actor's controls, with the noise of exploration, in the environment's units.
@@ -155,29 +161,40 @@ impl<'a, N: QNetwork> Agent<'a, N> {
         pair(&self.observations, &self.controls, count, &mut self.pairs);
         for critic in &mut self.critics {
             let pairs = rows(&self.pairs, self.scaling.width() + count);
-            critic.descend(pairs, rate, self.settings.max_grad_norm as f32, &mut |values| {
-                (values.iter_mut().zip(&self.targets))
-                    .for_each(|(value, target)| *value = share * (*value - target));
-            });
+            critic.descend(
+                pairs,
+                rate,
+                self.settings.max_grad_norm as f32,
+                &mut |values| {
+                    (values.iter_mut().zip(&self.targets))
+                        .for_each(|(value, target)| *value = share * (*value - target));
+                },
+            );
         }
     }
 
     /// One step of the actor up the first critic's mean value, at the observations that the critics were fitted to.
     fn improve_actor(&mut self, rate: f32) {
         let (width, count) = (self.scaling.width(), self.ranges.len());
-        let (observations, share) = (rows(&self.observations, width), 1.0 / self.slots.len() as f32);
+        let (observations, share) = (
+            rows(&self.observations, width),
+            1.0 / self.slots.len() as f32,
+        );
         let max_norm = self.settings.max_grad_norm as f32;
-        self.actor.descend(observations, rate, max_norm, &mut |outputs| {
-            self.controls.clear();
-            (self.controls).extend(outputs.iter().map(|&output| pxfm::f_tanhf(output)));
-            pair(&self.observations, &self.controls, count, &mut self.pairs);
-            self.values.resize(self.controls.len(), 0.0);
-            self.critics[0].input_slopes(rows(&self.pairs, width + count), &mut self.values);
-            for ((output, control), slope) in outputs.iter_mut().zip(&self.controls).zip(&self.values) {
-                let excess = *output - output.clamp(-SATURATED, SATURATED);
-                *output = share * (PULL * excess - slope * (1.0 - control * control));
-            }
-        });
+        self.actor
+            .descend(observations, rate, max_norm, &mut |outputs| {
+                self.controls.clear();
+                (self.controls).extend(outputs.iter().map(|&output| pxfm::f_tanhf(output)));
+                pair(&self.observations, &self.controls, count, &mut self.pairs);
+                self.values.resize(self.controls.len(), 0.0);
+                self.critics[0].input_slopes(rows(&self.pairs, width + count), &mut self.values);
+                for ((output, control), slope) in
+                    outputs.iter_mut().zip(&self.controls).zip(&self.values)
+                {
+                    let excess = *output - output.clamp(-SATURATED, SATURATED);
+                    *output = share * (PULL * excess - slope * (1.0 - control * control));
+                }
+            });
     }
 
     /// Fills `controls` with an actor's for `observations`, each with normal noise that is clipped to `clip`.

@@ -31,15 +31,31 @@ impl Teacher {
                 (_, Some(Squash { clip: Some(clip) })) => Activation::Clip(clip.into()),
             },
         };
-        let mut layers = Vec::from_iter(scaling.into_iter().chain(mlp.layers.iter().enumerate().map(layer)));
+        let mut layers = Vec::from_iter(
+            scaling
+                .into_iter()
+                .chain(mlp.layers.iter().enumerate().map(layer)),
+        );
         if !self.controls.is_empty() {
             // Each control comes to lie between -1 and 1, and is then taken onto its range.
-            let ranges = || self.controls.iter().map(|control| middle_and_half(control).map(f64::from));
+            let ranges = || {
+                self.controls
+                    .iter()
+                    .map(|control| middle_and_half(control).map(f64::from))
+            };
             layers.extend(match self.squash {
-                Some(Squash { clip }) => clip.map(|_| Layer::diagonal(ranges().map(|_| [1.0, 0.0]), Activation::Tanh)),
-                None => Some(Layer::diagonal(ranges().map(|[middle, half]| [half.recip(), -middle / half]), Activation::Clip(1.0))),
+                Some(Squash { clip }) => {
+                    clip.map(|_| Layer::diagonal(ranges().map(|_| [1.0, 0.0]), Activation::Tanh))
+                }
+                None => Some(Layer::diagonal(
+                    ranges().map(|[middle, half]| [half.recip(), -middle / half]),
+                    Activation::Clip(1.0),
+                )),
             });
-            layers.push(Layer::diagonal(ranges().map(|[middle, half]| [half, middle]), Activation::Identity));
+            layers.push(Layer::diagonal(
+                ranges().map(|[middle, half]| [half, middle]),
+                Activation::Identity,
+            ));
         }
         Some(Network {
             precision: Precision::Float32,

@@ -69,7 +69,10 @@ impl Tensors {
     fn add_chain(&mut self, network: &Network) -> (Precision, Vec<envs::Activation>) {
         for (index, layer) in network.layers.iter().enumerate() {
             for (part, values) in [("weight", &layer.weights), ("bias", &layer.bias)] {
-                let bytes = values.iter().flat_map(|value| value.to_le_bytes()).collect();
+                let bytes = values
+                    .iter()
+                    .flat_map(|value| value.to_le_bytes())
+                    .collect();
                 let name = format!("{CHAIN}.{index}.{part}");
                 self.0.push((name, Dtype::F64, vec![values.len()], bytes));
             }
@@ -84,7 +87,10 @@ impl Teacher {
     /// `chain`; or with a table's `observations` and `values`.
     pub fn to_safetensors(&self) -> Vec<u8> {
         let control = |Control { name, low, high }: &Control| {
-            (name.clone(), [*low, *high].map(|end| end.is_finite().then_some(end)))
+            (
+                name.clone(),
+                [*low, *high].map(|end| end.is_finite().then_some(end)),
+            )
         };
         let mut header = Header {
             format: match self.function {
@@ -150,7 +156,9 @@ impl Teacher {
         let controls = Vec::from_iter(header.controls.into_iter().map(control));
         let (features, actions) = (header.features, header.actions);
         if features.is_empty() || actions.is_empty() == controls.is_empty() {
-            return Err(unusable("it needs features, and either actions or controls"));
+            return Err(unusable(
+                "it needs features, and either actions or controls",
+            ));
         }
         let function = match (header.activation, header.chain) {
             (Some(activation), _) => {
@@ -202,7 +210,10 @@ fn layers(file: &SafeTensors, prefix: &str, activation: Activation) -> Result<Ml
             bias: tensor(file, &format!("{prefix}.{index}.bias"))?,
         })
     };
-    let tensors = file.names().into_iter().filter(|name| name.starts_with(prefix));
+    let tensors = file
+        .names()
+        .into_iter()
+        .filter(|name| name.starts_with(prefix));
     let layers: Result<_, LearnError> = (0..tensors.count().div_ceil(2)).map(layer).collect();
     Ok(Mlp {
         layers: layers?,

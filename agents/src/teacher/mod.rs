@@ -127,7 +127,12 @@ fn packed(mlp: &Mlp, inputs: usize, outputs: usize) -> Result<Packed, LearnError
 }
 
 impl Teacher {
-    fn of(features: &[String], actions: &[String], controls: &[Control], function: Function) -> Self {
+    fn of(
+        features: &[String],
+        actions: &[String],
+        controls: &[Control],
+        function: Function,
+    ) -> Self {
         Self {
             features: features.to_vec(),
             actions: actions.to_vec(),
@@ -142,7 +147,12 @@ impl Teacher {
     /// Checks that `mlp` is finite and leads from the features to the actions.
     pub fn new(features: Vec<String>, actions: Vec<String>, mlp: &Mlp) -> Result<Self, LearnError> {
         let network = packed(mlp, features.len(), actions.len())?;
-        Ok(Self::of(&features, &actions, &[], Function::Network(network)))
+        Ok(Self::of(
+            &features,
+            &actions,
+            &[],
+            Function::Network(network),
+        ))
     }
 
     /// Without a `squash`, the actor's outputs are clipped to the controls' ranges.
@@ -153,9 +163,17 @@ impl Teacher {
         squash: Option<Squash>,
         critic: Option<&Mlp>,
     ) -> Result<Self, LearnError> {
-        let is_range = |control: &Control| (f32::MIN_POSITIVE..f32::MAX).contains(&middle_and_half(control)[1]);
-        if !controls.iter().all(is_range) || squash.and_then(|it| it.clip).is_some_and(|clip| clip <= 0.0) {
-            return Err(unusable("each of its controls needs a finite range of some width"));
+        let is_range = |control: &Control| {
+            (f32::MIN_POSITIVE..f32::MAX).contains(&middle_and_half(control)[1])
+        };
+        if !controls.iter().all(is_range)
+            || squash
+                .and_then(|it| it.clip)
+                .is_some_and(|clip| clip <= 0.0)
+        {
+            return Err(unusable(
+                "each of its controls needs a finite range of some width",
+            ));
         }
         let actor = Function::Network(packed(actor, features.len(), controls.len())?);
         let critic = critic.map(|critic| packed(critic, features.len() + controls.len(), 1));
@@ -167,8 +185,8 @@ impl Teacher {
     }
 
     /// A network that reads `spec`'s features, and gives its controls or its actions' values, in their order.
-    pub fn of_network(network: Network, spec: &Spec) -> Result<Self, LearnError> {
-        let chain = Function::Chain(Arc::new(network));
+    pub fn of_network(network: Arc<Network>, spec: &Spec) -> Result<Self, LearnError> {
+        let chain = Function::Chain(network);
         Self::of(&spec.features, &spec.actions, &spec.controls, chain).checked()
     }
 
@@ -188,7 +206,12 @@ impl Teacher {
             code: Some(code),
             fingerprint,
         });
-        Ok(Self::of(&spec.features, &spec.actions, &spec.controls, function))
+        Ok(Self::of(
+            &spec.features,
+            &spec.actions,
+            &spec.controls,
+            function,
+        ))
     }
 
     pub(crate) fn of_table(
@@ -205,8 +228,12 @@ impl Teacher {
                 return Err(unusable("its table holds NaN or infinity"));
             }
             Function::Chain(network) => {
-                let kind = if self.controls.is_empty() { "actions" } else { "controls" };
-(network.check(self.features.len(), (self.outputs(), kind))).map_err(unusable)?;
+                let kind = if self.controls.is_empty() {
+                    "actions"
+                } else {
+                    "controls"
+                };
+                (network.check(self.features.len(), (self.outputs(), kind))).map_err(unusable)?;
             }
             _ => {}
         }
@@ -276,7 +303,8 @@ impl Teacher {
                 ))
             })
         };
-        let names = |controls: &[Control]| Vec::from_iter(controls.iter().map(|it| it.name.clone()));
+        let names =
+            |controls: &[Control]| Vec::from_iter(controls.iter().map(|it| it.name.clone()));
         let features = order("features", &spec.features, &self.features)?;
         let actions = order("actions", &spec.actions, &self.actions)?;
         let controls = order("controls", &names(&spec.controls), &names(&self.controls))?;
@@ -291,17 +319,24 @@ impl Teacher {
             Packed::new(&mlp)
         };
         let function = match &self.function {
-            Function::Network(network) => Function::Network(reordered(network, &features, &outputs)),
+            Function::Network(network) => {
+                Function::Network(reordered(network, &features, &outputs))
+            }
             Function::Table(table) => {
                 let [seen, values] = table.to_arrays(features.len());
-                let (seen, values) = (seen.select(Axis(1), &features), values.select(Axis(1), &actions));
+                let (seen, values) = (
+                    seen.select(Axis(1), &features),
+                    values.select(Axis(1), &actions),
+                );
                 Function::Table(Table::from_arrays(seen.view(), values.view()))
             }
             Function::Chain(network) => {
                 Function::Chain(chain::reordered(network, &features, &outputs).into())
             }
             Function::Foreign(_) if !(features.is_sorted() && outputs.is_sorted()) => {
-                return Err(unusable("it is a function of features or for actions in another order"));
+                return Err(unusable(
+                    "it is a function of features or for actions in another order",
+                ));
             }
             Function::Foreign(foreign) => Function::Foreign(foreign.clone()),
         };
@@ -347,13 +382,17 @@ impl Teacher {
                     None => run(network, observations, values),
                 }
                 for (value, control) in values.iter_mut().zip(self.controls.iter().cycle()) {
-                    *value = control.held(match self.squash {
-                        Some(Squash { clip }) => {
-                            let ([middle, half], clip) = (middle_and_half(control), clip.unwrap_or(f32::MAX));
-                            middle + half * pxfm::f_tanhf(value.clamp(-clip, clip))
+                    *value = control.held(
+                        match self.squash {
+                            Some(Squash { clip }) => {
+                                let ([middle, half], clip) =
+                                    (middle_and_half(control), clip.unwrap_or(f32::MAX));
+                                middle + half * pxfm::f_tanhf(value.clamp(-clip, clip))
+                            }
+                            None => *value,
                         }
-                        None => *value,
-                    }.into());
+                        .into(),
+                    );
                 }
             }
         }
@@ -387,8 +426,11 @@ impl ActionValues for Teacher {
     /// The critic is asked about each control at each end of its range, with the others as they are given.
     fn stakes(&self, observations: ArrayView2<f32>, controls: &[f32]) -> Option<Vec<f32>> {
         let (critic, count) = (self.critic.as_ref()?, self.controls.len());
-        let normalised = (self.normalization.as_ref()).map(|statistics| statistics.apply(observations));
-        let seen = normalised.as_ref().map_or(observations.view(), |rows| rows.view());
+        let normalised =
+            (self.normalization.as_ref()).map(|statistics| statistics.apply(observations));
+        let seen = normalised
+            .as_ref()
+            .map_or(observations.view(), |rows| rows.view());
         let (trials, mut inputs) = (1 + 2 * count, Vec::new());
         for (row, given) in seen.rows().into_iter().zip(controls.chunks(count)) {
             for trial in 0..trials {
@@ -396,13 +438,18 @@ impl ActionValues for Teacher {
                     _ if at == trial / 2 => [-1.0, 1.0][trial % 2],
                     [middle, half] => (given[at] - middle) / half,
                 };
-                inputs.extend(row.iter().copied().chain(self.controls.iter().enumerate().map(unit)));
+                inputs.extend(
+                    row.iter()
+                        .copied()
+                        .chain(self.controls.iter().enumerate().map(unit)),
+                );
             }
         }
         let mut values = vec![0.0; seen.nrows() * trials];
         run(critic, rows(&inputs, seen.ncols() + count), &mut values);
         let gap = |values: &[f32]| {
-            values.iter().copied().fold(f32::MIN, f32::max) - values.iter().copied().fold(f32::MAX, f32::min)
+            values.iter().copied().fold(f32::MIN, f32::max)
+                - values.iter().copied().fold(f32::MAX, f32::min)
         };
         Some(values.chunks(trials).map(gap).collect())
     }

@@ -66,15 +66,26 @@ impl Demonstrations {
             used.truncate(MAX_FEATURES);
         }
         let points = self.points(SAMPLES, &used, &spread);
-        let grower = Grower { data: self, used, spread, is_oblique: shape.is_oblique };
+        let grower = Grower {
+            data: self,
+            used,
+            spread,
+            is_oblique: shape.is_oblique,
+        };
         let leaf = |node, depth, fit, count: usize| Leaf {
-            cut: (depth < shape.depth && count < shape.leaves).then(|| grower.best_cut(&fit)).flatten(),
+            cut: (depth < shape.depth && count < shape.leaves)
+                .then(|| grower.best_cut(&fit))
+                .flatten(),
             node,
             depth,
             fit,
         };
         let mut leaves = vec![leaf(0, 0, grower.fit(points.iter().collect()), 1)];
-        let (negligible, mut nodes, mut sums) = (NEGLIGIBLE * leaves[0].fit.error, vec![Node::Leaf(Action(0))], Vec::new());
+        let (negligible, mut nodes, mut sums) = (
+            NEGLIGIBLE * leaves[0].fit.error,
+            vec![Node::Leaf(Action(0))],
+            Vec::new(),
+        );
         while leaves.len() < shape.leaves {
             let saving = |&at: &usize| leaves[at].cut.as_ref().map_or(0.0, |cut| cut.saving);
             let best = (0..leaves.len()).max_by(|a, b| saving(a).total_cmp(&saving(b)));
@@ -111,7 +122,11 @@ impl Grower<'_> {
     fn fit<'p>(&self, points: Vec<&'p Point<'p>>) -> Fit<'p> {
         let fits = (0..self.data.units.len()).map(|at| self.data.regress(&points, at, self.size()));
         let (laws, errors): (Vec<_>, Vec<f64>) = fits.unzip();
-        Fit { points, laws, error: errors.iter().sum() }
+        Fit {
+            points,
+            laws,
+            error: errors.iter().sum(),
+        }
     }
 
     /// With a weight for every feature, used or not.
@@ -132,33 +147,60 @@ impl Grower<'_> {
     fn along(&self, weights: &[f64]) -> Option<Sum> {
         let mut weights = self.spread_out(weights);
         let faint = FAINT * weights.iter().fold(0.0, |top: f64, x| top.max(x.abs()));
-        weights.iter_mut().filter(|x| x.abs() < faint).for_each(|x| *x = 0.0);
-        let sum = || Sum::of_weights(&short_weights(&weights, &self.spread.deviations)).upright().0;
-        (self.is_oblique && faint.is_normal()).then(sum).filter(|sum| sum.0.len() > 1)
+        weights
+            .iter_mut()
+            .filter(|x| x.abs() < faint)
+            .for_each(|x| *x = 0.0);
+        let sum = || {
+            Sum::of_weights(&short_weights(&weights, &self.spread.deviations))
+                .upright()
+                .0
+        };
+        (self.is_oblique && faint.is_normal())
+            .then(sum)
+            .filter(|sum| sum.0.len() > 1)
     }
 
     fn best_cut<'p>(&self, whole: &Fit<'p>) -> Option<Cut<'p>> {
         if whole.points.len() < PARTS.max(LEAST_SAMPLES * self.size()) {
             return None;
         }
-        let best = |cuts: &mut dyn Iterator<Item = Cut<'p>>| cuts.max_by(|a, b| a.saving.total_cmp(&b.saving));
+        let best = |cuts: &mut dyn Iterator<Item = Cut<'p>>| {
+            cuts.max_by(|a, b| a.saving.total_cmp(&b.saving))
+        };
         let axes = self.used.iter().map(|&feature| Sum(vec![(feature, 1.0)]));
         let directions = axes.chain(whole.laws.iter().filter_map(|law| self.along(law)));
         let mut places = Vec::from_iter(directions.map(|direction| self.place(whole, direction)));
         places.sort_by(|a, b| a.2.total_cmp(&b.2));
-        let first = best(&mut places.into_iter().take(SHORTLIST).filter_map(|place| self.cut(whole, place)))?;
+        let first = best(
+            &mut places
+                .into_iter()
+                .take(SHORTLIST)
+                .filter_map(|place| self.cut(whole, place)),
+        )?;
         let hinge = |(low, high): (&Vec<f64>, &Vec<f64>)| {
             let bend = Vec::from_iter(low.iter().zip(high).map(|(low, high)| high - low));
             self.cut(whole, self.place(whole, self.along(&bend)?))
         };
-        let hinges = Vec::from_iter(first.sides[0].laws.iter().zip(&first.sides[1].laws).filter_map(hinge));
+        let hinges = Vec::from_iter(
+            first.sides[0]
+                .laws
+                .iter()
+                .zip(&first.sides[1].laws)
+                .filter_map(hinge),
+        );
         best(&mut hinges.into_iter().chain([first]))
     }
 
-    fn cut<'p>(&self, whole: &Fit<'p>, (direction, threshold, _): (Sum, f64, f64)) -> Option<Cut<'p>> {
+    fn cut<'p>(
+        &self,
+        whole: &Fit<'p>,
+        (direction, threshold, _): (Sum, f64, f64),
+    ) -> Option<Cut<'p>> {
         let is_low = |point: &&Point| direction.value(point.observation) <= threshold;
         let (low, high): (Vec<_>, Vec<_>) = whole.points.iter().copied().partition(is_low);
-        let sides = (low.len().min(high.len()) > self.size()).then(|| [low, high].map(|side| self.fit(side)))?;
+        let sides = (low.len().min(high.len()) > self.size())
+            .then(|| [low, high].map(|side| self.fit(side)))?;
         let worth = if direction.0.len() > 1 { OBLIQUE } else { 1.0 };
         Some(Cut {
             saving: worth * (whole.error - sides[0].error - sides[1].error),
@@ -170,29 +212,50 @@ impl Grower<'_> {
 
     /// The threshold along a direction whose sides' laws leave the least error before clipping, and that error less a constant.
     fn place(&self, whole: &Fit, direction: Sum) -> (Sum, f64, f64) {
-        let mut sorted = Vec::from_iter(whole.points.iter().map(|&point| (direction.value(point.observation), point)));
+        let mut sorted = Vec::from_iter(
+            whole
+                .points
+                .iter()
+                .map(|&point| (direction.value(point.observation), point)),
+        );
         sorted.sort_by(|a, b| a.0.total_cmp(&b.0));
         let parts = Vec::from_iter(sorted.chunks(sorted.len().div_ceil(PARTS)));
-        let (below, above) = (self.explained(parts.iter()), self.explained(parts.iter().rev()));
+        let (below, above) = (
+            self.explained(parts.iter()),
+            self.explained(parts.iter().rev()),
+        );
         let error = |at: usize| -below[at - 1] - above[parts.len() - at - 1];
-        let at = (1..parts.len()).min_by(|&a, &b| error(a).total_cmp(&error(b))).unwrap_or(1);
+        let at = (1..parts.len())
+            .min_by(|&a, &b| error(a).total_cmp(&error(b)))
+            .unwrap_or(1);
         let spread = (sorted[sorted.len() * 5 / 6].0 - sorted[sorted.len() / 6].0) / 2.0;
         (direction, short_cut(parts[at][0].0, spread), error(at))
     }
 
     /// For the first part, the first two and so on: the squares of the targets that least squares accounts for.
-    fn explained<'p>(&self, parts: impl Iterator<Item = &'p &'p [(f64, &'p Point<'p>)]>) -> Vec<f64> {
+    fn explained<'p>(
+        &self,
+        parts: impl Iterator<Item = &'p &'p [(f64, &'p Point<'p>)]>,
+    ) -> Vec<f64> {
         let mut square = Symmetric::diagonal(self.size(), RIDGE * SAMPLES as f64);
         let mut pulls = vec![vec![0.0; self.size()]; self.data.units.len()];
         let add = |part: &&[(f64, &Point)]| {
             for (_, point) in *part {
                 square.add_square(point.weight, &point.inputs);
                 for (pull, target) in pulls.iter_mut().zip(&point.targets) {
-                    (pull.iter_mut().zip(&point.inputs)).for_each(|(sum, x)| *sum += point.weight * target * x);
+                    (pull.iter_mut().zip(&point.inputs))
+                        .for_each(|(sum, x)| *sum += point.weight * target * x);
                 }
             }
             let factor = square.cholesky();
-            let gain = |pull: &Vec<f64>| factor.solve(pull.clone()).iter().zip(pull).map(|(w, p)| w * p).sum::<f64>();
+            let gain = |pull: &Vec<f64>| {
+                factor
+                    .solve(pull.clone())
+                    .iter()
+                    .zip(pull)
+                    .map(|(w, p)| w * p)
+                    .sum::<f64>()
+            };
             pulls.iter().map(gain).sum()
         };
         parts.map(add).collect()

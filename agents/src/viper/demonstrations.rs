@@ -55,7 +55,8 @@ pub(super) struct Point<'a> {
 
 fn ranges(values: &[f32], width: usize) -> Vec<[f64; 2]> {
     let widen = |[low, high]: [f64; 2], &x: &f32| [low.min(x.into()), high.max(x.into())];
-    let range = |at: usize| (values.iter().skip(at).step_by(width)).fold([f64::MAX, f64::MIN], widen);
+    let range =
+        |at: usize| (values.iter().skip(at).step_by(width)).fold([f64::MAX, f64::MIN], widen);
     (0..width).map(range).collect()
 }
 
@@ -73,8 +74,12 @@ impl Demonstrations {
         this.add(own, usize::MAX, teacher)?;
         let unit = |([low, high], control): ([f64; 2], &Control)| {
             let spans = [high - low, control.high - control.low];
-            let is_wide = |span: &f64| (1e-6 * high.abs().max(f64::EPSILON)..f64::MAX).contains(span);
-            spans.into_iter().find(is_wide).map_or(1.0, |span| span / 2.0)
+            let is_wide =
+                |span: &f64| (1e-6 * high.abs().max(f64::EPSILON)..f64::MAX).contains(span);
+            spans
+                .into_iter()
+                .find(is_wide)
+                .map_or(1.0, |span| span / 2.0)
         };
         let used = ranges(&this.controls, spec.controls.len());
         this.units = used.into_iter().zip(&spec.controls).map(unit).collect();
@@ -82,21 +87,42 @@ impl Demonstrations {
     }
 
     /// Has the teacher label at most `most` of these observations.
-    pub fn add(&mut self, observations: &[f32], most: usize, teacher: &dyn ActionValues) -> Result<(), LearnError> {
+    pub fn add(
+        &mut self,
+        observations: &[f32],
+        most: usize,
+        teacher: &dyn ActionValues,
+    ) -> Result<(), LearnError> {
         /// No fit reads more.
         const MOST: usize = 4000;
         let (width, mut counts) = (self.ranges.len(), FxHashMap::default());
         let is_news = |row: &&[f32]| {
             let cell = |(&x, [low, high]): (&f32, &[f64; 2])| {
-                let place = if low < high { (f64::from(x) - low) / (high - low) } else { 0.0 };
-                (x.is_finite() && (-REACH..=1.0 + REACH).contains(&place)).then_some((CELLS * place) as i16)
+                let place = if low < high {
+                    (f64::from(x) - low) / (high - low)
+                } else {
+                    0.0
+                };
+                (x.is_finite() && (-REACH..=1.0 + REACH).contains(&place))
+                    .then_some((CELLS * place) as i16)
             };
             let cell: Option<Vec<i16>> = row.iter().zip(&self.ranges).map(cell).collect();
-            cell.is_some_and(|cell| *counts.entry(cell).and_modify(|count| *count += 1).or_insert(1) <= PER_CELL)
+            cell.is_some_and(|cell| {
+                *counts
+                    .entry(cell)
+                    .and_modify(|count| *count += 1)
+                    .or_insert(1)
+                    <= PER_CELL
+            })
         };
         let news: Vec<&[f32]> = observations.chunks(width).filter(is_news).collect();
         let stride = news.len().div_ceil(most.min(MOST)).max(1);
-        let news: Vec<f32> = news.into_iter().step_by(stride).flatten().copied().collect();
+        let news: Vec<f32> = news
+            .into_iter()
+            .step_by(stride)
+            .flatten()
+            .copied()
+            .collect();
         let label = |batch: &[f32]| {
             let mut choices = Choices::default();
             choices.resize(batch.len() / width, &self.spec);
@@ -104,7 +130,8 @@ impl Demonstrations {
             let stakes = teacher.stakes(rows(batch, width), &choices.controls);
             Ok((choices.controls, stakes.unwrap_or_default()))
         };
-        let labels: Result<Vec<_>, LearnError> = news.par_chunks(BATCH * width).map(label).collect();
+        let labels: Result<Vec<_>, LearnError> =
+            news.par_chunks(BATCH * width).map(label).collect();
         for (controls, stakes) in labels? {
             self.controls.extend(controls);
             self.stakes.extend(stakes);
@@ -118,23 +145,36 @@ impl Demonstrations {
     }
 
     pub(super) fn spread(&self) -> Spread {
-        Spread::of(self.ranges.len(), self.observations.chunks(self.ranges.len()))
+        Spread::of(
+            self.ranges.len(),
+            self.observations.chunks(self.ranges.len()),
+        )
     }
 
     /// At most `count` of the samples, evenly spread, with the `used` features as inputs.
     pub(super) fn points(&self, count: usize, used: &[usize], spread: &Spread) -> Vec<Point<'_>> {
         let (width, controls) = (self.ranges.len(), self.units.len());
-        let usual = self.stakes.iter().map(|&stake| f64::from(stake)).sum::<f64>() / self.stakes.len() as f64;
+        let usual = self
+            .stakes
+            .iter()
+            .map(|&stake| f64::from(stake))
+            .sum::<f64>()
+            / self.stakes.len() as f64;
         let point = |at: usize| {
             let observation = &self.observations[at * width..][..width];
-            let standard = |&i: &usize| (f64::from(observation[i]) - spread.means[i]) / spread.deviations[i];
+            let standard =
+                |&i: &usize| (f64::from(observation[i]) - spread.means[i]) / spread.deviations[i];
             let stake = self.stakes.get(at).filter(|_| usual.is_normal());
             let targets = self.controls[at * controls..].iter().zip(&self.units);
             Point {
                 observation,
                 inputs: used.iter().map(standard).chain([1.0]).collect(),
-                targets: targets.map(|(&control, unit)| f64::from(control) / unit).collect(),
-                weight: stake.map_or(1.0, |&stake| (f64::from(stake) / usual).clamp(WEIGHTS[0], WEIGHTS[1])),
+                targets: targets
+                    .map(|(&control, unit)| f64::from(control) / unit)
+                    .collect(),
+                weight: stake.map_or(1.0, |&stake| {
+                    (f64::from(stake) / usual).clamp(WEIGHTS[0], WEIGHTS[1])
+                }),
             }
         };
         let stride = self.count().div_ceil(count).max(1);
@@ -143,13 +183,19 @@ impl Demonstrations {
 
     /// The weights of a control's inputs with the least squared error after clipping, and that error. A sample at a bound
     /// has none while the law lies beyond that bound, so each refit leaves those out.
-    pub(super) fn regress(&self, points: &[&Point], control: usize, size: usize) -> (Vec<f64>, f64) {
+    pub(super) fn regress(
+        &self,
+        points: &[&Point],
+        control: usize,
+        size: usize,
+    ) -> (Vec<f64>, f64) {
         let Control { low, high, .. } = self.spec.controls[control];
         let [low, high] = [low, high].map(|end| end / self.units[control]);
         let total: f64 = points.iter().map(|point| point.weight).sum();
         let (mut is_out, mut best) = (vec![false; points.len()], (vec![0.0; size], f64::INFINITY));
         for _ in 0..REFITS {
-            let (mut square, mut pull) = (Symmetric::diagonal(size, RIDGE * total), vec![0.0; size]);
+            let (mut square, mut pull) =
+                (Symmetric::diagonal(size, RIDGE * total), vec![0.0; size]);
             for (point, _) in points.iter().zip(&is_out).filter(|pair| !pair.1) {
                 square.add_square(point.weight, &point.inputs);
                 let target = point.weight * point.targets[control];
@@ -160,7 +206,8 @@ impl Demonstrations {
             for (point, is_out) in points.iter().zip(&mut is_out) {
                 let value: f64 = weights.iter().zip(&point.inputs).map(|(w, x)| w * x).sum();
                 let target = point.targets[control];
-                let is_beyond = (value > target && target >= high - AT_BOUND) || (value < target && target <= low + AT_BOUND);
+                let is_beyond = (value > target && target >= high - AT_BOUND)
+                    || (value < target && target <= low + AT_BOUND);
                 has_changed |= std::mem::replace(is_out, is_beyond) != is_beyond;
                 error += point.weight * (value.clamp(low, high) - target).powi(2);
             }
@@ -181,10 +228,20 @@ impl Spread {
     pub fn short_law(&self, gains: &[f64], level: f64, unit: f64) -> Affine {
         let weight = |(gain, deviation): (&f64, &f64)| match gain.abs() < NEGLIGIBLE {
             true => 0.0,
-            false => short_cut(gain * unit / deviation, gain.abs().max(1.0) * FINENESS * unit / deviation),
+            false => short_cut(
+                gain * unit / deviation,
+                gain.abs().max(1.0) * FINENESS * unit / deviation,
+            ),
         };
         let weights: Vec<f64> = gains.iter().zip(&self.deviations).map(weight).collect();
-        let at_means: f64 = weights.iter().zip(&self.means).map(|(w, mean)| w * mean).sum();
-        Affine::of_weights(&weights, short_cut(level * unit - at_means, FINENESS * unit))
+        let at_means: f64 = weights
+            .iter()
+            .zip(&self.means)
+            .map(|(w, mean)| w * mean)
+            .sum();
+        Affine::of_weights(
+            &weights,
+            short_cut(level * unit - at_means, FINENESS * unit),
+        )
     }
 }

@@ -23,31 +23,59 @@ pub struct Likeness {
 
 impl Likeness {
     /// On an even sample of the observations `seen`.
-    pub(super) fn of(tree: &Tree, teacher: &dyn ActionValues, spec: &Spec, seen: &[f32]) -> Result<Self, LearnError> {
+    pub(super) fn of(
+        tree: &Tree,
+        teacher: &dyn ActionValues,
+        spec: &Spec,
+        seen: &[f32],
+    ) -> Result<Self, LearnError> {
         let (states, width) = (seen.chunks(spec.features.len()), spec.controls.len());
         let stride = states.len().div_ceil(SAMPLE);
         let sample: Vec<f32> = states.step_by(stride).flatten().copied().collect();
-        let (count, [mut own, mut taught]) = (sample.len() / spec.features.len(), <[Choices; 2]>::default());
+        let (count, [mut own, mut taught]) = (
+            sample.len() / spec.features.len(),
+            <[Choices; 2]>::default(),
+        );
         own.resize(count, spec);
         taught.resize(count, spec);
         acting(tree, spec)(&sample, &mut own)?;
         greedily(teacher, spec)(&sample, &mut taught)?;
         if width == 0 {
-            let alike = (own.actions.iter().zip(&taught.actions)).filter(|(own, taught)| own == taught);
+            let alike =
+                (own.actions.iter().zip(&taught.actions)).filter(|(own, taught)| own == taught);
             let agreement = alike.count() as f64 / count as f64;
-            return Ok(Self { agreement, distance: None, gap: 1.0 - agreement });
+            return Ok(Self {
+                agreement,
+                distance: None,
+                gap: 1.0 - agreement,
+            });
         }
         let span = |at: usize| {
             let used = || taught.controls.iter().skip(at).step_by(width).copied();
-            let (low, high) = (used().fold(f32::MAX, f32::min), used().fold(f32::MIN, f32::max));
+            let (low, high) = (
+                used().fold(f32::MAX, f32::min),
+                used().fold(f32::MIN, f32::max),
+            );
             // A teacher that hardly moves is matched to within the rounding of a short law.
             f64::from((high - low).max(0.1 * high.abs()).max(f32::EPSILON))
         };
         let spans: Vec<f64> = (0..width).map(span).collect();
-        let errors = Vec::from_iter(own.controls.iter().zip(&taught.controls).map(|(&own, &taught)| f64::from(own) - f64::from(taught)));
-        let shares = Vec::from_iter(errors.iter().zip(spans.iter().cycle()).map(|(error, span)| error / span));
+        let errors = Vec::from_iter(
+            own.controls
+                .iter()
+                .zip(&taught.controls)
+                .map(|(&own, &taught)| f64::from(own) - f64::from(taught)),
+        );
+        let shares = Vec::from_iter(
+            errors
+                .iter()
+                .zip(spans.iter().cycle())
+                .map(|(error, span)| error / span),
+        );
         let size = |all: &[f64]| (all.iter().map(|x| x * x).sum::<f64>() / all.len() as f64).sqrt();
-        let alike = shares.chunks(width).filter(|shares| shares.iter().all(|share| share.abs() <= ALIKE));
+        let alike = shares
+            .chunks(width)
+            .filter(|shares| shares.iter().all(|share| share.abs() <= ALIKE));
         Ok(Self {
             agreement: alike.count() as f64 / count as f64,
             distance: Some(size(&errors)),

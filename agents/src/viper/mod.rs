@@ -130,7 +130,8 @@ impl<'a> Distiller<'a> {
         if settings.learner == Learner::Cart && !world.spec().controls.is_empty() {
             return Err(LearnError::Setting {
                 key: "distill.learner",
-                expected: "`regret` where there are `controls`, since `cart` has no affine leaves".into(),
+                expected: "`regret` where there are `controls`, since `cart` has no affine leaves"
+                    .into(),
             });
         }
         let mut rng = Pcg64::seed_from_u64(seed);
@@ -154,7 +155,8 @@ impl<'a> Distiller<'a> {
         match &mut self.demonstrations {
             _ if spec.controls.is_empty() => self.data.add(observations, teacher),
             Some(known) => known.add(observations, NEW_STATES, teacher),
-            None => Demonstrations::new(spec, observations, teacher).map(|new| self.demonstrations = Some(new)),
+            None => Demonstrations::new(spec, observations, teacher)
+                .map(|new| self.demonstrations = Some(new)),
         }
     }
 
@@ -174,9 +176,17 @@ impl<'a> Distiller<'a> {
     }
 
     fn visit(&mut self) -> Result<Vec<f32>, LearnError> {
-        let (seeds, spec) = (fresh_seeds(&mut self.rng, self.settings.rollouts), self.world.spec());
+        let (seeds, spec) = (
+            fresh_seeds(&mut self.rng, self.settings.rollouts),
+            self.world.spec(),
+        );
         if let Some(student) = self.students.last() {
-            let visit = roll_out(self.world, &acting(&student.tree, spec), seeds.clone(), true);
+            let visit = roll_out(
+                self.world,
+                &acting(&student.tree, spec),
+                seeds.clone(),
+                true,
+            );
             if let Some((_, seen)) = self.unless_blown_up(visit)? {
                 return Ok(seen);
             }
@@ -203,10 +213,22 @@ impl<'a> Distiller<'a> {
         } else if !self.world.has_reward() {
             return Ok(-AS_CLOSE);
         }
-        let (taught, _) = roll_out(self.world, &greedily(self.teacher, spec), seeds.clone(), false)?;
-        let idle = roll_out(self.world, &|_: &[f32], _: &mut Choices| Ok(()), seeds.clone(), false);
+        let (taught, _) = roll_out(
+            self.world,
+            &greedily(self.teacher, spec),
+            seeds.clone(),
+            false,
+        )?;
+        let idle = roll_out(
+            self.world,
+            &|_: &[f32], _: &mut Choices| Ok(()),
+            seeds.clone(),
+            false,
+        );
         let taught = score(&taught, self.settings);
-        let idle = self.unless_blown_up(idle)?.map_or(0.0, |idle| score(&idle.0, self.settings));
+        let idle = self
+            .unless_blown_up(idle)?
+            .map_or(0.0, |idle| score(&idle.0, self.settings));
         Ok(taught - AS_GOOD * (taught - idle).abs())
     }
 
@@ -215,16 +237,31 @@ impl<'a> Distiller<'a> {
         let Some(demonstrations) = &self.demonstrations else {
             return self.fit_within(self.settings.depth);
         };
-        let DistillSettings { depth, leaves, rounds, samples, splits, .. } = *self.settings;
-        let most = leaves.unwrap_or(usize::MAX).min(1 << depth.min(MAX_AFFINE_DEPTH));
+        let DistillSettings {
+            depth,
+            leaves,
+            rounds,
+            samples,
+            splits,
+            ..
+        } = *self.settings;
+        let most = leaves
+            .unwrap_or(usize::MAX)
+            .min(1 << depth.min(MAX_AFFINE_DEPTH));
         let sizes = Vec::from_iter(SIZES.into_iter().filter(|&size| size < most).chain([most]));
         let rounds = samples.map_or(rounds, |_| 1);
-        let shares = [0, 1].map(|end| (self.students.len() + end).min(rounds) * sizes.len() / rounds);
+        let shares =
+            [0, 1].map(|end| (self.students.len() + end).min(rounds) * sizes.len() / rounds);
         // With fewer rounds than sizes, a round fits several.
         let first = shares[0].min(sizes.len() - 1);
         let features = Vec::from_iter(0..self.data.features());
         let student = |&leaves: &usize| {
-            let shape = Shape { leaves, depth, directions: usize::MAX, is_oblique: splits != Splits::Axis };
+            let shape = Shape {
+                leaves,
+                depth,
+                directions: usize::MAX,
+                is_oblique: splits != Splits::Axis,
+            };
             self.examine(demonstrations.grow(&features, shape)?)
         };
         let students = sizes[first..shares[1].max(first + 1)].iter().map(student);
@@ -270,9 +307,17 @@ impl<'a> Distiller<'a> {
     fn examine(&self, tree: Tree) -> Result<Student, LearnError> {
         let round = self.students.len() + 1;
         if let Some(twin) = self.students.iter().find(|other| other.tree == tree) {
-            return Ok(Student { round, ..twin.clone() });
+            return Ok(Student {
+                round,
+                ..twin.clone()
+            });
         }
-        let mut student = Student { tree, round, evaluation: Evaluation::default(), score: 0.0 };
+        let mut student = Student {
+            tree,
+            round,
+            evaluation: Evaluation::default(),
+            score: 0.0,
+        };
         self.grade(&mut student, self.selection_seeds.clone())?;
         Ok(student)
     }
@@ -305,7 +350,10 @@ impl<'a> Distiller<'a> {
             None => self.fit()?.tree.depth(),
         };
         // A shallower tree often drives as well, so ours enter one of each depth on all the data.
-        if self.settings.learner == Learner::Regret && self.students.len() > 1 && self.demonstrations.is_none() {
+        if self.settings.learner == Learner::Regret
+            && self.students.len() > 1
+            && self.demonstrations.is_none()
+        {
             for depth in 1..deepest {
                 self.fit_within(depth)?;
             }
@@ -335,7 +383,8 @@ impl<'a> Distiller<'a> {
             mean_return,
             likeness,
             tree,
-            samples: (self.demonstrations.as_ref()).map_or_else(|| self.data.len(), Demonstrations::count),
+            samples: (self.demonstrations.as_ref())
+                .map_or_else(|| self.data.len(), Demonstrations::count),
             students,
         })
     }
@@ -344,7 +393,10 @@ impl<'a> Distiller<'a> {
     pub fn test(&self, tree: &Tree) -> Result<(f64, Likeness), LearnError> {
         let spec = self.world.spec();
         let (test, seen) = roll_out(self.world, &acting(tree, spec), test_seeds(), true)?;
-        Ok((test.mean_return(), Likeness::of(tree, self.teacher, spec, &seen)?))
+        Ok((
+            test.mean_return(),
+            Likeness::of(tree, self.teacher, spec, &seen)?,
+        ))
     }
 }
 

@@ -1,6 +1,6 @@
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
-use soundwood_envs::{Action, Env, EnvError, ResetOptions, Spec, Step, World};
+use soundwood_envs::{Action, Control, Env, EnvError, ResetOptions, Spec, Step, World};
 
 /// A point on a line, which pays 1 for each step that ends within 0.3 of the origin.
 #[derive(Clone)]
@@ -34,6 +34,18 @@ pub fn line(max_steps: u64, idle: Option<bool>) -> Line {
     }
 }
 
+/// The same with a push of any size up to a step's.
+pub fn steered(max_steps: u64) -> Line {
+    let mut line = line(max_steps, None);
+    line.spec.actions.clear();
+    line.spec.controls.push(Control {
+        name: "push".into(),
+        low: -0.1,
+        high: 0.1,
+    });
+    line
+}
+
 impl World for Line {
     fn spec(&self) -> &Spec {
         &self.spec
@@ -64,9 +76,13 @@ impl Env for Line {
     }
 
     fn step(&mut self, action: Action) -> Result<Step, EnvError> {
+        self.drive(&[0.1 * (action.0 as f32 - 1.0)])
+    }
+
+    fn drive(&mut self, controls: &[f32]) -> Result<Step, EnvError> {
         self.steps += 1;
         if self.idle.is_none() {
-            self.seen[0] += 0.1 * (action.0 as f32 - 1.0);
+            self.seen[0] += controls[0].clamp(-0.1, 0.1);
         }
         let over = self.steps == self.spec.max_steps;
         let reward = f64::from(self.seen[0].abs() <= 0.3);

@@ -81,6 +81,39 @@ fn gradients_match_finite_differences() {
 }
 
 #[test]
+fn any_loss_is_descended_and_slopes_along_inputs_match_finite_differences() {
+    let rng = &mut Pcg64::seed_from_u64(3);
+    let mut mlp = Mlp::random(&[3, 70, 5, 2], Activation::Tanh, rng);
+    let inputs = Array2::from_shape_simple_fn((9, 3), || rng.random_range(-2.0..2.0));
+    let (mut network, mut slopes) = (Native::new(&mlp), [0.0; 18]);
+    network.input_slopes(inputs.view(), &mut slopes);
+    for (at, slope) in slopes.into_iter().enumerate() {
+        let [low, high] = [-0.01, 0.01].map(|by| {
+            let mut moved = inputs.clone();
+            moved[[at / 2, 1 + at % 2]] += by;
+            reference_values(&mlp, moved.view())[[at / 2, 0]]
+        });
+        assert!(((high - low) / 0.02 - f64::from(slope)).abs() < 1e-4);
+    }
+
+    // Adam's first step moves each weight by the learning rate, against its slope. The loss is half the outputs' squares.
+    network.descend(inputs.view(), 1e-3, f32::MAX, &mut |_| {});
+    let loss = |mlp: &Mlp| {
+        reference_values(mlp, inputs.view())
+            .mapv(|x| x * x / 2.0)
+            .sum()
+    };
+    let before = loss(&mlp);
+    for (at, new) in parameters(&mut network.weights()).into_iter().enumerate() {
+        let old = *parameters(&mut mlp)[at];
+        *parameters(&mut mlp)[at] = old + 1e-5;
+        let slope = (loss(&mlp) - before) / 1e-5;
+        *parameters(&mut mlp)[at] = old;
+        assert!(slope.abs() < 1e-4 || (f64::from(*new - old) + 1e-3 * slope.signum()).abs() < 1e-5);
+    }
+}
+
+#[test]
 fn clipped_adam_steps_match_the_textbook() {
     let rng = &mut Pcg64::seed_from_u64(1);
     let mut expected = Mlp::random(&[2, 70, 8, 3], Activation::Relu, rng);

@@ -6,8 +6,8 @@
 use super::Random;
 use crate::source::unknown_name;
 use crate::{
-    Action, Env, EnvError, Input, Range, Reset, ResetOptions, Simulator, Spec, Step, System,
-    Watch, World,
+    Action, Env, EnvError, Input, Range, Reset, ResetOptions, Simulator, Spec, Step, System, Watch,
+    World,
 };
 
 #[derive(Clone, Debug)]
