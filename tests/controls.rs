@@ -172,7 +172,11 @@ fn a_network_is_verified_checked_and_refused_where_it_does_not_fit() {
             verdict
         );
     }
-    lab.refuses("run claim.toml --teacher network.onnx", &["`--policy`"]);
+    lab.refuses("train claim.toml", &["`reward`"]);
+    lab.refuses(
+        "run mountain-car --teacher network.onnx",
+        &["gives 1 numbers, for 3 actions"],
+    );
     lab.refuses(
         "verify mountain-car --policy network.onnx",
         &["gives 1 numbers, for 3 actions"],

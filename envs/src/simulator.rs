@@ -226,6 +226,10 @@ impl<N: Simulated> Simulator<N> {
         &mut self.inputs[..self.layout.states]
     }
 
+    pub fn controls_mut(&mut self) -> &mut [N] {
+        &mut self.inputs[self.layout.position(Input::Control(0))..][..self.controls.len()]
+    }
+
     #[inline]
     pub fn input(&mut self, input: Input) -> &mut N {
         &mut self.inputs[self.layout.position(input)]

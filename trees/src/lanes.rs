@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use multiversion::multiversion;
-use soundwood_envs::{Action, Float, LANES, Lanes, Policy};
+use soundwood_envs::{Action, Affine, Float, LANES, Lanes, Policy};
 
 use crate::{Node, Sum, Tree, largest_f32_at_most};
 
@@ -24,6 +24,8 @@ pub struct LaneTree {
     registers: Vec<Lanes<f32>>,
     /// The register that ends up with the action.
     root: usize,
+    /// For each control, its range and its function in each affine law.
+    controls: Vec<([f32; 2], Vec<Affine>)>,
 }
 
 /// One test.
@@ -78,7 +80,15 @@ impl LaneTree {
             .collect();
         let registers = (0..actions + nodes.len().min(MAX_BRANCH_FREE))
             .map(|action| Lanes([action as f32; LANES]));
+        let control = |(at, control): (usize, &soundwood_envs::Control)| {
+            let functions = tree.laws().iter().flat_map(|law| law.affine().get(at));
+            (
+                [control.low as f32, control.high as f32],
+                functions.cloned().collect(),
+            )
+        };
         Self {
+            controls: tree.controls().iter().enumerate().map(control).collect(),
             large: (!is_small).then(|| tree.clone().into()),
             steps,
             readings: vec![Lanes::default(); width + sums.len()],
@@ -103,7 +113,25 @@ impl LaneTree {
         act(self, features)
     }
 
-    /// The same, where a system without a policy takes its first action.
+    /// Sets each lane's controls by its affine law. The sums are in single precision, which is enough to tune a tree by.
+    /// Returns the index of each lane's law.
+    #[inline]
+    pub fn steer(&mut self, features: &[Lanes<f32>], controls: &mut [Lanes<f32>]) -> Lanes<f32> {
+        let laws = match self.steps.is_empty() && self.large.is_none() {
+            true => Lanes::default(),
+            false => self.act(features),
+        };
+        steer(&self.controls, &laws, features, controls);
+        laws
+    }
+
+    /// How many terms and offsets its laws have.
+    pub fn terms(&self) -> usize {
+        let functions = self.controls.iter().flat_map(|control| &control.1);
+        functions.map(|function| function.terms.len() + 1).sum()
+    }
+
+    /// The same as [`Self::act`], where a system without a policy takes its first action.
     #[inline]
     pub fn act_or_first<F: Float>(tree: &mut Option<Self>, features: &[Lanes<F>]) -> Lanes<F> {
         tree.as_mut()
@@ -158,6 +186,33 @@ fn test(steps: &[Step], readings: &[Lanes<f32>], registers: &mut [Lanes<f32>]) {
             chosen.0[lane] = high.0[lane] + goes_low * (low.0[lane] - high.0[lane]);
         }
         registers[step.result] = chosen;
+    }
+}
+
+#[multiversion(targets("x86_64+avx512f+avx512vl+avx512dq", "x86_64+avx2"))]
+fn steer(
+    functions: &[([f32; 2], Vec<Affine>)],
+    laws: &Lanes<f32>,
+    features: &[Lanes<f32>],
+    controls: &mut [Lanes<f32>],
+) {
+    for (([low, high], functions), control) in functions.iter().zip(controls) {
+        let mut chosen = [0u32; LANES];
+        for (law, Affine { terms, offset }) in functions.iter().enumerate() {
+            let mut sum = [*offset as f32; LANES];
+            for &(feature, weight) in terms {
+                for (sum, reading) in sum.iter_mut().zip(&features[feature].0) {
+                    *sum += weight as f32 * reading;
+                }
+            }
+            for lane in 0..LANES {
+                chosen[lane] |=
+                    sum[lane].to_bits() & u32::from(laws.0[lane] == law as f32).wrapping_neg();
+            }
+        }
+        for (control, bits) in control.0.iter_mut().zip(chosen) {
+            *control = f32::from_bits(bits).clamp(*low, *high);
+        }
     }
 }
 

@@ -57,6 +57,20 @@ impl Tree {
         )
     }
 
+    /// A tree with the same names and ranges, and other parts. A tree of actions has no `laws`.
+    pub fn with_parts(
+        &self,
+        laws: &[Law],
+        sums: &[Sum],
+        nodes: &[Node],
+    ) -> Result<Self, TreeError> {
+        let (features, order) = (self.features.clone(), (0..self.features.len()).collect());
+        match self.controls[..] {
+            [] => Self::ordered(features, self.actions.clone(), sums, order, nodes),
+            _ => Self::with_laws(features, (self.controls.clone(), laws), sums, order, nodes),
+        }
+    }
+
     /// `order` lists every feature that a sum or a law reads.
     pub(crate) fn with_laws(
         features: Vec<String>,

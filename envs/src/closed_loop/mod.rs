@@ -98,6 +98,14 @@ impl<N: Simulated> ClosedLoop<N> {
         self.period(policy, Watch::skip, |_| {});
     }
 
+    /// The same for a policy that sets the controls itself, each within its range.
+    #[inline]
+    pub fn drive(&mut self, policy: impl FnOnce(&[N], &mut [N])) {
+        self.sense(true, |_| N::of(0.0));
+        policy(&self.readings, self.simulator.controls_mut());
+        self.proceed(N::of(0.0), Watch::skip, |_| {});
+    }
+
     /// The same under watch.
     #[inline]
     pub fn follow(&mut self, policy: impl FnOnce(&[N]) -> N) {
@@ -116,14 +124,23 @@ impl<N: Simulated> ClosedLoop<N> {
         &mut self,
         policy: impl FnOnce(&[N]) -> N,
         substep: impl Fn(&mut Watch<N>, &mut Simulator<N>, N, usize),
-        mut note: impl FnMut(&[N]),
+        note: impl FnMut(&[N]),
     ) {
-        let (noise, ranges) = self.ranges.split_at(self.errors.len());
+        let action = self.sense(!self.laws.is_empty(), policy);
+        let reading = |feature: usize, lane| self.readings[feature].get(lane) as f32;
+        self.simulator.hold(&self.laws, action, reading);
+        self.proceed(action, substep, note);
+    }
+
+    /// Shows `policy` the features with their errors. With `keeps`, they stay in `readings`.
+    #[inline(always)]
+    fn sense(&mut self, keeps: bool, policy: impl FnOnce(&[N]) -> N) -> N {
+        let noise = &self.ranges[..self.errors.len()];
         for (lane, signal) in self.signals.iter_mut().enumerate() {
             signal.sense(noise, |i, error| self.errors[i].set(lane, error));
         }
         let mut readings = self.simulator.observe();
-        if !(self.errors.is_empty() && self.laws.is_empty()) {
+        if keeps || !self.errors.is_empty() {
             self.readings.clear();
             self.readings.extend_from_slice(readings);
             for (reading, &error) in self.readings.iter_mut().zip(&self.errors) {
@@ -131,10 +148,17 @@ impl<N: Simulated> ClosedLoop<N> {
             }
             readings = &self.readings;
         }
-        let action = policy(readings);
-        let reading = |feature: usize, lane| self.readings[feature].get(lane) as f32;
-        self.simulator.hold(&self.laws, action, reading);
+        policy(readings)
+    }
 
+    #[inline(always)]
+    fn proceed(
+        &mut self,
+        action: N,
+        substep: impl Fn(&mut Watch<N>, &mut Simulator<N>, N, usize),
+        mut note: impl FnMut(&[N]),
+    ) {
+        let ranges = &self.ranges[self.errors.len()..];
         let steps = self.simulator.substeps() / self.parts;
         let first = self.simulator.layout().position(Input::Disturbance(0));
         for part in 0..self.parts {
