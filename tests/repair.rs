@@ -148,6 +148,59 @@ fn a_deadline_keeps_the_best_tree_so_far_and_a_resumed_run_goes_on() {
     );
 }
 
+/// Three weakly coupled masses, each with a thruster that is never off. A teacher of so few steps knows nothing.
+const MASSES: &str = r#"[system]
+state = ["x", "y", "z", "u", "v", "w"]
+period = 0.05
+actions = [
+    { name = "lll", a = -1, b = -1, c = -1 }, { name = "llh", a = -1, b = -1, c = 1 },
+    { name = "lhl", a = -1, b = 1, c = -1 }, { name = "lhh", a = -1, b = 1, c = 1 },
+    { name = "hll", a = 1, b = -1, c = -1 }, { name = "hlh", a = 1, b = -1, c = 1 },
+    { name = "hhl", a = 1, b = 1, c = -1 }, { name = "hhh", a = 1, b = 1, c = 1 },
+]
+flow = { x = "u", y = "v", z = "w", u = "a + sin(y)", v = "b + sin(z)", w = "c + sin(x)" }
+reset = { x = [-0.05, 0.05], y = [-0.05, 0.05], z = [-0.05, 0.05], u = 0, v = 0, w = 0 }
+reward = "1 - abs(x) - abs(y) - abs(z)"
+terminate = "abs(x) + abs(y) + abs(z) > 1"
+max_steps = 50
+
+[train]
+steps = 1500
+
+[distill]
+rounds = 2
+repair_work = 5_000_000
+
+[[property]]
+always = "abs(x) <= 0.15 and abs(y) <= 0.15 and abs(z) <= 0.15"
+"#;
+
+#[test]
+fn relays_in_many_variables_are_tuned_for_the_small_gain_rule_as_deep_as_they_may_be() {
+    let lab = Lab::empty();
+    lab.write("masses.toml", MASSES);
+    let run = lab.result("run masses.toml --out deep");
+    assert_eq!(run["properties"][0]["method"], "small-gain");
+    assert_eq!(run["distill"]["depth"], 3);
+
+    // The saved experiment lets repair go deeper than `depth`, until that is set.
+    let shallow = "run deep/experiment.toml --set distill.depth=2 --set distill.repair_work=100000 --timeout 0.1";
+    assert!(lab.result(shallow)["distill"]["depth"].as_u64() <= Some(2));
+    let run = lab.result("run masses.toml --set distill.depth=1 --set distill.repair_depth=3");
+    assert_eq!(run["distill"]["repair"]["plain"]["depth"], 1);
+    assert_eq!(verdict(&run["properties"]), "proved");
+}
+
+#[test]
+fn a_teacher_that_has_not_learned_is_trained_for_longer_or_else_named() {
+    let (lab, line) = (lab(), "run odds.toml --set train.steps=1");
+    assert!(lab.run(line).out.contains("The teacher has not learned"));
+    let run = lab.result(&format!("{line} --set distill.repair_steps=4000"));
+    assert_eq!(run["train"]["steps"], 4000);
+    let returns = &run["distill"]["repair"]["returns"];
+    assert!(returns["teacher"].as_f64() > returns["constant"].as_f64());
+}
+
 #[test]
 fn splits_says_which_tests_viper_and_repair_may_use() {
     let lab = Lab::new();

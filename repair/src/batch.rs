@@ -102,7 +102,12 @@ impl Batch {
         for (own, other) in self.starts.iter_mut().zip(&other.starts) {
             own.0[lane] = other.0[from];
         }
-        for (own, other) in self.sides.iter_mut().zip(&other.sides) {
+        // An ordinary run has no perturbations, which come last in each period.
+        let periods = self
+            .sides
+            .chunks_mut(self.inputs.max(1))
+            .zip(other.sides.chunks(other.inputs.max(1)));
+        for (own, other) in periods.flat_map(|(own, other)| own.iter_mut().zip(other)) {
             *own = *own & !(1 << lane) | (other >> from & 1) << lane;
         }
     }

@@ -11,6 +11,10 @@ pub fn directions(tree: &Tree) -> Vec<usize> {
     directions
 }
 
+pub fn is_oblique(tree: &Tree) -> bool {
+    !tree.sums().is_empty()
+}
+
 /// The tree for the same system that always takes one action.
 pub fn constant(tree: &Tree, action: usize) -> Tree {
     with_node(tree, 0, Node::Leaf(Action::at(action)), &[])

@@ -3,8 +3,8 @@
 //! 1. Learn `students` of a few shapes from the teacher, after trying some `regulators`, which need none.
 //! 2. `measure` each in simulation: its margin, its return, and the perturbation that it tolerates.
 //! 3. Hand the best to the verifier (`proofs`). The first that is proved and useful is the result.
-//! 4. Otherwise `tune` them by CMA-ES, on the worst runs and the counterexamples so far, and go back to 3; then to 1, with
-//!    larger shapes.
+//! 4. Otherwise `tune` them by CMA-ES, on the worst runs, the counterexamples and the failed proofs so far, and away from
+//!    `rests`; and go back to 3. Then to 1, with larger shapes.
 //!
 //! Nothing here is trusted: a verdict comes only from the verifier. Work is counted and not timed, so without a deadline a
 //! seed gives the same tree at any thread count.
@@ -14,10 +14,12 @@ mod cma;
 mod edit;
 mod features;
 mod measure;
+mod plant;
 mod policies;
 mod practice;
 mod proofs;
 mod regulators;
+mod rests;
 mod runs;
 mod search;
 mod students;
@@ -30,7 +32,7 @@ use std::time::Instant;
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg as Random;
 use soundwood_agents::{DistillSettings, LearnError, Splits, Teacher, test_return_of};
-use soundwood_envs::{Property, System, World};
+use soundwood_envs::{Action, Policy, Property, System, World};
 use soundwood_trees::Tree;
 use soundwood_verifier::Options;
 
@@ -120,11 +122,31 @@ struct Repair<'a> {
     /// The work at which the present search ends, and the return with which a proved tree ends it.
     budget: u64,
     floor: f64,
+    /// Whether new tests may read several features.
+    is_oblique: bool,
+    /// Whether a tree with a rest at which a run may be late is kept from a full proof.
+    shuns_rests: bool,
     candidates: Vec<Audited>,
     tried: Vec<Tried>,
     proved: Vec<Proved>,
+    excesses: Vec<(Tree, f64)>,
     /// A property that no tree can satisfy.
     unavoidable: Option<usize>,
+}
+
+/// Whether a teacher earns more than every constant action.
+pub fn has_learned(world: &dyn World, teacher: &Teacher) -> Result<bool, LearnError> {
+    struct Constant(Action);
+    impl Policy for Constant {
+        fn act(&self, _: &[f32]) -> Action {
+            self.0
+        }
+    }
+    let taught = test_return_of(world, teacher)?;
+    // A constant action may well drive the simulator out of its domain.
+    let mut constants = (0..world.spec().actions.len())
+        .flat_map(|action| test_return_of(world, &Constant(Action::at(action))));
+    Ok(constants.all(|constant| constant < taught))
 }
 
 /// Seeks a tree that is proved and useful. Failing that, it gives the best that is no worse than the plain one.
@@ -210,9 +232,12 @@ impl<'a> Repair<'a> {
             } else {
                 f64::MIN
             },
+            is_oblique: task.settings.splits != Splits::Axis,
+            shuns_rests: false,
             candidates: Vec::new(),
             tried: Vec::new(),
             proved: Vec::new(),
+            excesses: Vec::new(),
             unavoidable: None,
         };
         Ok((repair, returns))
@@ -223,36 +248,25 @@ impl<'a> Repair<'a> {
         let (plain, groups) = (self.task.plain, 0..self.measures.runs.groups().len());
         let fails = |audited: &Audited| audited.tree == *plain && audited.margin < 0.0;
         let plain_fails = self.is_refuted(plain) || self.candidates.iter().any(fails);
-        let failures = |tree: &Tree| -> Vec<f64> {
-            let rate = |group| {
-                self.measures.failure_rate(
-                    tree,
-                    group,
-                    COMPARED_RUNS,
-                    usize::MAX,
-                    &mut self.random.clone(),
-                )
-            };
-            groups.clone().map(rate).collect()
-        };
-        let useful = self
-            .ranked()
-            .into_iter()
-            .filter(|audited| self.seems_useful(audited));
-        for Audited { tree, margin, .. } in useful
-            .take(COMPARED_TREES)
-            .filter(|_| !self.is_interrupted())
-        {
+        let mut useful = self.ranked();
+        useful.retain(|audited| self.seems_useful(audited));
+        for Audited { tree, margin, .. } in useful.into_iter().take(COMPARED_TREES) {
+            if self.is_interrupted() {
+                break;
+            }
             // The verdict of a tree that fails in hard runs is no better than the plain one's, so its return must be.
             let floor = if margin > 0.0 && plain_fails {
                 floor
             } else {
                 test_return_of(self.task.world, plain)?
             };
-            let is_no_worse = failures(&tree)
-                .iter()
-                .zip(failures(plain))
-                .all(|(own, plain)| *own <= plain);
+            let is_no_worse = groups.clone().all(|group| {
+                let [own, plain] = [&tree, plain].map(|tree| {
+                    let random = &mut self.random.clone();
+                    (self.measures).failure_rate(tree, group, COMPARED_RUNS, usize::MAX, random)
+                });
+                own <= plain
+            });
             if is_no_worse
                 && (margin > 0.0 || plain_fails)
                 && test_return_of(self.task.world, &tree)? >= floor
@@ -269,10 +283,6 @@ impl<'a> Repair<'a> {
             && settings.leaves.is_none_or(|leaves| tree.leaves() <= leaves)
     }
 
-    fn is_oblique(&self) -> bool {
-        self.task.settings.splits != Splits::Axis
-    }
-
     fn has_ended(&self) -> bool {
         self.unavoidable.is_some()
             || self
@@ -281,11 +291,8 @@ impl<'a> Repair<'a> {
     }
 
     fn setbacks(&self) -> impl Iterator<Item = &Tree> {
-        let full = self
-            .tried
-            .iter()
-            .filter(|tried| tried.work > BRIEF_PROOF && tried.is_open);
-        full.map(|tried| &tried.tree)
+        let setbacks = self.tried.iter().filter(|tried| tried.is_setback);
+        setbacks.map(|tried| &tried.tree)
     }
 
     fn is_late(&self) -> bool {

@@ -7,9 +7,11 @@ use rand::RngExt;
 use rayon::prelude::*;
 use soundwood_envs::{LANES, Simulator};
 use soundwood_trees::{LaneTree, Tree};
+use soundwood_verifier::Bounds;
 
 use crate::batch::{Batch, Kind, Row};
 use crate::features::Features;
+use crate::rests::Rests;
 use crate::runs::{Policy, Runs};
 use crate::{Random, edit};
 
@@ -27,6 +29,8 @@ const VISITING: f32 = 0.2;
 const EPISODE_BATCHES: usize = 8;
 const TOLERANCE_BATCHES: usize = 8;
 const AUDIT_BATCHES: usize = 16;
+/// And how many search the starts on which a proof has failed.
+const OPEN_BATCHES: usize = 4;
 /// An audit's worst runs take the place of this many of those that tuning sees. Half of them are never replaced.
 const ADOPTED: usize = 4;
 /// A slow drift shows only in long runs: an audit's, and then tuning's, are this many times as long as usual.
@@ -34,9 +38,14 @@ const STRETCHES: [u64; 2] = [50, 10];
 
 /// A margin counts up to here.
 const AMPLE: f64 = 0.5;
+/// What the whole return is worth, and a margin in a rating: at first, and with caution.
+const RETURN_WORTH: [f64; 2] = [0.3, 0.03];
+const MARGIN_WORTH: [f64; 2] = [0.1, 0.5];
 /// What a leaf and a weight cost.
 const LEAF_COST: f64 = 0.006;
 const WEIGHT_COST: f64 = 0.004;
+/// And a rest at which a run may be late: more than all the margins under perturbation, and less than a failure.
+const REST_COST: f64 = 0.4;
 
 /// A tree that has been measured on many fresh runs.
 #[derive(Clone, Debug)]
@@ -51,6 +60,8 @@ pub struct Audited {
 pub struct Measures<'a> {
     pub runs: Runs<'a>,
     pub features: Features,
+    /// Those that a tree is to avoid, once a proof has failed where no simulated run does.
+    pub rests: Option<Rests>,
     /// The hard runs that tuning sees: for each of [`LEVELS`], a batch of each group.
     tests: [Vec<Batch>; 3],
     long_tests: Vec<Batch>,
@@ -65,6 +76,8 @@ pub struct Measures<'a> {
     best_return: f64,
     /// The share of the way from the one to the other that tuning holds on to.
     pub aim: f64,
+    /// Whether a proof has run out of work, or rare failures are too many. A margin is then worth more, and a return above the aim hardly anything.
+    pub is_cautious: bool,
 }
 
 fn least(margins: &Row) -> f64 {
@@ -87,6 +100,8 @@ impl<'a> Measures<'a> {
     ) -> Self {
         let mut this = Self {
             tests: LEVELS.map(|_| hard(&runs, 1, random)),
+            rests: None,
+            is_cautious: false,
             long_tests: Vec::new(),
             adopted: 0,
             tolerance_runs: hard(&runs, TOLERANCE_BATCHES, random),
@@ -146,6 +161,14 @@ impl<'a> Measures<'a> {
         LEAF_COST * tree.leaves() as f64 + WEIGHT_COST * self.features.cost(tree)
     }
 
+    /// What a tree loses for the rests that it has.
+    pub fn lingering(&self, tree: &Tree) -> f64 {
+        let (count, effort) =
+            (self.rests.as_ref()).map_or((0.0, 0), |rests| rests.count(&mut LaneTree::new(tree)));
+        self.runs.spend(effort / 1000);
+        REST_COST * count
+    }
+
     /// What tuning climbs. In order of weight: a positive margin, the floor on the return, the margins under
     /// perturbation, the return, and a small size.
     pub fn fitness(&self, tree: &Tree) -> f64 {
@@ -171,9 +194,12 @@ impl<'a> Measures<'a> {
             None,
         )));
         let shortfall = (self.aim + 0.02 - share).max(0.0) * if plain > 0.0 { 1.0 } else { 0.3 };
-        3.0 * plain.min(0.1) + 0.25 * (some + more) + 0.3 * share
+        3.0 * plain.min(0.1)
+            + 0.25 * (some + more)
+            + RETURN_WORTH[usize::from(self.is_cautious)] * share
             - 6.0 * shortfall
             - self.size(tree)
+            - self.lingering(tree)
     }
 
     /// What ranks finished trees. Twice the tolerance is worth as much as half of the return.
@@ -181,12 +207,15 @@ impl<'a> Measures<'a> {
         let safety = match audited.margin > 0.0 {
             true => {
                 1.0 + 0.15 * f64::from(pxfm::f_log2f(audited.tolerance))
-                    + 0.1 * audited.margin.min(AMPLE)
+                    + MARGIN_WORTH[usize::from(self.is_cautious)] * audited.margin.min(AMPLE)
             }
             false => audited.margin - 1.0,
         };
         let share = self.share(audited.mean_return);
-        safety + 0.3 * share - 3.0 * (self.aim - share).max(0.0) - 2.0 * self.size(&audited.tree)
+        safety + RETURN_WORTH[usize::from(self.is_cautious)] * share
+            - 3.0 * (self.aim - share).max(0.0)
+            - 2.0 * self.size(&audited.tree)
+            - self.lingering(&audited.tree)
     }
 
     fn tolerance(&self, tree: &Tree) -> f32 {
@@ -224,20 +253,7 @@ impl<'a> Measures<'a> {
         for (level, multiple) in LEVELS.into_iter().enumerate() {
             let batches = hard(&self.runs, AUDIT_BATCHES, random);
             let margins = self.follow_all(&batches, tree, multiple * self.perturbation, 1);
-            for group in 0..groups {
-                let runs = (group..batches.len())
-                    .step_by(groups)
-                    .flat_map(|at| (0..LANES).map(move |lane| (at, lane)));
-                let mut runs: Vec<(usize, usize)> = runs.collect();
-                runs.sort_by(|a, b| margins[a.0].0[a.1].total_cmp(&margins[b.0].0[b.1]));
-                for (count, &(at, lane)) in runs[..ADOPTED].iter().enumerate() {
-                    self.tests[level][group].adopt(
-                        replaced(self.adopted + count),
-                        &batches[at],
-                        lane,
-                    );
-                }
-            }
+            (0..groups).for_each(|group| self.adopt_worst(level, group, &batches, &margins));
             if level == 0 {
                 audited.margin = margins.iter().map(least).fold(1.0, f64::min);
             }
@@ -258,14 +274,44 @@ impl<'a> Measures<'a> {
         audited
     }
 
+    /// Hands the worst of a group's runs among `batches` to tuning, at one of its [`LEVELS`].
+    fn adopt_worst(&mut self, level: usize, group: usize, batches: &[Batch], margins: &[Row]) {
+        let own = (0..batches.len()).filter(|&at| batches[at].group == group);
+        let mut runs: Vec<_> = own
+            .flat_map(|at| (0..LANES).map(move |lane| (at, lane)))
+            .collect();
+        runs.sort_by(|a, b| margins[a.0].0[a.1].total_cmp(&margins[b.0].0[b.1]));
+        for (count, &(at, lane)) in runs[..ADOPTED].iter().enumerate() {
+            self.tests[level][group].adopt(replaced(self.adopted + count), &batches[at], lane);
+        }
+    }
+
+    /// Hands tuning a tree's worst runs from the boxes of starts on which its proof has failed.
+    pub fn remember_open(
+        &mut self,
+        property: usize,
+        tree: &Tree,
+        open: &[Vec<Bounds>],
+        random: &mut Random,
+    ) {
+        if open.is_empty() {
+            return;
+        }
+        let group = self.runs.group_of(property);
+        for (level, multiple) in LEVELS.into_iter().enumerate() {
+            let batches: Vec<Batch> = (0..OPEN_BATCHES)
+                .map(|_| self.runs.draw_within(group, open, random))
+                .collect();
+            let margins = self.follow_all(&batches, tree, multiple * self.perturbation, 1);
+            self.adopt_worst(level, group, &batches, &margins);
+        }
+        self.adopted += ADOPTED;
+    }
+
     /// Makes a counterexample's start that of some runs which tuning sees.
     pub fn remember(&mut self, property: usize, start: &[f64]) {
-        let has_it = |batch: &&mut Batch| {
-            self.runs.groups()[batch.group]
-                .properties
-                .contains(&property)
-        };
-        for batch in self.tests.iter_mut().flatten().filter(has_it) {
+        let group = self.runs.group_of(property);
+        for batch in self.tests.iter_mut().map(|tests| &mut tests[group]) {
             for (row, &value) in batch.starts.iter_mut().zip(start) {
                 (0..ADOPTED / 2)
                     .for_each(|count| row.0[replaced(self.adopted + count)] = value as f32);
@@ -315,8 +361,9 @@ impl<'a> Measures<'a> {
     }
 
     /// The share of ordinary runs of a group that fail: of about `runs`, or of as many as it takes to see `enough` failures.
+    /// Tuning gets the worst of them.
     pub fn failure_rate(
-        &self,
+        &mut self,
         tree: &Tree,
         group: usize,
         runs: usize,
@@ -332,12 +379,17 @@ impl<'a> Measures<'a> {
                 .map(|_| self.runs.draw(group, Kind::Ordinary, random))
                 .collect();
             let margins = self.follow_all(&batches, tree, 0.0, 1);
+            let before = failures;
             failures += margins
                 .iter()
                 .flat_map(|row| row.0)
                 .filter(|&margin| margin <= 0.0)
                 .count();
             done += LANES * batches.len();
+            if failures > before {
+                self.adopt_worst(0, group, &batches, &margins);
+                self.adopted += ADOPTED;
+            }
         }
         failures as f64 / done as f64
     }

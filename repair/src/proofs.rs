@@ -6,6 +6,7 @@ use soundwood_agents::{LearnError, test_return_of};
 use soundwood_trees::Tree;
 use soundwood_verifier::{Budget, Method, Options, Outcome, Verdict, verify};
 
+use crate::search::BRIEF_PROOF;
 use crate::unavoidable::is_unavoidable;
 use crate::{Repair, edit};
 
@@ -20,8 +21,8 @@ pub struct Tried {
     pub tree: Tree,
     pub work: u64,
     pub is_refuted: bool,
-    /// Whether it is neither refuted nor proved.
-    pub is_open: bool,
+    /// Whether a full proof left it neither refuted nor proved.
+    pub is_setback: bool,
 }
 
 /// A tree of which every property is proved.
@@ -58,6 +59,8 @@ impl Repair<'_> {
             let options = Options {
                 budget,
                 method: task.options.method.or(method),
+                // The picture has the starts on which a proof fails.
+                draw: true,
                 ..task.options.clone()
             };
             let outcome = verify(task.system, Some(tree), property, &options);
@@ -73,6 +76,10 @@ impl Repair<'_> {
                 }
                 is_refuted = true;
             }
+            if let Verdict::Unknown(_) = outcome.verdict {
+                let open = &outcome.picture.open_starts;
+                (self.measures).remember_open(index, tree, open, &mut self.random);
+            }
             outcomes.push((outcome, start.elapsed().as_secs_f64()));
             if !(is_proved || is_thorough) {
                 break;
@@ -82,8 +89,9 @@ impl Repair<'_> {
             tree: tree.clone(),
             work,
             is_refuted,
-            is_open: !(is_refuted || is_proved),
+            is_setback: !(is_refuted || is_proved) && work > BRIEF_PROOF && method.is_none(),
         });
+        self.measures.is_cautious |= self.setbacks().count() > 0;
         if is_proved {
             let proved = Proved {
                 tree: tree.clone(),
@@ -96,21 +104,27 @@ impl Repair<'_> {
         Ok(outcomes)
     }
 
-    fn excess(&mut self, tree: &Tree) -> f64 {
+    /// As in [`Proved`]. A tree is sampled only once.
+    pub fn excess(&mut self, tree: &Tree) -> f64 {
+        if let Some(known) = self.excesses.iter().find(|known| known.0 == *tree) {
+            return known.1;
+        }
         let Some((_, allowed)) = self.task.rare_failures else {
             return 1.0;
         };
-        let mut groups = self.measures.runs.groups().iter();
-        let group = groups.position(|group| group.properties.contains(&self.task.properties.len()));
+        let group = self.measures.runs.group_of(self.task.properties.len());
         let (runs, enough) = (
             (EXPECTED_FAILURES / allowed) as usize,
             EXPECTED_FAILURES as usize,
         );
-        let rate =
-            self.measures
-                .failure_rate(tree, group.unwrap_or(0), runs, enough, &mut self.random);
+        let rate = self
+            .measures
+            .failure_rate(tree, group, runs, enough, &mut self.random);
         // Twice the estimate, since a tree is taken as soon as one sample of it comes out low.
-        (2.0 * rate / allowed).max(1.0)
+        let excess = (2.0 * rate / allowed).max(1.0);
+        self.excesses.push((tree.clone(), excess));
+        self.measures.is_cautious |= excess > 1.0;
+        excess
     }
 
     /// Whether the verifier has settled a tree, or has had this much work for it.

@@ -3,178 +3,211 @@
 
 use rand::RngExt;
 use rand_distr::StandardNormal;
-use soundwood_agents::Spread;
-use soundwood_agents::matrix::Symmetric;
+use rayon::prelude::*;
 use soundwood_agents::ndarray::{Array1, Array2, ArrayView1};
-use soundwood_envs::{Input, Op, Simulator};
+use soundwood_agents::{LearnError, Spread};
 use soundwood_trees::{Sum, Tree, short_cut, short_weights};
+use soundwood_verifier::Method;
 
-use crate::Repair;
+use crate::plant::Plant;
+use crate::{Random, Repair, cma};
 
 /// How many weightings of the cost are tried, and the deviation of the logarithm of each weight.
 const WEIGHTINGS: usize = 48;
 const SCATTER: f64 = 1.5;
-/// The Riccati equation is iterated for this many periods: slow variables enter the gain only late.
-const PERIODS: usize = 600;
-/// Each iteration takes cubic time.
-const MAX_VARIABLES: usize = 16;
-/// Slopes are taken over this share of a variable's spread.
-const STEP: f64 = 1e-3;
+/// The states from which the variables' units are taken.
 const STATES: usize = 1000;
+/// So many regulators are each given this work, for the one method that suits them and fails fast.
+const REGULATORS: usize = 12;
+const QUICK_PROOF: u64 = 40_000;
+/// The generations of CMA-ES in a round of lowering the small-gain score, and the most rounds.
+const GENERATIONS: usize = 20;
+const ROUNDS: usize = 8;
+/// The first rounds move the weights of the cost, and the others the gain itself, with these deviations of the logarithms.
+const WEIGHT_ROUNDS: usize = 3;
+const STEPS: [f64; 2] = [1.0, 0.15];
+/// A round that leaves more than this share of the score ends the rounds of its kind.
+const STALLED: f64 = 0.98;
+/// A gain whose score is below this goes to the verifier, with this work for each variable.
+const PROMISING: f64 = 1.1;
+const PROOF_PER_VARIABLE: u64 = 100_000;
+
+/// The gain for the logarithms of a weight for each variable, and then of the inputs' weight.
+fn weighted(plant: &Plant, logarithms: &[f64]) -> Array2<f64> {
+    let weights = Array1::from_iter(logarithms.iter().map(|&x| pxfm::f_exp(x)));
+    let (costs, effort) = weights
+        .view()
+        .split_at(soundwood_agents::ndarray::Axis(0), plant.seen.len());
+    plant.regulator(&costs.to_owned(), effort[0])
+}
 
 impl Repair<'_> {
-    /// None, unless the first property only keeps the state within limits, and the policy sees every variable that it
-    /// depends on.
-    pub fn regulators(&mut self) -> Vec<Tree> {
-        let (system, property) = (self.task.system, &self.task.properties[0]);
-        let matters = system.variables_under(
-            self.task
-                .properties
-                .iter()
-                .flat_map(|claim| claim.conditions()),
-        );
-        let feature = |i: usize| {
-            (system.observe.iter()).position(|&id| system.tape[id] == Op::Input(Input::State(i)))
+    /// Tries the fittest of some random regulators as they are, and then those that suit the small-gain rule best.
+    pub fn regulate(&mut self) -> Result<(), LearnError> {
+        let Some(plant) = (!self.is_over() && self.is_oblique)
+            .then(|| self.plant())
+            .flatten()
+        else {
+            return Ok(());
         };
-        let seen = (0..matters.len())
-            .filter(|&i| matters[i])
-            .map(|i| Some((i, feature(i)?)));
-        let is_steady = property.monitors().all(|monitor| monitor.is_steady_from(0));
-        let Some(seen) = seen.collect::<Option<Vec<_>>>().filter(|seen| {
-            (1..=MAX_VARIABLES).contains(&seen.len()) && is_steady && self.is_oblique()
-        }) else {
-            return Vec::new();
-        };
-        let (width, states) = (
-            system.observe.len(),
-            self.measures
-                .visit(&mut { self.task.teacher }, STATES, &mut self.random),
-        );
-        let Spread { deviations, .. } = Spread::of(width, states.chunks(width));
-        let ranges = (property.initial[0].iter()).chain(
-            system
-                .unknowns
-                .iter()
-                .chain(&system.disturbances)
-                .map(|entry| &entry.1),
-        );
-        let middle: Vec<f64> = ranges.map(|range| range.at(0.5)).collect();
-
-        // The mean state after a period of these actions, from the middle with one variable moved, in units of the spread.
-        let mut simulator = Simulator::<f64>::new(system);
-        let mut after = |moved: usize, by: f64, actions: &[usize]| {
-            let mut next = |&action: &usize| {
-                simulator.inputs.fill(0.0);
-                simulator.inputs[..middle.len()].copy_from_slice(&middle);
-                simulator.inputs[seen[moved].0] += by * deviations[seen[moved].1];
-                simulator.advance(action as f64);
-                Array1::from_iter(
-                    seen.iter()
-                        .map(|&(i, feature)| simulator.state()[i] / deviations[feature]),
-                )
-            };
-            actions
-                .iter()
-                .fold(Array1::zeros(seen.len()), |sum, action| sum + next(action))
-                / actions.len() as f64
-        };
-        let (inputs, all) = (
-            &self.measures.features.inputs,
-            Vec::from_iter(0..system.spec.actions.len()),
-        );
-        let (mut a, mut b) = (
-            Array2::zeros((seen.len(), seen.len())),
-            Array2::zeros((seen.len(), inputs.len())),
-        );
-        for (i, mut column) in a.columns_mut().into_iter().enumerate() {
-            column.assign(&((after(i, STEP, &all) - after(i, -STEP, &all)) / (2.0 * STEP)));
+        let mut draw = |_| SCATTER * self.random.sample::<f64, _>(StandardNormal);
+        let weightings: Vec<Vec<f64>> = (0..WEIGHTINGS)
+            .map(|_| (0..=plant.seen.len()).map(&mut draw).collect())
+            .collect();
+        let trees = weightings
+            .iter()
+            .flat_map(|weights| self.rounding(&plant, &weighted(&plant, weights), &plant.units));
+        let fittest: Vec<(f64, Tree)> = self.by_fitness(trees.collect()).take(REGULATORS).collect();
+        for (fitness, tree) in &fittest {
+            if *fitness > 0.0 && !self.is_over() {
+                self.prove(tree, QUICK_PROOF, Some(Method::SmallGain), false)?;
+            }
         }
-        for (levels, mut column) in inputs.iter().zip(b.columns_mut()) {
-            let at = |level: Option<&usize>| {
-                Vec::from_iter(
-                    all.iter()
-                        .copied()
-                        .filter(|&action| Some(&levels[action]) == level),
-                )
-            };
-            column.assign(
-                &((after(0, 0.0, &at(levels.iter().max())) - after(0, 0.0, &at(Some(&0)))) / 2.0),
-            );
+        // Where no regulator holds, the plant is not linear enough.
+        let holds = fittest.first().is_some_and(|first| first.0 > 0.0);
+        if holds && !self.is_over() {
+            self.lower_score(&plant, weightings)?;
         }
+        if let Some((_, tree)) = fittest.into_iter().next().filter(|_| !self.is_over()) {
+            self.consider(tree);
+        }
+        Ok(())
+    }
 
-        let mut trees = Vec::new();
-        for _ in 0..WEIGHTINGS {
-            let mut draw = || pxfm::f_exp(SCATTER * self.random.sample::<f64, _>(StandardNormal));
-            let (costs, effort) = (
-                Array1::from_shape_simple_fn(seen.len(), &mut draw),
-                draw() * draw(),
+    fn plant(&mut self) -> Option<Plant> {
+        let (task, measures) = (self.task, &self.measures);
+        let deviations = |random: &mut Random| {
+            let (width, states) = (
+                measures.features.len(),
+                measures.visit(&mut { task.teacher }, STATES, random),
             );
-            let gain = gain(&a, &b, &Array2::from_diag(&costs), effort);
-            self.measures
-                .runs
-                .spend((PERIODS * (20 + seen.len().pow(2)) / 20) as u64);
-            let input = |(row, levels): (ArrayView1<f64>, &Vec<usize>)| {
-                let mut standard = vec![0.0; width];
-                (seen.iter().zip(row)).for_each(|(&(_, feature), gain)| standard[feature] = -gain);
-                let sum = Sum::of_weights(&short_weights(&standard, &deviations));
-                let &(top, _) = sum.0.iter().find(|term| term.1.abs() == 1.0)?;
-                let centre: f64 = sum
-                    .0
-                    .iter()
-                    .flat_map(|term| {
-                        seen.iter()
-                            .find(|pair| pair.1 == term.0)
-                            .map(|pair| term.1 * middle[pair.0])
-                    })
-                    .sum();
-                // The input runs from -1 to 1, and each level serves where the regulator asks for about that.
-                let (steps, unit) = (*levels.iter().max()?, deviations[top] / standard[top].abs());
-                let rung = |level: usize| {
-                    short_cut(
-                        centre + unit * ((2 * level + 1) as f64 / steps as f64 - 1.0),
-                        deviations[top],
-                    )
+            Spread::of(width, states.chunks(width)).deviations
+        };
+        Plant::new(
+            task.system,
+            task.properties,
+            &measures.features.inputs,
+            deviations,
+            &mut self.random,
+        )
+    }
+
+    /// With many variables, a proof is lost long before a simulated run is. So this climbs the proof's own score.
+    fn lower_score(&mut self, plant: &Plant, weightings: Vec<Vec<f64>>) -> Result<(), LearnError> {
+        let rated = weightings
+            .into_par_iter()
+            .map(|weights| (self.excess_of(plant, &weighted(plant, &weights)), weights));
+        let Some((mut score, mut weights)) = rated.min_by(|a, b| a.0.total_cmp(&b.0)) else {
+            return Ok(());
+        };
+        let (mut gain, mut round) = (weighted(plant, &weights), 0);
+        while round < ROUNDS && !self.is_over() {
+            let moves_weights = round < WEIGHT_ROUNDS;
+            if moves_weights {
+                weights =
+                    self.descend(plant, weights, STEPS[0], |weights| weighted(plant, weights));
+                gain = weighted(plant, &weights);
+            } else {
+                // Entries that are zero but for rounding stay so: the inputs of a decoupled plant read few variables each.
+                let least = 1e-4 * gain.fold(0.0, |most: f64, entry| most.max(entry.abs()));
+                let used: Vec<_> = gain
+                    .indexed_iter()
+                    .filter(|entry| entry.1.abs() > least)
+                    .map(|entry| entry.0)
+                    .collect();
+                let scaled = |logarithms: &[f64]| {
+                    let mut scaled = gain.clone();
+                    (used.iter().zip(logarithms))
+                        .for_each(|(&at, &x)| scaled[at] *= pxfm::f_exp(x));
+                    scaled
                 };
-                Some((sum, (0..steps).map(rung).collect()))
+                gain = scaled(&self.descend(plant, vec![0.0; used.len()], STEPS[1], scaled));
+            }
+            let now = plant.score(&gain);
+            let is_stalled = now.excess > STALLED * score;
+            if let Some(tree) = self.rounding(plant, &gain, &now.radii)
+                && now.excess < PROMISING
+                && !(self.is_over() || self.has_tried(&tree, QUICK_PROOF + 1))
+            {
+                let work = PROOF_PER_VARIABLE * plant.seen.len() as u64;
+                self.prove(&tree, work, Some(Method::SmallGain), false)?;
+                if !self.is_over() {
+                    self.consider(tree);
+                }
+            }
+            score = now.excess;
+            round = match (is_stalled, moves_weights) {
+                (false, _) => round + 1,
+                (true, true) => WEIGHT_ROUNDS,
+                (true, false) => ROUNDS,
             };
-            let ladder: Option<(Vec<Sum>, Vec<Vec<f64>>)> =
-                gain.rows().into_iter().zip(inputs).map(input).collect();
-            trees.extend(
-                ladder
-                    .and_then(|(sums, rungs)| self.ladder_of(&sums, rungs))
-                    .filter(|tree| self.fits(tree)),
-            );
         }
-        trees
+        Ok(())
     }
-}
 
-/// The K for which u = -K x keeps the sum of xᵀ Q x + r uᵀ u least under x⁺ = A x + B u.
-fn gain(a: &Array2<f64>, b: &Array2<f64>, q: &Array2<f64>, r: f64) -> Array2<f64> {
-    let (mut value, mut gain) = (q.clone(), Array2::zeros((b.ncols(), a.ncols())));
-    for _ in 0..PERIODS {
-        let pushed = b.t().dot(&value);
-        let (square, pulled) = (pushed.dot(b), pushed.dot(a));
-        let factor = Symmetric::from_fn(b.ncols(), |i, j| {
-            square[[i, j]] + if i == j { r } else { 0.0 }
-        })
-        .cholesky();
-        for (mut column, pulled) in gain.columns_mut().into_iter().zip(pulled.columns()) {
-            column.assign(&Array1::from(factor.solve(pulled.to_vec())));
-        }
-        let closed = a - &b.dot(&gain);
-        value = q + &(gain.t().dot(&gain) * r) + closed.t().dot(&value).dot(&closed);
+    fn excess_of(&self, plant: &Plant, gain: &Array2<f64>) -> f64 {
+        let score = plant.score(gain);
+        self.measures.runs.spend(score.work);
+        score.excess
     }
-    gain
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+    /// The point near `origin` whose gain has the least score.
+    fn descend(
+        &mut self,
+        plant: &Plant,
+        origin: Vec<f64>,
+        step: f64,
+        gain: impl Fn(&[f64]) -> Array2<f64> + Sync,
+    ) -> Vec<f64> {
+        let mut random = self.random.clone();
+        let value = |point: &[f64]| -self.excess_of(plant, &gain(point));
+        let best = cma::maximise(
+            value,
+            origin,
+            step,
+            GENERATIONS,
+            || self.is_over(),
+            &mut random,
+        );
+        self.random = random;
+        best
+    }
 
-    #[test]
-    fn an_integrators_gain_is_the_golden_ratios_reciprocal() {
-        let one = Array2::eye(1);
-        assert!((gain(&one, &one, &one, 1.0)[[0, 0]] - (5f64.sqrt() - 1.0) / 2.0).abs() < 1e-12);
+    /// The ladders that round u = -`gain` x to each input's levels. Their numbers are as short as variables of these `sizes` allow.
+    fn rounding(&self, plant: &Plant, gain: &Array2<f64>, sizes: &Array1<f64>) -> Option<Tree> {
+        let features = &self.measures.features;
+        let input = |(row, levels): (ArrayView1<f64>, &Vec<usize>)| {
+            let [mut standard, mut units, mut middle] =
+                [0.0, 1.0, 0.0].map(|value| vec![value; features.len()]);
+            for (at, &(i, feature)) in plant.seen.iter().enumerate() {
+                standard[feature] = -row[at] * sizes[at] / plant.units[at];
+                (units[feature], middle[feature]) = (sizes[at], plant.middle[i]);
+            }
+            let sum = Sum::of_weights(&short_weights(&standard, &units));
+            let tops = sum
+                .0
+                .iter()
+                .filter(|term| term.1.abs() == 1.0)
+                .map(|term| term.0);
+            let top = tops.max_by(|&a, &b| standard[a].abs().total_cmp(&standard[b].abs()))?;
+            let centre: f64 = sum.0.iter().map(|&(i, weight)| weight * middle[i]).sum();
+            // Each level serves where the regulator asks for about that.
+            let (steps, unit) = (*levels.iter().max()?, units[top] / standard[top].abs());
+            let rung = |level: usize| {
+                short_cut(
+                    centre + unit * ((2 * level + 1) as f64 / steps as f64 - 1.0),
+                    units[top],
+                )
+            };
+            Some((sum, (0..steps).map(rung).collect()))
+        };
+        let ladder: Option<(Vec<Sum>, Vec<Vec<f64>>)> = gain
+            .rows()
+            .into_iter()
+            .zip(&features.inputs)
+            .map(input)
+            .collect();
+        let (sums, rungs) = ladder?;
+        self.ladder_of(&sums, rungs).filter(|tree| self.fits(tree))
     }
 }

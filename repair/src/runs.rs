@@ -9,8 +9,11 @@ use soundwood_envs::{
     System, Time,
 };
 
+use soundwood_verifier::Bounds;
+
 use crate::Random;
 use crate::batch::{Batch, Kind, Row};
+use crate::rests::Rests;
 
 /// Two values this share of a range from its middle vary as much as a uniform draw from it does.
 const UNIFORM_DEVIATION: f32 = 0.289;
@@ -36,7 +39,7 @@ pub type Observer<'a> = &'a mut dyn FnMut(&mut Simulator<Row>, [bool; LANES]);
 /// Claims about the same starts, which one batch of runs serves.
 pub struct Group {
     /// The indices of their properties.
-    pub properties: Vec<usize>,
+    properties: Vec<usize>,
     monitors: Vec<Monitor>,
     /// For each claim, the margins of `always`, the goal and `at_end` that count as 1.
     scales: Vec<[f32; 3]>,
@@ -251,8 +254,45 @@ impl<'a> Runs<'a> {
         self.changes = sums.iter().map(|sum| sum / count.max(1.0)).collect();
     }
 
+    /// The rests that lie near the runs of `policy`.
+    pub fn rests(
+        &self,
+        properties: &[Property],
+        policy: &mut dyn Policy,
+        random: &mut Random,
+    ) -> Rests {
+        /// The searches start from among this many of the first states.
+        const STATES: usize = 4000;
+        let mut states: Vec<Vec<f64>> = Vec::new();
+        let mut observer = |simulator: &mut Simulator<Row>, going: [bool; LANES]| {
+            let lanes = (0..LANES)
+                .filter(|&lane| going[lane])
+                .take(STATES - states.len());
+            states.extend(lanes.map(|lane| {
+                Vec::from_iter(simulator.state().iter().map(|row| f64::from(row.0[lane])))
+            }));
+        };
+        self.follow(
+            &self.draw(0, Kind::Hard, random),
+            policy,
+            0.0,
+            1,
+            Some(&mut observer),
+        );
+        Rests::new(self.system, properties, &states, &self.changes, random)
+    }
+
     pub fn groups(&self) -> &[Group] {
         &self.groups[..self.groups.len() - 1]
+    }
+
+    /// The group that has the property of this index.
+    pub fn group_of(&self, property: usize) -> usize {
+        let has_it = |group: &Group| group.properties.contains(&property);
+        self.groups
+            .iter()
+            .position(has_it)
+            .expect("every property is in a group")
     }
 
     /// Whether some claim is about longer runs than usual.
@@ -261,9 +301,38 @@ impl<'a> Runs<'a> {
     }
 
     pub fn draw(&self, group: usize, kind: Kind, random: &mut Random) -> Batch {
-        let Group {
-            boxes, closed_loop, ..
-        } = &self.groups[group];
+        self.draw_from(group, kind, &self.groups[group].boxes, random)
+    }
+
+    /// Hard runs from those of a group's starts that lie in some boxes of states.
+    pub fn draw_within(&self, group: usize, states: &[Vec<Bounds>], random: &mut Random) -> Batch {
+        let own = &self.groups[group].boxes;
+        let meet = |own: &Vec<[f32; 2]>, state: &Vec<Bounds>| {
+            let mut met = own.clone();
+            for ([low, high], bounds) in met.iter_mut().zip(state) {
+                (*low, *high) = (low.max(bounds[0] as f32), high.min(bounds[1] as f32));
+            }
+            met.iter().all(|[low, high]| low <= high).then_some(met)
+        };
+        let met: Vec<_> = (own.iter())
+            .flat_map(|own| states.iter().filter_map(move |state| meet(own, state)))
+            .collect();
+        self.draw_from(
+            group,
+            Kind::Hard,
+            if met.is_empty() { own } else { &met },
+            random,
+        )
+    }
+
+    fn draw_from(
+        &self,
+        group: usize,
+        kind: Kind,
+        boxes: &[Vec<[f32; 2]>],
+        random: &mut Random,
+    ) -> Batch {
+        let closed_loop = &self.groups[group].closed_loop;
         let perturbed = if kind == Kind::Hard {
             self.system.state.len()
         } else {

@@ -1,8 +1,7 @@
 //! The order in which trees are learnt, tuned and handed to the verifier.
 
 use soundwood_agents::LearnError;
-use soundwood_trees::Tree;
-use soundwood_verifier::Method;
+use soundwood_trees::{LaneTree, Tree};
 
 use crate::students::Student::{self, Grown, Ladder};
 use crate::{Audited, Repair, edit};
@@ -15,21 +14,23 @@ const STAGES: [&[Student]; 5] = [
     &[Grown(6, 3), Grown(8, 4)],
     &[Grown(12, 6), Grown(20, 6)],
 ];
+/// Those for where all of them are far below the teacher.
+const LARGE_STAGE: &[Student] = &[Grown(32, 8), Grown(64, 8)];
 /// How often all stages are gone through, each time with new students.
 const PASSES: usize = 3;
 /// How often the best tree is given another leaf, after the last stage.
 const ADDED_LEAVES: usize = 2;
 
 /// The work for a property's proof. Easy ones take less than the brief work, and a failure takes all that it is given, so only
-/// the best tree of a stage gets the full work: the least, or this share of all so far.
+/// the best tree of a stage gets the full work: this share of all so far, or the least, and that again for each setback.
 pub const BRIEF_PROOF: u64 = 250_000;
 const LEAST_FULL_PROOF: u64 = 2_000_000;
-const PROOF_SHARE: f64 = 0.25;
-/// So many regulators are each given this work, for the one method that suits them and fails fast.
-const REGULATORS: usize = 12;
-const SMALL_GAIN_PROOF: u64 = 40_000;
-/// A tree whose proof ran out of work ranks as if it had half the tolerance, for each time that it did.
+const PROOF_SHARE: f64 = 0.5;
+/// A tree whose proof ran out of work ranks as if it had half the tolerance, for each time that it did. Trees with the same
+/// kind of tests share half of that.
 const SETBACK: f64 = 0.15;
+/// A tree that loses this much for its rests has one, and is not worth the full work.
+const LINGERS: f64 = 0.1;
 /// After this many such proofs, it is the verifier that lacks time: the search ends, and the run gives the best tree all of it.
 pub const MAX_SETBACKS: usize = 6;
 /// The work that is spent on a smaller tree, where the plain one is proved already.
@@ -43,23 +44,18 @@ impl Repair<'_> {
             self.improve(earlier, true)?;
             self.prove_best(self.full_proof())?;
         }
-        for _ in 0..PASSES {
+        for pass in 0..PASSES {
+            // A rest may lie where no run goes.
+            self.shuns_rests = pass == 0;
             self.regulate()?;
             for stage in STAGES {
                 self.stage(stage)?;
                 self.prove_best(self.full_proof())?;
-                // VIPER's tree is large, but may lack nothing except a longer proof.
-                if stage == STAGES[0] && !self.is_over() {
-                    let plain = self.consider(self.task.plain.clone());
-                    self.try_to_prove(&plain, self.full_proof())?;
+                if stage == STAGES[0] {
+                    self.try_plain_tests()?;
                 }
             }
-            if !self.is_over() {
-                let plain = self.consider(self.task.plain.clone());
-                let pruned = self.simplify(plain);
-                self.improve(pruned, false)?;
-                self.prove_best(self.full_proof())?;
-            }
+            self.prune_plain()?;
             for _ in 0..ADDED_LEAVES {
                 let best = self.ranked().into_iter().next().filter(|_| !self.is_over());
                 if let Some(tree) = best.and_then(|best| self.with_another_leaf(&best)) {
@@ -68,35 +64,42 @@ impl Repair<'_> {
                 }
             }
             self.prove_best(self.full_proof())?;
-            // What the return needs, the properties may not.
-            if !self
-                .ranked()
-                .iter()
-                .any(|audited| self.seems_useful(audited))
-            {
+            // The return may need more features than the properties do, and more leaves.
+            if !(self.ranked().iter()).any(|audited| self.seems_useful(audited)) {
                 self.measures.features.allow_all();
+                self.stage(LARGE_STAGE)?;
+                self.prove_best(self.full_proof())?;
             }
         }
         Ok(())
     }
 
-    /// Tries the fittest regulators as they are, and makes the first a candidate.
-    fn regulate(&mut self) -> Result<(), LearnError> {
-        let trees = if self.is_over() {
-            Vec::new()
-        } else {
-            self.regulators()
-        };
-        let fittest: Vec<(f64, Tree)> = self.by_fitness(trees).take(REGULATORS).collect();
-        for (fitness, tree) in &fittest {
-            if *fitness > 0.0 && !self.is_over() {
-                self.prove(tree, SMALL_GAIN_PROOF, Some(Method::SmallGain), false)?;
-            }
+    /// VIPER's tree is large, but may lack nothing except a longer proof. And where an oblique tree's proof has run out of
+    /// work, tests of single features may suit the verifier better: they leave it the features as its axes.
+    fn try_plain_tests(&mut self) -> Result<(), LearnError> {
+        if !self.is_over() {
+            let plain = self.consider(self.task.plain.clone());
+            self.try_to_prove(&plain, self.full_proof())?;
         }
-        if let Some((_, tree)) = fittest.into_iter().next().filter(|_| !self.is_over()) {
-            self.consider(tree);
+        if self.is_oblique && self.setbacks().any(edit::is_oblique) {
+            self.is_oblique = false;
+            self.prune_plain()?;
+            STAGES[1..=2]
+                .iter()
+                .try_for_each(|stage| self.stage(stage))?;
+            self.is_oblique = true;
+            self.prove_best(self.full_proof())?;
         }
         Ok(())
+    }
+
+    fn prune_plain(&mut self) -> Result<(), LearnError> {
+        if self.is_over() {
+            return Ok(());
+        }
+        let plain = self.consider(self.task.plain.clone());
+        let pruned = self.simplify(plain);
+        self.improve(pruned, false)
     }
 
     /// Learns students of these kinds. The best is tried as it is, and then each is tuned.
@@ -122,13 +125,33 @@ impl Repair<'_> {
         if self.is_over() {
             return Ok(());
         }
-        let polished = self.polish(audited, may_add_weights);
+        let mut polished = self.polish(audited, may_add_weights);
+        // A rest lies in the midst of a leaf, which only another test can part.
+        for _ in 0..ADDED_LEAVES {
+            if polished.margin > 0.0
+                && self.lingers(&polished.tree)
+                && self.seems_useful(&polished)
+                && !self.is_over()
+                && let Some(grown) = self.with_another_leaf(&polished)
+                && self.measures.lingering(&grown) + LINGERS
+                    < self.measures.lingering(&polished.tree)
+            {
+                self.keep(polished);
+                let grown = self.consider(grown);
+                polished = self.polish(grown, may_add_weights);
+            }
+        }
         self.keep(polished.clone());
         self.try_to_prove(&polished, BRIEF_PROOF)
     }
 
+    fn lingers(&self, tree: &Tree) -> bool {
+        self.shuns_rests && self.measures.lingering(tree) >= LINGERS
+    }
+
     fn full_proof(&self) -> u64 {
-        LEAST_FULL_PROOF.max((PROOF_SHARE * self.measures.runs.work() as f64) as u64)
+        let least = LEAST_FULL_PROOF * (1 + self.setbacks().count() as u64);
+        least.max((PROOF_SHARE * self.measures.runs.work() as f64) as u64)
     }
 
     fn prove_best(&mut self, work: u64) -> Result<(), LearnError> {
@@ -141,15 +164,34 @@ impl Repair<'_> {
 
     /// Whether a tree holds in simulation, seems useful, and has not had half as much work for its proof.
     fn is_ready(&self, audited: &Audited, work: u64) -> bool {
+        let to_beat = self
+            .best_proved(self.floor)
+            .map_or(f64::INFINITY, |proved| proved.excess);
         audited.margin > 0.0
+            && !(self.excesses.iter())
+                .any(|(tree, excess)| *tree == audited.tree && *excess >= to_beat)
+            && (work <= BRIEF_PROOF || !self.lingers(&audited.tree))
             && self.seems_useful(audited)
             && !self.has_tried(&audited.tree, work / 2)
     }
 
     fn try_to_prove(&mut self, audited: &Audited, work: u64) -> Result<(), LearnError> {
         if !self.is_over() && self.is_ready(audited, work) {
+            // With a proved tree in hand, another is of use only if its rare failures are rarer.
+            let to_beat = self.best_proved(self.floor).map(|proved| proved.excess);
+            if to_beat.is_some_and(|excess| self.excess(&audited.tree) >= excess) {
+                return Ok(());
+            }
             let left = self.budget.saturating_sub(self.measures.runs.work());
             self.prove(&audited.tree, work.min(left), None, false)?;
+            if self.measures.rests.is_none() && !self.is_over() {
+                let policy = &mut LaneTree::new(&audited.tree);
+                self.measures.rests = Some((self.measures.runs).rests(
+                    self.task.properties,
+                    policy,
+                    &mut self.random,
+                ));
+            }
         }
         Ok(())
     }
@@ -169,6 +211,7 @@ impl Repair<'_> {
     /// Gives up the return, to see whether any tree can be proved.
     pub fn last_resort(&mut self) -> Result<(), LearnError> {
         let (aim, floor) = (self.measures.aim, self.floor);
+        self.shuns_rests = false;
         (self.measures.aim, self.floor, self.budget) =
             (f64::NEG_INFINITY, f64::NEG_INFINITY, self.task.work);
         if !self.is_over() {
@@ -184,7 +227,7 @@ impl Repair<'_> {
         Ok(())
     }
 
-    fn consider(&mut self, tree: Tree) -> Audited {
+    pub fn consider(&mut self, tree: Tree) -> Audited {
         let audited = self.measures.audit(tree, &mut self.random);
         self.keep(audited.clone());
         audited
@@ -205,14 +248,21 @@ impl Repair<'_> {
 
     /// The trees that the verifier has not settled, the best first.
     pub fn ranked(&self) -> Vec<Audited> {
-        let mut ranked = self.candidates.clone();
-        ranked.retain(|audited| !self.has_tried(&audited.tree, u64::MAX));
+        let open =
+            (self.candidates.iter()).filter(|audited| !self.has_tried(&audited.tree, u64::MAX));
         let rank = |audited: &Audited| {
-            let setbacks = self.setbacks().filter(|&tree| *tree == audited.tree);
-            self.measures.rating(audited) - SETBACK * setbacks.count() as f64
+            let share = |tree: &Tree| {
+                f64::from(*tree == audited.tree).midpoint(f64::from(
+                    edit::is_oblique(tree) == edit::is_oblique(&audited.tree),
+                ))
+            };
+            self.measures.rating(audited) - SETBACK * self.setbacks().map(share).sum::<f64>()
         };
-        ranked.sort_by(|a, b| rank(b).total_cmp(&rank(a)));
-        ranked
+        let mut ranked: Vec<_> = open
+            .map(|audited| (rank(audited), audited.clone()))
+            .collect();
+        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+        ranked.into_iter().map(|pair| pair.1).collect()
     }
 
     /// By the estimate of its return, with a little to spare.

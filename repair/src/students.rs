@@ -73,7 +73,7 @@ impl Repair<'_> {
     }
 
     fn fit(&self, samples: &Samples, kind: Student) -> Option<Tree> {
-        let (settings, is_oblique) = (self.task.settings, self.is_oblique());
+        let (settings, is_oblique) = (self.task.settings, self.is_oblique);
         match kind {
             Student::Ladder(features) => {
                 self.ladder(samples, if is_oblique { features } else { 1 })

@@ -166,7 +166,7 @@ impl Repair<'_> {
     fn tune(&mut self, tree: &Tree, step: f64, may_add_weights: bool) -> Tree {
         let (spread, usable) = (self.spread(tree), &self.measures.features.usable);
         let may_move = |feature, is_used| {
-            self.is_oblique() && (is_used || may_add_weights && usable.contains(&feature))
+            self.is_oblique && (is_used || may_add_weights && usable.contains(&feature))
         };
         let coordinates = Coordinates::new(tree, spread, may_move);
         let fitness = |point: &[f64]| self.measures.fitness(&coordinates.tree(point));

@@ -156,6 +156,9 @@ impl Experiment {
                 settings = defaults.overlaid(&for_repair)?.overlaid(root)?;
             }
             check_guidance(root, &settings, &model)?;
+            if model.system().is_some_and(|model| model.builtin.is_none()) {
+                settings.let_repair_grow(root, &source.sets);
+            }
             let mut files = policy::paths(root, &source)?;
             if let Model::Markov(model) = &mut model {
                 if let Some(teacher) = files[0].take_if(|policy| is_teacher(policy)) {

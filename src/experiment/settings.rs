@@ -37,6 +37,10 @@ pub struct RepairSettings {
     pub repair: Option<bool>,
     /// In the units of [`VerifySettings::quick_work`].
     pub repair_work: u64,
+    /// How deep a repaired tree may be, in place of `depth`.
+    pub repair_depth: Option<usize>,
+    /// The steps for which a teacher is trained anew, if it earns no more than a constant action.
+    pub repair_steps: Option<u64>,
     /// Repair goes on until a built-in's own task fails in at most this share of sampled episodes too.
     pub failure_rate: Option<f64>,
     /// A tree is useful if its return gets this share of the way from the best constant action's to the teacher's.
@@ -45,6 +49,10 @@ pub struct RepairSettings {
 }
 
 pub const KEEP_RETURN: f64 = 0.8;
+
+/// Where a user's system leaves them to their defaults, repair may take this depth, and this many times the steps.
+const REPAIR_DEPTH: usize = 8;
+const REPAIR_STEPS: u64 = 5;
 
 fn or_auto<S: serde::Serializer>(flag: &Option<bool>, writer: S) -> Result<S::Ok, S::Error> {
     match flag {
@@ -59,6 +67,8 @@ impl Default for RepairSettings {
             repair: None,
             keep_return: None,
             repair_work: 150_000_000,
+            repair_depth: None,
+            repair_steps: None,
             failure_rate: None,
         }
     }
@@ -164,6 +174,37 @@ impl Settings {
         self
     }
 
+    /// Lets repair go beyond a depth and a number of steps that the document `root` does not choose. One that an assignment
+    /// among `sets` chooses is a limit, even where a saved file let repair go beyond the one before.
+    pub(super) fn let_repair_grow(&mut self, root: &Table, sets: &[String]) {
+        let has = |table: &str, key: &str| {
+            (root.get(table))
+                .is_some_and(|entry| entry.table().is_ok_and(|table| table.get(key).is_some()))
+        };
+        let assigns = |key: &str| {
+            (sets.iter()).any(|set| {
+                set.replace(' ', "")
+                    .to_lowercase()
+                    .starts_with(&format!("{key}="))
+            })
+        };
+        let repair = &mut self.repair;
+        if !has("distill", "depth") {
+            repair.repair_depth.get_or_insert(REPAIR_DEPTH);
+        } else if assigns("distill.depth") && !assigns("distill.repair_depth") {
+            repair.repair_depth = None;
+        }
+        if !has("train", "steps") && !has("train", "total_timesteps") {
+            repair
+                .repair_steps
+                .get_or_insert(REPAIR_STEPS * self.train.steps);
+        } else if (assigns("train.steps") || assigns("train.total_timesteps"))
+            && !assigns("distill.repair_steps")
+        {
+            repair.repair_steps = None;
+        }
+    }
+
     /// Whether the properties have a part in what the stages up to `stage` bring.
     pub(crate) fn is_guided(&self, stage: Stage) -> bool {
         (stage >= Stage::Train && self.practice != PracticeSettings::default())
@@ -235,7 +276,14 @@ impl Settings {
         if let Some(table) = root.read("distill", Entry::table)? {
             self.distill = table.settings(
                 self.distill,
-                &["repair", "repair_work", "failure_rate", "keep_return"],
+                &[
+                    "repair",
+                    "repair_work",
+                    "repair_depth",
+                    "repair_steps",
+                    "failure_rate",
+                    "keep_return",
+                ],
             )?;
             let repair = &mut self.repair;
             let words = [("true", Some(true)), ("false", Some(false)), ("auto", None)];
@@ -246,6 +294,9 @@ impl Settings {
             repair.repair_work = table
                 .read("repair_work", positive)?
                 .unwrap_or(repair.repair_work);
+            repair.repair_depth =
+                table.read("repair_depth", |entry| Ok(positive(entry)? as usize))?;
+            repair.repair_steps = table.read("repair_steps", positive)?;
             repair.failure_rate = table
                 .read("failure_rate", |entry| share(entry, 1e-7))?
                 .or(repair.failure_rate);

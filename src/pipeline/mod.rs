@@ -300,15 +300,36 @@ impl Run {
         Ok(())
     }
 
+    /// Replaces a teacher of the run's own that has not learned, unless checkpoints tell of its training.
+    fn retrain(&mut self, control: &Control) -> Result<(), Error> {
+        if let (Some(teacher), Some(trained), None) =
+            (&self.teacher, &self.result.train, &self.experiment.teacher)
+            && self.result.checkpoints.is_empty()
+            && let Some((teacher, result)) =
+                repair::retrain(&self.experiment, teacher, trained, control)?
+        {
+            self.save(TEACHER, teacher.to_safetensors())?;
+            control.tell(Event::Trained(&result));
+            (self.teacher, self.result.train) = (Some(teacher), Some(result));
+            self.stamp();
+            self.save_result()?;
+        }
+        Ok(())
+    }
+
     /// Only a whole run repairs without being asked to. Gives the proofs that repair has made of the tree, if any.
     fn distill(&mut self, is_run: bool, control: &Control) -> Result<Outcomes, Error> {
         let mut proofs = Vec::new();
         if self.tree.is_none() && self.experiment.model.needs_policy() {
             self.train(control)?;
+            let repairs = self.experiment.settings.repair.repair.unwrap_or(is_run);
+            if repairs {
+                self.retrain(control)?;
+            }
             let teacher = self.teacher.as_ref().expect("training leaves a teacher");
             let (experiment, folder) = (&self.experiment, self.folder.as_deref());
             let (mut tree, mut result) = stages::distill(experiment, teacher, control)?;
-            if experiment.settings.repair.repair.unwrap_or(is_run) {
+            if repairs {
                 let options = Options {
                     draw: folder.is_some(),
                     certify: folder.is_some(),

@@ -1,19 +1,50 @@
 //! The stage in which the properties improve a distilled tree, and its files.
 
+use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use soundwood_agents::{Distiller, Teacher};
+use soundwood_agents::{DistillSettings, Distiller, Teacher};
 use soundwood_repair::{Audited, Ending, Outcomes, Task};
 use soundwood_trees::Tree;
 use soundwood_verifier::{Options, Verdict};
 
+use super::stages;
 use crate::control::Phase;
 use crate::experiment::KEEP_RETURN;
 use crate::files::{self, BEST_TREE, PLAIN_TREE, SAFE_TREE};
-use crate::results::{DistillResult, PlainTree, RepairResult};
+use crate::results::{DistillResult, PlainTree, RepairResult, TrainResult};
 use crate::{Control, Error, Event, Experiment};
+
+/// A teacher that is trained anew for `distill.repair_steps`, if this one has not learned and that one earns more.
+pub fn retrain(
+    experiment: &Experiment,
+    teacher: &Teacher,
+    trained: &TrainResult,
+    control: &Control,
+) -> Result<Option<(Teacher, TrainResult)>, Error> {
+    let (settings, mut longer) = (&experiment.settings, experiment.clone());
+    let has_properties =
+        (experiment.model.system()).is_some_and(|model| !model.properties.is_empty());
+    let steps = settings
+        .repair
+        .repair_steps
+        .filter(|&steps| has_properties && steps > trained.steps);
+    let Some(steps) = steps else {
+        return Ok(None);
+    };
+    let has_learned =
+        soundwood_repair::has_learned(&control.stopping(experiment.model.world()?), teacher);
+    control.check()?;
+    if has_learned? {
+        return Ok(None);
+    }
+    longer.settings.train.steps = steps;
+    let (teacher, mut result) = stages::train(&longer, control, |_| Ok(ControlFlow::Continue(())))?;
+    result.seconds += trained.seconds;
+    Ok((result.mean_return > trained.mean_return).then_some((teacher, result)))
+}
 
 /// Repairs VIPER's tree with at most about `work`, if the experiment has a system with properties and does not forbid it.
 /// Unless it asks for repair, a plain tree that is proved and useful stays as it is. Also gives the tree's proofs, made with
@@ -67,7 +98,13 @@ pub fn repair(
         teacher,
         plain: &plain,
         earlier: earlier.as_ref(),
-        settings: &settings.distill,
+        settings: &DistillSettings {
+            depth: settings
+                .repair
+                .repair_depth
+                .unwrap_or(settings.distill.depth),
+            ..settings.distill.clone()
+        },
         keep_return: settings.repair.keep_return.unwrap_or(KEEP_RETURN),
         shrinks: settings.repair.repair.is_some(),
         seed: experiment.seed,
