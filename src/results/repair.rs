@@ -60,7 +60,7 @@ impl RepairResult {
             earned(safe),
             earned(floor)
         )));
-        if teacher < constant || (teacher == constant && !self.proved) {
+        if teacher < constant || (teacher == constant && (!self.proved || mean_return > teacher)) {
             remarks.push(format!(
                 "The teacher has not learned: a constant action earns {}. Try more `train.steps`, or `train.reward = \"margin\"`.",
                 earned(constant)
