@@ -1,7 +1,9 @@
 //! Changed copies of a tree.
 
-use soundwood_envs::Action;
+use soundwood_envs::{Action, Law, Policy, Spec};
 use soundwood_trees::{Node, Sum, Tree};
+
+use crate::laws;
 
 /// The distinct `feature`s of its splits.
 pub fn directions(tree: &Tree) -> Vec<usize> {
@@ -15,18 +17,57 @@ pub fn is_oblique(tree: &Tree) -> bool {
     !tree.sums().is_empty()
 }
 
-/// The tree for the same system that always takes one action.
-pub fn constant(tree: &Tree, action: usize) -> Tree {
-    with_node(tree, 0, Node::Leaf(Action::at(action)), &[])
+/// The trees that always take one action; or that hold every control at the same share of its range, or
+/// one at an end and the others in the middle.
+pub fn constants(spec: &Spec) -> Vec<Tree> {
+    let (controls, leaf) = (&spec.controls, |action| [Node::Leaf(Action::at(action))]);
+    if controls.is_empty() {
+        let constant =
+            |action| Tree::new(spec.features.clone(), spec.actions.clone(), &leaf(action));
+        return (0..spec.actions.len()).flat_map(constant).collect();
+    }
+    let together = [0.5, 0.0, 0.25, 0.75, 1.0].map(|share| laws::constant(controls, |_| share));
+    let alone = |at: usize| {
+        laws::constant(
+            controls,
+            |own| if own == at / 2 { (at % 2) as f64 } else { 0.5 },
+        )
+    };
+    let all = together.into_iter().chain(
+        (0..2 * controls.len())
+            .filter(|_| controls.len() > 1)
+            .map(alone),
+    );
+    all.flat_map(|law| Tree::for_controls(spec, &[law], &[], &leaf(0)))
+        .collect()
 }
 
-/// How many weights and thresholds a reader has to take in.
+/// How many weights, thresholds and offsets a reader has to take in.
 pub fn numbers(tree: &Tree) -> usize {
-    tree.splits().count() + tree.sums().iter().map(|sum| sum.0.len() - 1).sum::<usize>()
+    let functions = tree.laws().iter().flat_map(Law::affine);
+    tree.splits().count()
+        + tree.sums().iter().map(|sum| sum.0.len() - 1).sum::<usize>()
+        + functions
+            .map(|function| function.terms.len() + 1)
+            .sum::<usize>()
+}
+
+/// The tree with the same sums, and other laws and nodes.
+pub fn rebuilt(tree: &Tree, laws: &[Law], nodes: &[Node]) -> Tree {
+    (tree.with_parts(laws, tree.sums(), nodes))
+        .map_or_else(|_| tree.clone(), |tree| tree.simplified())
 }
 
 /// The tree with each test replaced by the sum and the threshold that `test` gives for it.
 pub fn with_tests(tree: &Tree, test: impl Fn(usize, f64) -> (Sum, f64)) -> Tree {
+    with_laws_and_tests(tree, tree.laws(), test)
+}
+
+pub fn with_laws_and_tests(
+    tree: &Tree,
+    laws: &[Law],
+    test: impl Fn(usize, f64) -> (Sum, f64),
+) -> Tree {
     let (mut nodes, mut sums) = (tree.nodes().to_vec(), Vec::new());
     for node in &mut nodes {
         if let Node::Split {
@@ -48,13 +89,8 @@ pub fn with_tests(tree: &Tree, test: impl Fn(usize, f64) -> (Sum, f64)) -> Tree 
             sums.push(sum);
         }
     }
-    Tree::oblique(
-        tree.features().to_vec(),
-        tree.actions().to_vec(),
-        &sums,
-        &nodes,
-    )
-    .unwrap_or_else(|_| tree.clone())
+    tree.with_parts(laws, &sums, &nodes)
+        .unwrap_or_else(|_| tree.clone())
 }
 
 /// The tree with another node at `at`, whose children may be among the nodes that are `added` after the tree's own.
@@ -65,10 +101,10 @@ pub fn with_node(tree: &Tree, at: usize, node: Node, added: &[Node]) -> Tree {
         .map_or_else(|_| tree.clone(), |tree| tree.simplified())
 }
 
-/// Every tree in which one leaf has another action, one test has given way to a child, or one sum has lost a term. That
+/// Every tree in which one leaf has another action, one test has given way to a child, or one sum or law has lost a term. That
 /// term is taken at its feature's mean.
 pub fn simplifications(tree: &Tree, means: &[f64]) -> Vec<Tree> {
-    let mut trees = Vec::new();
+    let mut trees = laws::simplifications(tree, means);
     for (at, &node) in tree.nodes().iter().enumerate() {
         let others: Vec<Node> = match node {
             Node::Split { le, gt, .. } => vec![tree.nodes()[le], tree.nodes()[gt]],

@@ -1,10 +1,12 @@
 //! What the equations say about a system's features and actions, before any run.
 
-use soundwood_envs::{Id, Input, Op, Operator, Probe, Property, System, Tape};
+use soundwood_envs::{Id, Input, Law, Op, Operator, Policy, Probe, Property, System, Tape};
 use soundwood_trees::Tree;
 
 /// A feature that is not affine in the state cannot be an axis of a proof, so its weight costs this many others.
 const CURVED_COST: f64 = 4.0;
+/// A law's gain parts no runs, and so costs only this share of a test's weight.
+const GAIN_COST: f64 = 0.25;
 
 pub struct Features {
     costs: Vec<f64>,
@@ -51,7 +53,7 @@ impl Features {
         self.usable = (0..self.len()).collect();
     }
 
-    /// Of the weights of a tree's distinct directions.
+    /// Of the weights of a tree's distinct directions, and of its laws.
     pub fn cost(&self, tree: &Tree) -> f64 {
         let terms = crate::edit::directions(tree)
             .into_iter()
@@ -63,7 +65,12 @@ impl Features {
                 2.0 * CURVED_COST
             }
         };
-        terms.map(cost).sum()
+        let gains = tree
+            .laws()
+            .iter()
+            .flat_map(Law::affine)
+            .flat_map(|function| function.terms.iter().copied());
+        terms.map(cost).sum::<f64>() + GAIN_COST * gains.map(cost).sum::<f64>()
     }
 }
 

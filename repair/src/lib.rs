@@ -12,9 +12,13 @@
 mod batch;
 mod cma;
 mod edit;
+mod equilibria;
 mod features;
+mod imitation;
+mod laws;
 mod measure;
 mod plant;
+mod pockets;
 mod policies;
 mod practice;
 mod proofs;
@@ -22,6 +26,7 @@ mod regulators;
 mod rests;
 mod runs;
 mod search;
+mod still;
 mod students;
 mod tune;
 mod unavoidable;
@@ -32,7 +37,7 @@ use std::time::Instant;
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg as Random;
 use soundwood_agents::{DistillSettings, LearnError, Splits, Teacher, test_return_of};
-use soundwood_envs::{Action, Policy, Property, System, World};
+use soundwood_envs::{Property, System, World};
 use soundwood_trees::Tree;
 use soundwood_verifier::Options;
 
@@ -42,6 +47,7 @@ pub use proofs::Outcomes;
 
 use features::Features;
 use measure::Measures;
+use policies::Taught;
 use proofs::{Proved, Tried};
 use runs::Runs;
 use search::{BRIEF_PROOF, MAX_SETBACKS};
@@ -67,18 +73,26 @@ pub struct Task<'a> {
     /// Its `depth`, `leaves` and `splits` limit every tree.
     pub settings: &'a DistillSettings,
     /// A tree is useful if its return gets this share of the way from the best constant action's to the teacher's.
-    /// With 0, every tree is.
+    /// With 0, every tree is. Where there is no reward, closeness to the teacher stands for the return.
     pub keep_return: f64,
     /// Whether to seek a smaller tree where the plain one is proved and useful.
     pub shrinks: bool,
     pub seed: u64,
     /// In the units of [`soundwood_verifier::Budget::work`].
     pub work: u64,
+    /// What a proof about this system is expected to fit in.
+    pub usual_proof: u64,
     pub deadline: Option<Instant>,
     /// For each proof, but for its work and time. Its flag interrupts everything.
     pub options: &'a Options,
     /// Is told of the work so far, and of the best tree whenever that changes.
     pub observer: &'a (dyn Fn(u64, Option<&Audited>) + Sync),
+}
+
+impl<'a> Task<'a> {
+    fn taught(&self) -> Taught<'a> {
+        Taught(self.teacher, &self.system.spec.controls)
+    }
 }
 
 /// Why repair ended.
@@ -136,17 +150,13 @@ struct Repair<'a> {
 
 /// Whether a teacher earns more than every constant action.
 pub fn has_learned(world: &dyn World, teacher: &Teacher) -> Result<bool, LearnError> {
-    struct Constant(Action);
-    impl Policy for Constant {
-        fn act(&self, _: &[f32]) -> Action {
-            self.0
-        }
-    }
     let taught = test_return_of(world, teacher)?;
     // A constant action may well drive the simulator out of its domain.
-    let mut constants = (0..world.spec().actions.len())
-        .flat_map(|action| test_return_of(world, &Constant(Action::at(action))));
-    Ok(constants.all(|constant| constant < taught))
+    let constants = edit::constants(world.spec());
+    Ok((constants
+        .iter()
+        .flat_map(|tree| test_return_of(world, tree)))
+    .all(|constant| constant < taught))
 }
 
 /// Seeks a tree that is proved and useful. Failing that, it gives the best that is no worse than the plain one.
@@ -160,9 +170,12 @@ pub fn repair(task: Task) -> Result<Repaired, LearnError> {
     if repair.best_proved(f64::NEG_INFINITY).is_none() {
         repair.last_resort()?;
     }
+    if !task.world.has_reward() {
+        repair.draw_nearer()?;
+    }
 
     // A proved tree that earns as much as the plain one is better in every way.
-    let floor = repair.floor.min(test_return_of(task.world, task.plain)?);
+    let floor = repair.floor.min(repair.test_return(task.plain)?);
     let (tree, ending) = match (
         repair
             .best_proved(repair.floor)
@@ -193,13 +206,19 @@ pub fn repair(task: Task) -> Result<Repaired, LearnError> {
 
 impl<'a> Repair<'a> {
     fn new(task: Task<'a>) -> Result<(Self, Returns), LearnError> {
-        let (mut random, teacher) = (Random::seed_from_u64(task.seed), &mut { task.teacher });
+        let (mut random, teacher) = (Random::seed_from_u64(task.seed), &mut task.taught());
         let claims: Vec<&Property> = (task
             .properties
             .iter()
             .chain(task.rare_failures.map(|rare| rare.0)))
         .collect();
-        let runs = Runs::new(task.system, &claims, teacher, &mut random);
+        let runs = Runs::new(
+            task.system,
+            &claims,
+            task.world.has_reward(),
+            teacher,
+            &mut random,
+        );
         // Tuning aims above the floor, since the teacher may not be the best that can be had.
         let aim = match task.keep_return {
             0.0 => f64::MIN,
@@ -208,15 +227,16 @@ impl<'a> Repair<'a> {
         let measures = Measures::new(
             runs,
             Features::new(task.system, &claims),
-            task.plain,
-            teacher,
+            task,
             aim,
             &mut random,
-        );
+        )?;
         let teacher = test_return_of(task.world, task.teacher)?;
         // A constant action may well drive the simulator out of its domain.
-        let constant =
-            test_return_of(task.world, &measures.constant.0).unwrap_or(measures.constant.1);
+        let constant = test_return_of(task.world, &measures.constant.0).ok();
+        let constant = constant
+            .filter(|_| task.world.has_reward())
+            .unwrap_or(measures.constant.1);
         let returns = Returns {
             constant,
             teacher,
@@ -258,7 +278,7 @@ impl<'a> Repair<'a> {
             let floor = if margin > 0.0 && plain_fails {
                 floor
             } else {
-                test_return_of(self.task.world, plain)?
+                self.test_return(plain)?
             };
             let is_no_worse = groups.clone().all(|group| {
                 let [own, plain] = [&tree, plain].map(|tree| {
@@ -267,14 +287,19 @@ impl<'a> Repair<'a> {
                 });
                 own <= plain
             });
-            if is_no_worse
-                && (margin > 0.0 || plain_fails)
-                && test_return_of(self.task.world, &tree)? >= floor
-            {
+            if is_no_worse && (margin > 0.0 || plain_fails) && self.test_return(&tree)? >= floor {
                 return Ok(tree);
             }
         }
         Ok(plain.clone())
+    }
+
+    /// On the episodes whose return a run reports. With no reward, it is the tree's closeness to the teacher.
+    fn test_return(&self, tree: &Tree) -> Result<f64, LearnError> {
+        match self.task.world.has_reward() {
+            true => test_return_of(self.task.world, tree),
+            false => Ok(self.measures.mean_return(tree)),
+        }
     }
 
     fn fits(&self, tree: &Tree) -> bool {

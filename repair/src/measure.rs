@@ -5,15 +5,18 @@
 
 use rand::RngExt;
 use rayon::prelude::*;
+use soundwood_agents::{Demonstrations, LearnError, Spread};
 use soundwood_envs::{LANES, Simulator};
 use soundwood_trees::{LaneTree, Tree};
 use soundwood_verifier::Bounds;
 
 use crate::batch::{Batch, Kind, Row};
+use crate::equilibria::Equilibria;
 use crate::features::Features;
+use crate::imitation::Imitation;
 use crate::rests::Rests;
 use crate::runs::{Policy, Runs};
-use crate::{Random, edit};
+use crate::{Random, Task, edit};
 
 /// Tuning sees the margins at these multiples of the perturbation that the tree just survives.
 const LEVELS: [f32; 3] = [0.0, 0.7, 1.4];
@@ -36,6 +39,11 @@ const ADOPTED: usize = 4;
 /// A slow drift shows only in long runs: an audit's, and then tuning's, are this many times as long as usual.
 const STRETCHES: [u64; 2] = [50, 10];
 
+/// The states from which the controls' units are taken, and in which closeness to the teacher is measured.
+const LESSONS: usize = 1024;
+
+/// An aim above this is finer than one batch measures a return.
+const FINE: f64 = 0.95;
 /// A margin counts up to here.
 const AMPLE: f64 = 0.5;
 /// What the whole return is worth, and a margin in a rating: at first, and with caution.
@@ -62,6 +70,11 @@ pub struct Measures<'a> {
     pub features: Features,
     /// Those that a tree is to avoid, once a proof has failed where no simulated run does.
     pub rests: Option<Rests>,
+    pub equilibria: Equilibria,
+    /// For each control, half of the span that the teacher uses.
+    pub units: Vec<f64>,
+    /// In place of `episodes`, where there is no reward.
+    imitation: Option<Imitation>,
     /// The hard runs that tuning sees: for each of [`LEVELS`], a batch of each group.
     tests: [Vec<Batch>; 3],
     long_tests: Vec<Batch>,
@@ -69,6 +82,8 @@ pub struct Measures<'a> {
     adopted: usize,
     tolerance_runs: Vec<Batch>,
     episodes: Vec<Batch>,
+    /// How much more the teacher earns in the first of those than in all, where the aim is [`FINE`].
+    luck: f64,
     perturbation: f32,
     /// The constant action with the best return, and that return.
     pub constant: (Tree, f64),
@@ -89,16 +104,19 @@ fn mean(values: &Row) -> f64 {
 }
 
 impl<'a> Measures<'a> {
-    /// `like` is any tree for the system.
     pub fn new(
         runs: Runs<'a>,
         features: Features,
-        like: &Tree,
-        teacher: &mut dyn Policy,
+        task: Task,
         aim: f64,
         random: &mut Random,
-    ) -> Self {
+    ) -> Result<Self, LearnError> {
+        let (like, teacher) = (task.plain, &mut task.taught());
         let mut this = Self {
+            equilibria: Equilibria::new(task.system, task.properties, &runs.changes, random),
+            luck: 0.0,
+            units: Vec::new(),
+            imitation: None,
             tests: LEVELS.map(|_| hard(&runs, 1, random)),
             rests: None,
             is_cautious: false,
@@ -115,16 +133,32 @@ impl<'a> Measures<'a> {
             runs,
             features,
         };
-        for action in 0..like.actions().len() {
-            let tree = edit::constant(like, action);
+        if !(task.world.has_reward() && like.controls().is_empty()) {
+            let (seen, spec) = (this.visit(teacher, LESSONS, random), &task.system.spec);
+            let width = spec.features.len();
+            (this.equilibria).make_room(&Spread::of(width, seen.chunks(width)).deviations);
+            let labelled =
+                (!spec.controls.is_empty()).then(|| Demonstrations::new(spec, &seen, task.teacher));
+            this.units = labelled
+                .transpose()?
+                .map_or(Vec::new(), |labelled| labelled.units);
+            this.imitation = (!task.world.has_reward())
+                .then(|| Imitation::new(&seen, width, &this.units, teacher));
+        }
+        for (at, tree) in edit::constants(&task.system.spec).into_iter().enumerate() {
             let earned = this.mean_return(&tree);
-            if action == 0 || earned > this.constant.1 {
+            if at == 0 || earned > this.constant.1 {
                 this.constant = (tree, earned.max(f32::MIN.into()));
             }
         }
-        let taught = mean(&this.runs.follow(&this.episodes[0], teacher, 0.0, 1, None));
+        if aim > FINE && this.imitation.is_none() {
+            let earn = |batch| mean(&this.runs.follow(batch, &mut task.taught(), 0.0, 1, None));
+            let earned: Vec<f64> = this.episodes.par_iter().map(earn).collect();
+            this.luck = earned[0] - earned.iter().sum::<f64>() / earned.len() as f64;
+        }
+        let taught = this.earned(teacher);
         this.best_return = taught.max(this.constant.1 + 1e-3 * this.constant.1.abs() + 1e-9);
-        this
+        Ok(this)
     }
 
     fn follow(&self, batch: &Batch, tree: &Tree, perturbation: f32, stretch: u64) -> Row {
@@ -142,7 +176,18 @@ impl<'a> Measures<'a> {
         batches.par_iter().map(follow).collect()
     }
 
-    fn mean_return(&self, tree: &Tree) -> f64 {
+    /// A rough [`Self::mean_return`].
+    fn earned(&self, policy: &mut dyn Policy) -> f64 {
+        match &self.imitation {
+            Some(imitation) => imitation.closeness(policy),
+            None => mean(&self.runs.follow(&self.episodes[0], policy, 0.0, 1, None)) - self.luck,
+        }
+    }
+
+    pub fn mean_return(&self, tree: &Tree) -> f64 {
+        if self.imitation.is_some() {
+            return self.earned(&mut LaneTree::new(tree));
+        }
         let returns = self.follow_all(&self.episodes, tree, 0.0, 1);
         returns.iter().map(mean).sum::<f64>() / returns.len() as f64
     }
@@ -161,12 +206,12 @@ impl<'a> Measures<'a> {
         LEAF_COST * tree.leaves() as f64 + WEIGHT_COST * self.features.cost(tree)
     }
 
-    /// What a tree loses for the rests that it has.
+    /// What a tree loses for the rests or the equilibria that it has.
     pub fn lingering(&self, tree: &Tree) -> f64 {
         let (count, effort) =
             (self.rests.as_ref()).map_or((0.0, 0), |rests| rests.count(&mut LaneTree::new(tree)));
         self.runs.spend(effort / 1000);
-        REST_COST * count
+        REST_COST * (count + self.equilibria.count(tree))
     }
 
     /// What tuning climbs. In order of weight: a positive margin, the floor on the return, the margins under
@@ -186,13 +231,7 @@ impl<'a> Measures<'a> {
         let [plain, some, more] =
             [0, 1, 2].map(|at| worst(&self.tests[at], LEVELS[at] * self.perturbation, 1));
         let plain = plain.min(worst(&self.long_tests, 0.0, STRETCHES[1]));
-        let share = self.share(mean(&self.runs.follow(
-            &self.episodes[0],
-            policy,
-            0.0,
-            1,
-            None,
-        )));
+        let share = self.share(self.earned(policy));
         let shortfall = (self.aim + 0.02 - share).max(0.0) * if plain > 0.0 { 1.0 } else { 0.3 };
         3.0 * plain.min(0.1)
             + 0.25 * (some + more)

@@ -1,8 +1,9 @@
 //! Hands trees to the verifier, and learns from what it says.
 
+use std::cmp::Ordering;
 use std::time::Instant;
 
-use soundwood_agents::{LearnError, test_return_of};
+use soundwood_agents::LearnError;
 use soundwood_trees::Tree;
 use soundwood_verifier::{Budget, Method, Options, Outcome, Verdict, verify};
 
@@ -96,7 +97,7 @@ impl Repair<'_> {
             let proved = Proved {
                 tree: tree.clone(),
                 outcomes: outcomes.clone(),
-                mean_return: test_return_of(task.world, tree)?,
+                mean_return: self.test_return(tree)?,
                 excess: self.excess(tree),
             };
             self.proved.push(proved);
@@ -139,7 +140,8 @@ impl Repair<'_> {
         (self.tried.iter()).any(|tried| tried.is_refuted && tried.tree == *tree)
     }
 
-    /// Of the proved trees that earn at least `floor`: the one that fails least often, and then has the fewest numbers.
+    /// Of the proved trees that earn at least `floor`: the one that fails least often, and then has the fewest numbers
+    /// or, with no reward, is closest to the teacher.
     pub fn best_proved(&self, floor: f64) -> Option<&Proved> {
         let useful = self
             .proved
@@ -147,6 +149,10 @@ impl Repair<'_> {
             .filter(|proved| proved.mean_return >= floor);
         useful.min_by(|a, b| {
             (a.excess.total_cmp(&b.excess))
+                .then(match self.task.world.has_reward() {
+                    true => Ordering::Equal,
+                    false => b.mean_return.total_cmp(&a.mean_return),
+                })
                 .then(edit::numbers(&a.tree).cmp(&edit::numbers(&b.tree)))
         })
     }

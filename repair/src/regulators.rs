@@ -44,9 +44,10 @@ fn weighted(plant: &Plant, logarithms: &[f64]) -> Array2<f64> {
 impl Repair<'_> {
     /// Tries the fittest of some random regulators as they are, and then those that suit the small-gain rule best.
     pub fn regulate(&mut self) -> Result<(), LearnError> {
-        let Some(plant) = (!self.is_over() && self.is_oblique)
-            .then(|| self.plant())
-            .flatten()
+        let Some(plant) =
+            (!self.is_over() && self.is_oblique && self.task.system.spec.controls.is_empty())
+                .then(|| self.plant())
+                .flatten()
         else {
             return Ok(());
         };
@@ -79,7 +80,7 @@ impl Repair<'_> {
         let deviations = |random: &mut Random| {
             let (width, states) = (
                 measures.features.len(),
-                measures.visit(&mut { task.teacher }, STATES, random),
+                measures.visit(&mut task.taught(), STATES, random),
             );
             Spread::of(width, states.chunks(width)).deviations
         };

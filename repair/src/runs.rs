@@ -26,10 +26,11 @@ const PERIOD_EFFORT: u64 = 60;
 const INPUT_EFFORT: u64 = 8;
 const OPERATION_EFFORT: [u64; 2] = [2, 5];
 
-/// Chooses each lane's action.
+/// Chooses each lane's action, or sets its controls.
 pub trait Policy {
     fn act(&mut self, readings: &[Row]) -> Row;
-    /// The nanoseconds that this takes.
+    fn steer(&mut self, readings: &[Row], controls: &mut [Row]);
+    /// The nanoseconds that either takes.
     fn effort(&self) -> u64;
 }
 
@@ -57,7 +58,8 @@ pub struct Runs<'a> {
     /// The last has no claims: it is the environment's episodes.
     groups: Vec<Group>,
     /// The unit of perturbation: each state variable's mean change in a period.
-    changes: Vec<f32>,
+    pub changes: Vec<f32>,
+    has_reward: bool,
     /// In nanoseconds, which are counted and not timed.
     effort: AtomicU64,
 }
@@ -157,6 +159,7 @@ impl<'a> Runs<'a> {
     pub fn new(
         system: &'a System,
         properties: &[&Property],
+        has_reward: bool,
         teacher: &mut dyn Policy,
         random: &mut Random,
     ) -> Self {
@@ -190,6 +193,7 @@ impl<'a> Runs<'a> {
         let mut runs = Self {
             system,
             groups: alike.iter().map(group).chain([episodes]).collect(),
+            has_reward,
             changes: Vec::new(),
             effort: AtomicU64::new(0),
         };
@@ -347,8 +351,17 @@ impl<'a> Runs<'a> {
         )
     }
 
+    /// A system with no reward has no episodes but its first claims' runs.
     pub fn draw_episodes(&self, random: &mut Random) -> Batch {
-        self.draw(self.groups().len(), Kind::Ordinary, random)
+        self.draw(
+            if self.has_reward {
+                self.groups().len()
+            } else {
+                0
+            },
+            Kind::Ordinary,
+            random,
+        )
     }
 
     /// The work so far, in about microseconds.
@@ -401,7 +414,10 @@ impl<'a> Runs<'a> {
                 observer(&mut closed_loop.simulator, going);
             }
             self.disturb(&mut closed_loop, batch, period, perturbation);
-            closed_loop.advance(|readings| policy.act(readings));
+            match self.system.spec.controls[..] {
+                [] => closed_loop.advance(|readings| policy.act(readings)),
+                _ => closed_loop.drive(|readings, controls| policy.steer(readings, controls)),
+            }
             if has_claims {
                 closed_loop.watch.look(&closed_loop.simulator.inputs);
             } else {

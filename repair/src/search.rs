@@ -35,6 +35,11 @@ const LINGERS: f64 = 0.1;
 pub const MAX_SETBACKS: usize = 6;
 /// The work that is spent on a smaller tree, where the plain one is proved already.
 const SHRINKING: u64 = 1_500_000;
+/// And that on a tree closer to the teacher, where there is no reward. Of the way from the best constant to the teacher, it
+/// stops at this share, or when it gains less than that.
+const NEARING: u64 = 3_000_000;
+const NEAR: f64 = 0.95;
+const NEARER: f64 = 0.02;
 
 impl Repair<'_> {
     pub fn search(&mut self) -> Result<(), LearnError> {
@@ -117,8 +122,9 @@ impl Repair<'_> {
         if let Some((best, _)) = students.first() {
             self.try_to_prove(best, BRIEF_PROOF)?;
         }
+        let has_laws = !self.task.system.spec.controls.is_empty();
         (students.into_iter())
-            .try_for_each(|(student, kind)| self.improve(student, kind != Ladder(2)))
+            .try_for_each(|(student, kind)| self.improve(student, kind != Ladder(2) || has_laws))
     }
 
     fn improve(&mut self, audited: Audited, may_add_weights: bool) -> Result<(), LearnError> {
@@ -126,13 +132,20 @@ impl Repair<'_> {
             return Ok(());
         }
         let mut polished = self.polish(audited, may_add_weights);
+        // Equilibria are only a guess at what a proof needs, and one that is held is refuted at once.
+        if !polished.tree.controls().is_empty() {
+            self.try_to_prove(&polished, BRIEF_PROOF)?;
+        }
         // A rest lies in the midst of a leaf, which only another test can part.
         for _ in 0..ADDED_LEAVES {
             if polished.margin > 0.0
                 && self.lingers(&polished.tree)
                 && self.seems_useful(&polished)
                 && !self.is_over()
-                && let Some(grown) = self.with_another_leaf(&polished)
+                && let Some(grown) = match polished.tree.controls() {
+                    [] => self.with_another_leaf(&polished),
+                    _ => self.with_pocket(&polished),
+                }
                 && self.measures.lingering(&grown) + LINGERS
                     < self.measures.lingering(&polished.tree)
             {
@@ -146,11 +159,14 @@ impl Repair<'_> {
     }
 
     fn lingers(&self, tree: &Tree) -> bool {
-        self.shuns_rests && self.measures.lingering(tree) >= LINGERS
+        // Equilibria are among the starts, so they always count.
+        (self.shuns_rests || !tree.controls().is_empty())
+            && self.measures.lingering(tree) >= LINGERS
     }
 
     fn full_proof(&self) -> u64 {
-        let least = LEAST_FULL_PROOF * (1 + self.setbacks().count() as u64);
+        let least =
+            LEAST_FULL_PROOF.max(self.task.usual_proof) * (1 + self.setbacks().count() as u64);
         least.max((PROOF_SHARE * self.measures.runs.work() as f64) as u64)
     }
 
@@ -184,7 +200,10 @@ impl Repair<'_> {
             }
             let left = self.budget.saturating_sub(self.measures.runs.work());
             self.prove(&audited.tree, work.min(left), None, false)?;
-            if self.measures.rests.is_none() && !self.is_over() {
+            if self.measures.rests.is_none()
+                && audited.tree.controls().is_empty()
+                && !self.is_over()
+            {
                 let policy = &mut LaneTree::new(&audited.tree);
                 self.measures.rests = Some((self.measures.runs).rests(
                     self.task.properties,
@@ -216,14 +235,44 @@ impl Repair<'_> {
             (f64::NEG_INFINITY, f64::NEG_INFINITY, self.task.work);
         if !self.is_over() {
             let best = self.ranked().into_iter().next();
-            for action in 0..self.task.plain.actions().len() {
-                self.consider(edit::constant(self.task.plain, action));
+            for tree in edit::constants(&self.task.system.spec) {
+                self.consider(tree);
             }
             best.map(|best| self.improve(best, true)).transpose()?;
             self.prove_best(BRIEF_PROOF)?;
             self.prove_best(self.full_proof())?;
         }
         (self.measures.aim, self.floor) = (aim, floor);
+        Ok(())
+    }
+
+    /// Tunes the proved tree ever closer to the teacher, for as long as its proof stays about as easy.
+    pub fn draw_nearer(&mut self) -> Result<(), LearnError> {
+        self.budget = self.task.work.min(self.measures.runs.work() + NEARING);
+        let mut proved = std::mem::take(&mut self.proved);
+        while let Some(best) = proved
+            .iter()
+            .max_by(|a, b| a.mean_return.total_cmp(&b.mean_return))
+            && let share = self.measures.share(best.mean_return)
+            && share < NEAR
+            && best.tree != *self.task.plain
+            && !self.is_over()
+        {
+            let hardest = best.outcomes.iter().map(|outcome| outcome.0.work).max();
+            let work = BRIEF_PROOF.max(2 * hardest.unwrap_or(0));
+            self.measures.aim = share.midpoint(1.0);
+            let audited = self.measures.audit(best.tree.clone(), &mut self.random);
+            let nearer = self.polish(audited, true);
+            if nearer.margin <= 0.0 || self.measures.share(nearer.mean_return) < share + NEARER {
+                break;
+            }
+            self.prove(&nearer.tree, work, None, false)?;
+            if self.proved.is_empty() {
+                break;
+            }
+            proved.append(&mut self.proved);
+        }
+        self.proved = proved;
         Ok(())
     }
 

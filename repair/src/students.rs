@@ -2,7 +2,7 @@
 
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
-use soundwood_agents::{LearnError, Samples, Shape};
+use soundwood_agents::{Demonstrations, LearnError, Samples, Shape};
 use soundwood_envs::Action;
 use soundwood_trees::{LaneTree, Node, Sum, Tree, short_cut};
 
@@ -29,23 +29,41 @@ pub enum Student {
 impl Repair<'_> {
     /// The fittest tree of each kind, of those that keep to the limits on size.
     pub fn students(&mut self, kinds: &[Student]) -> Result<Vec<Option<Tree>>, LearnError> {
-        let spec = &self.task.system.spec;
+        let (spec, teacher) = (&self.task.system.spec, self.task.teacher);
         let sizes @ [width, _] = [spec.features.len(), spec.actions.len()];
         let mut seen = self
             .measures
-            .visit(&mut { self.task.teacher }, SAMPLES, &mut self.random);
+            .visit(&mut self.task.taught(), SAMPLES, &mut self.random);
+        let mut demonstrations = (!spec.controls.is_empty())
+            .then(|| Demonstrations::new(spec, &std::mem::take(&mut seen), teacher))
+            .transpose()?;
         let mut fittest: Vec<Option<(f64, Tree)>> = vec![None; kinds.len()];
         for _ in 0..ROUNDS {
             if self.is_over() {
                 break;
             }
-            let rows = (0..SAMPLES)
-                .map(|_| &seen[self.random.random_range(0..seen.len() / width) * width..][..width]);
-            let samples =
-                Samples::label(rows.flatten().copied().collect(), sizes, self.task.teacher)?;
+            let samples = match &mut demonstrations {
+                Some(known) => known
+                    .add(&std::mem::take(&mut seen), SAMPLES, teacher)
+                    .map(|()| None)?,
+                None => {
+                    let rows = (0..SAMPLES).map(|_| {
+                        &seen[self.random.random_range(0..seen.len() / width) * width..][..width]
+                    });
+                    Some(Samples::label(
+                        rows.flatten().copied().collect(),
+                        sizes,
+                        teacher,
+                    )?)
+                }
+            };
             let seed: u64 = self.random.random();
             let learn = |(at, &kind): (usize, &Student)| {
-                let tree = self.fit(&samples, kind).filter(|tree| self.fits(tree))?;
+                let tree = match &samples {
+                    Some(samples) => self.fit(samples, kind),
+                    None => self.fit_laws(demonstrations.as_ref()?, kind),
+                };
+                let tree = tree.filter(|tree| self.fits(tree))?;
                 self.measures
                     .runs
                     .spend(FITTING_WORK * (tree.leaves() * width) as u64);
@@ -89,6 +107,26 @@ impl Repair<'_> {
                 samples.grow(&self.task.system.spec, usable, shape).ok()
             }
         }
+    }
+
+    /// With controls, a ladder is one law. A tree with one direction has tests of single features.
+    fn fit_laws(&self, demonstrations: &Demonstrations, kind: Student) -> Option<Tree> {
+        let (settings, (leaves, directions)) = (
+            self.task.settings,
+            match kind {
+                Student::Ladder(_) => (1, 0),
+                Student::Grown(leaves, directions) => (leaves, directions),
+            },
+        );
+        let shape = Shape {
+            leaves: leaves.min(settings.leaves.unwrap_or(usize::MAX)),
+            depth: settings.depth,
+            directions,
+            is_oblique: self.is_oblique && directions > 1,
+        };
+        demonstrations
+            .grow(&self.measures.features.usable, shape)
+            .ok()
     }
 
     fn ladder(&self, samples: &Samples, most: usize) -> Option<Tree> {

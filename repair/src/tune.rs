@@ -3,9 +3,10 @@
 use rand::RngExt;
 use rayon::prelude::*;
 use soundwood_agents::Spread;
-use soundwood_envs::Action;
+use soundwood_envs::{Action, Law, Policy};
 use soundwood_trees::{LaneTree, Node, Sum, Tree, short_cut, short_weights};
 
+use crate::laws::{self, LawCoordinates};
 use crate::measure::Audited;
 use crate::{Repair, cma, edit};
 
@@ -93,8 +94,8 @@ impl<'a> Coordinates<'a> {
         }
     }
 
-    /// The tree at a point, in short decimals.
-    fn tree(&self, point: &[f64]) -> Tree {
+    /// The tree with these laws at a point, in short decimals.
+    fn tree(&self, laws: &[Law], point: &[f64]) -> Tree {
         let Spread { means, deviations } = &self.spread;
         let mut moved = point[self.tests.len()..].iter();
         let sum = |(_, first, moving): &(usize, Vec<f64>, Vec<usize>)| {
@@ -112,7 +113,7 @@ impl<'a> Coordinates<'a> {
             ))
         };
         let sums: Vec<Sum> = self.directions.iter().map(sum).collect();
-        edit::with_tests(self.tree, |direction, threshold| {
+        edit::with_laws_and_tests(self.tree, laws, |direction, threshold| {
             let sum = &sums[self.directions.partition_point(|other| other.0 < direction)];
             let place = point[self
                 .tests
@@ -134,7 +135,7 @@ impl Repair<'_> {
         (self.measures).visit(&mut LaneTree::new(tree), STATES, &mut self.random)
     }
 
-    fn spread(&mut self, tree: &Tree) -> Spread {
+    pub fn spread(&mut self, tree: &Tree) -> Spread {
         let width = tree.features().len();
         Spread::of(width, self.states(tree).chunks(width))
     }
@@ -147,7 +148,7 @@ impl Repair<'_> {
         for step in STEPS {
             if self.is_over()
                 || idle >= if best.margin > 0.0 { 1 } else { PATIENCE }
-                || tree.leaves() == 1
+                || (tree.leaves() == 1 && tree.controls().is_empty())
             {
                 break;
             }
@@ -164,13 +165,21 @@ impl Repair<'_> {
     }
 
     fn tune(&mut self, tree: &Tree, step: f64, may_add_weights: bool) -> Tree {
-        let (spread, usable) = (self.spread(tree), &self.measures.features.usable);
-        let may_move = |feature, is_used| {
-            self.is_oblique && (is_used || may_add_weights && usable.contains(&feature))
-        };
-        let coordinates = Coordinates::new(tree, spread, may_move);
-        let fitness = |point: &[f64]| self.measures.fitness(&coordinates.tree(point));
-        let (origin, mut random) = (coordinates.origin.clone(), self.random.clone());
+        let (states, width) = (self.states(tree), tree.features().len());
+        let usable = &self.measures.features.usable;
+        let may_move = |feature, is_used| is_used || may_add_weights && usable.contains(&feature);
+        let tests = Coordinates::new(
+            tree,
+            Spread::of(width, states.chunks(width)),
+            |feature, is_used| self.is_oblique && may_move(feature, is_used),
+        );
+        let laws = LawCoordinates::new(tree, &states, &self.measures.units, may_move);
+        let tree_at = |point: &[f64]| tests.tree(&laws.laws(&point[tests.origin.len()..]), point);
+        let fitness = |point: &[f64]| self.measures.fitness(&tree_at(point));
+        let (origin, mut random) = (
+            [&tests.origin[..], &laws.origin].concat(),
+            self.random.clone(),
+        );
         let generations = 15 + 2 * origin.len().min(20);
         let best = cma::maximise(
             fitness,
@@ -181,7 +190,7 @@ impl Repair<'_> {
             &mut random,
         );
         self.random = random;
-        coordinates.tree(&best)
+        tree_at(&best)
     }
 
     /// The trees with their fitness, the fittest first.
@@ -230,10 +239,17 @@ impl Repair<'_> {
                 directions[random.random_range(0..directions.len())],
             );
             let (at, place) = (edit::leaf_of(tree, state), tree.value(feature, state));
-            let mut leaves = [
-                tree.nodes()[at],
-                Node::Leaf(Action::at(random.random_range(0..tree.actions().len()))),
-            ];
+            let (mut laws, mut action) = (
+                tree.laws().to_vec(),
+                Action::at(random.random_range(0..tree.actions().len())),
+            );
+            if !laws.is_empty() {
+                let (own, other) = (&laws[tree.act(state).index()], &laws[action.index()]);
+                let new = laws::variation([own, other], tree.controls(), random);
+                action = Action::at(laws.len());
+                laws.push(new);
+            }
+            let mut leaves = [tree.nodes()[at], Node::Leaf(action)];
             leaves.rotate_left(random.random_range(0..2));
             let (le, other) = (tree.nodes().len(), tree.value(feature, states[0]));
             let node = Node::Split {
@@ -242,7 +258,9 @@ impl Repair<'_> {
                 le,
                 gt: le + 1,
             };
-            edit::with_node(tree, at, node, &leaves)
+            let mut nodes = [tree.nodes(), &leaves].concat();
+            nodes[at] = node;
+            edit::rebuilt(tree, &laws, &nodes)
         };
         let trees: Vec<Tree> = (0..SPLITS).map(split).collect();
         let trees = trees

@@ -20,8 +20,11 @@ pub fn is_unavoidable(
         .zip(matters)
         .filter_map(|(&id, matters)| matters.then_some(id)))
     .collect();
-    if !system.tape.inputs(&felt).contains(&Input::Action) {
+    let is_chosen = |input: &Input| matches!(input, Input::Action | Input::Control(_));
+    if !system.tape.inputs(&felt).iter().any(is_chosen) {
         return true;
+    } else if !system.spec.controls.is_empty() {
+        return false;
     }
     let mut first = ClosedLoop::<f64>::new(
         system,

@@ -204,15 +204,14 @@ impl Experiment {
 
     /// The same experiment with any code as its teacher, and no tree.
     pub fn taught_by(&self, code: Arc<dyn ActionValues + Send>) -> Result<Self, Error> {
-        let teacher =
-            (self.model).with_taught_world(|world| Ok(Teacher::of_function(code, world)?))?;
+        let teacher = Teacher::of_function(code, &*self.model.taught_world()?)?;
         Ok(self.given(None, Some(teacher)))
     }
 
     /// Refuses a model in which nothing can be learnt, from this experiment's teacher or from a new one.
     pub(crate) fn check_learnable(&self) -> Result<(), Error> {
         match self.teacher {
-            Some(_) => self.model.with_taught_world(|_| Ok(())),
+            Some(_) => self.model.taught_world().map(drop),
             None => self.model.world().map(drop),
         }
     }

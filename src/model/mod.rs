@@ -37,6 +37,8 @@ use crate::error::Fault;
 use crate::results::{EvalResult, PropertyResult};
 use crate::{Control, Error};
 use episodes::Episodes;
+pub use unrewarded::Taught;
+use unrewarded::Unrewarded;
 
 /// A world, with the properties claimed of it.
 #[derive(Clone, Debug)]
@@ -125,16 +127,13 @@ impl Model {
         }
     }
 
-    /// Lends the model as something to distil in. With a teacher at hand, a system needs no reward.
-    pub fn with_taught_world<T>(
-        &self,
-        work: impl FnOnce(&dyn World) -> Result<T, Error>,
-    ) -> Result<T, Error> {
+    /// The model as something to distil in. With a teacher at hand, a system needs no reward.
+    pub fn taught_world(&self) -> Result<Taught<'_>, Error> {
         match self {
             Self::System(model) if !model.has_reward && self.needs_policy() => {
-                work(&unrewarded::Unrewarded::of(model)?)
+                Ok(Taught::Unrewarded(Box::new(Unrewarded::of(model)?)))
             }
-            _ => work(self.world()?),
+            _ => self.world().map(Taught::Rewarded),
         }
     }
 

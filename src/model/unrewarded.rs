@@ -1,5 +1,7 @@
 //! Episodes of a system that has no reward, in which a tree can only follow its teacher.
 
+use std::ops::Deref;
+
 use soundwood_envs::{
     Action, Env, EnvError, Horizon, ResetOptions, Spec, Step, System, SystemEnv, World,
 };
@@ -9,6 +11,23 @@ use crate::Error;
 
 /// Larger observations are of a run that has blown up.
 const SANE: f32 = 1e9;
+
+/// A model's own world, or one that is made for it.
+pub enum Taught<'a> {
+    Rewarded(&'a dyn World),
+    Unrewarded(Box<dyn World>),
+}
+
+impl<'a> Deref for Taught<'a> {
+    type Target = dyn World + 'a;
+
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::Rewarded(world) => *world,
+            Self::Unrewarded(world) => &**world,
+        }
+    }
+}
 
 /// A world or an environment whose episodes last as long as the properties look, or until they blow up: a teacher need not
 /// be stable past its claims' horizon, and nor is a first student.

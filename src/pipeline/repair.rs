@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use soundwood_agents::{DistillSettings, Distiller, Teacher};
+use soundwood_envs::World;
 use soundwood_repair::{Audited, Ending, Outcomes, Task};
 use soundwood_trees::Tree;
 use soundwood_verifier::{Options, Verdict};
@@ -59,9 +60,7 @@ pub fn repair(
     control: &Control,
 ) -> Result<(Tree, DistillResult, Outcomes), Error> {
     let (start, settings) = (Instant::now(), &experiment.settings);
-    let model = (experiment.model.system()).filter(|model| {
-        !model.properties.is_empty() && model.system.spec.controls.is_empty() && model.has_reward
-    });
+    let model = (experiment.model.system()).filter(|model| !model.properties.is_empty());
     let Some(model) = model.filter(|_| settings.repair.repair != Some(false)) else {
         return Ok((plain, plain_result, Vec::new()));
     };
@@ -89,9 +88,12 @@ pub fn repair(
             *saved.lock().expect("no holder panics") = save(BEST_TREE, &best.tree);
         }
     };
+    let taught = experiment.model.taught_world()?;
+    let world = control.stopping(&*taught);
+    let usual = if world.has_reward() { KEEP_RETURN } else { 0.0 };
     let repaired = soundwood_repair::repair(Task {
         system: &model.system,
-        world: &control.stopping(&model.system),
+        world: &world,
         properties: &model.properties,
         rare_failures: (model.builtin.as_ref().map(|builtin| &builtin.1))
             .zip(settings.repair.failure_rate),
@@ -105,10 +107,11 @@ pub fn repair(
                 .unwrap_or(settings.distill.depth),
             ..settings.distill.clone()
         },
-        keep_return: settings.repair.keep_return.unwrap_or(KEEP_RETURN),
+        keep_return: settings.repair.keep_return.unwrap_or(usual),
         shrinks: settings.repair.repair.is_some(),
         seed: experiment.seed,
         work,
+        usual_proof: settings.verify.quick_work,
         deadline: control.end_of(Phase::Repair),
         options,
         observer: &observer,
@@ -137,7 +140,7 @@ pub fn repair(
         verdict.conclude(digests.of(&verdict.name));
         verdict
     };
-    let (world, tree) = (control.stopping(&model.system), repaired.tree);
+    let tree = repaired.tree;
     let tested = Distiller::new(&world, teacher, &settings.distill, experiment.seed)?.test(&tree);
     control.check()?;
     let (seconds, figures) = (start.elapsed().as_secs_f64(), tested?);
@@ -149,7 +152,7 @@ pub fn repair(
             work: repaired.work,
             proved: repaired.ending == Ending::Proved,
             ending: Some(repaired.ending),
-            returns: Some(repaired.returns),
+            returns: world.has_reward().then_some(repaired.returns),
             safe_return: repaired.safe.map(|safe| safe.1),
             plain: PlainTree {
                 distill: plain_result,

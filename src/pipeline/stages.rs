@@ -91,15 +91,16 @@ pub fn distill(
     teacher: &Teacher,
     control: &Control,
 ) -> Result<(Tree, DistillResult), Error> {
-    experiment.model.with_taught_world(|world| {
-        let settings = &experiment.settings.distill;
-        let (tree, mut result) = distill_in(world, teacher, settings, experiment.seed, control)?;
-        let given = experiment.teacher.as_ref().filter(|_| world.has_reward());
-        result.teacher_return = given
-            .map(|teacher| test(world, teacher, control))
-            .transpose()?;
-        Ok((tree, result))
-    })
+    let (world, settings) = (
+        &*experiment.model.taught_world()?,
+        &experiment.settings.distill,
+    );
+    let (tree, mut result) = distill_in(world, teacher, settings, experiment.seed, control)?;
+    let given = experiment.teacher.as_ref().filter(|_| world.has_reward());
+    result.teacher_return = given
+        .map(|teacher| test(world, teacher, control))
+        .transpose()?;
+    Ok((tree, result))
 }
 
 pub fn distill_in(
