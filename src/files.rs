@@ -33,6 +33,8 @@ pub(crate) const PICTURES: &str = "reach";
 pub(crate) const ALL_PICTURES: &str = "reach.json";
 /// A file for each proved or refuted property of a system.
 pub(crate) const CERTIFICATES: &str = "certificates";
+/// The run in which the teacher is verified beside the tree.
+pub(crate) const TEACHER_PROOFS: &str = "teacher-proofs";
 pub(crate) const REPORT: &str = "report.html";
 pub(crate) const FIGURES: &str = "figures";
 pub(crate) const CHECKPOINTS: &str = "checkpoints";

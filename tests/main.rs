@@ -24,6 +24,7 @@ mod repair;
 mod reports;
 mod simulate;
 mod spellings;
+mod subjects;
 mod support;
 mod sweeps;
 mod temporal;

@@ -158,6 +158,19 @@ fn a_set_that_clears_a_disc_by_two_percent_of_the_plot_is_drawn_clear_and_holds_
 }
 
 #[test]
+fn an_affine_flow_is_drawn_clear_of_an_obstacle_that_a_box_for_the_whole_period_would_touch() {
+    // The runs go along the diagonal, and the obstacle lies just beyond the corner of the first period's box.
+    let text = "[system]\nstate = ['x', 'y']\nflow = { x = '1', y = '1 - 0.01 * y' }\nperiod = 1\nreset = { x = [0, 0.05], y = [0, 0.05] }\n\
+                [[property]]\nname = 'clear'\nalways = 'x <= 1.051 or y >= 0.5'\nwithin = 2";
+    let lab = Lab::new();
+    lab.write("slant.toml", text);
+    lab.result("verify slant.toml --out slant");
+    let reach = rectangles(&lab.text("slant/figures/clear-x-y.svg"), "#1F85D0");
+    // The plot is 840 by 560 pixels from (190, 24), and spans about 0 to 2 each way. This is near x = 0.95, y = 0.2.
+    assert!(!reach.is_empty() && distance([580.0, 510.0], &reach) > 100.0);
+}
+
+#[test]
 fn a_page_says_which_tree_it_shows_and_where_a_counterexample_ends() {
     let lab = Lab::new();
     lab.run("verify walk.toml --set 'property.0.always=x < 0.5 and k < 99' --out run");

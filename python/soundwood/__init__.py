@@ -8,6 +8,7 @@ import os
 from . import _envs, _native
 from ._commands import check, distill, evaluate, largest, run, sweep, train, verify
 from ._envs import Env, VectorEnv
+from ._native import convert_figures
 from ._policies import Teacher, Tree
 from ._results import LargestResult, Result, SweepResult
 
@@ -23,6 +24,7 @@ __all__ = [
     "Tree",
     "VectorEnv",
     "check",
+    "convert_figures",
     "distill",
     "evaluate",
     "largest",

@@ -165,6 +165,8 @@ impl Outcome {
         let verdicts = result.properties.iter();
         let mut lines = result.summary();
         lines.extend(verdicts.map(|p| format!("{}: {}. {}", p.name, p.word(), p.sentence)));
+        let teacher = result.teacher.iter().flat_map(|teacher| &teacher.properties);
+        lines.extend(teacher.map(|p| format!("{}, of the teacher: {}.", p.name, p.in_brief())));
         lines.extend(result.cautions());
         let matches = self.run.as_ref().filter(|_| result.properties.is_empty());
         lines.join("\n")
@@ -180,6 +182,17 @@ impl Outcome {
             run.map(page).transpose()
         })
     }
+}
+
+/// Writes the figures in a run's or a sweep's folder as `pdf` or `png` too, and gives the new files.
+#[pyfunction]
+pub fn convert_figures(py: Python, folder: PathBuf, to: &str) -> PyResult<Vec<PathBuf>> {
+    let format = match to {
+        "pdf" => report::Format::Pdf,
+        "png" => report::Format::Png,
+        _ => return Err(invalid(format!("figures convert to `pdf` or `png`, and not to `{to}`"))),
+    };
+    wait_for(py, 0, move |_, _| report::convert_figures(&folder, format))
 }
 
 /// `run`, `train`, `distill`, `verify` or `evaluate`.

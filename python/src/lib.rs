@@ -40,7 +40,7 @@ mod _native {
     #[pymodule_export]
     use super::{
         callback::Foreign,
-        commands::{Outcome, carry_out, check, largest, learn, sweep},
+        commands::{Outcome, carry_out, check, convert_figures, largest, learn, sweep},
         env::{Env, VectorEnv, builtins},
         main,
         policy::{Teacher, Tree},

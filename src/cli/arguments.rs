@@ -149,6 +149,9 @@ Settings that people often change; a run's experiment.toml lists them all:
         /// Two variables, or `time` and one, to draw the reachable set over first; may be repeated
         #[arg(long, value_name = "X,Y", value_parser = pair)]
         axes: Vec<[String; 2]>,
+        /// Also write each figure in these formats, at a column's width
+        #[arg(long, value_name = "FORMAT", value_delimiter = ',', ignore_case = true)]
+        figures: Vec<crate::report::Format>,
     },
     /// Write a commented experiment file to start from
     New {

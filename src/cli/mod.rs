@@ -199,23 +199,16 @@ impl Shell<'_> {
             }
             Command::Hybridize(arguments) => self.hybridize(arguments)?,
             Command::Export { tree, to } => terminal.write(&self.export(&tree, to)?),
-            Command::Report { folder, .. } if folder.join(crate::sweep::MANIFEST).exists() => {
-                self.show_sweep(&crate::sweep::merge(&folder, control)?, &folder)?;
-            }
-            Command::Report { folder, axes } => {
-                // A command that is at work here draws a later report, which this one must not replace.
-                let is_run = folder.join(files::RESULT).exists();
-                let lock = is_run.then(|| Lock::take(&folder)).transpose()?;
-                if let Some(None) = lock {
-                    return Err(Error::within(&folder)(Fault::StillRunning));
+            Command::Report {
+                folder,
+                axes,
+                figures,
+            } => {
+                self.report(&folder, axes)?;
+                for format in figures {
+                    let written = report::convert_figures(&folder, format)?;
+                    written.iter().for_each(|path| terminal.say(path.display()));
                 }
-                let run = Run::load(&folder)?;
-                report::write_run(&run, &report::Choices { axes }, &folder)?;
-                run.result
-                    .properties
-                    .iter()
-                    .for_each(|result| terminal.verdict(result));
-                self.conclude(&run);
             }
             Command::New { file } => self.write_starter(file.as_deref())?,
             Command::List => self.list(),
@@ -270,6 +263,26 @@ impl Shell<'_> {
             Some(saved) => crate::verify_saved(&experiment, saved, out, self.control),
             None => crate::verify(&experiment, out, self.control),
         }
+    }
+
+    fn report(&self, folder: &Path, axes: Vec<[String; 2]>) -> Result<(), Error> {
+        if folder.join(crate::sweep::MANIFEST).exists() {
+            return match axes.is_empty() {
+                true => self.show_sweep(&crate::sweep::merge(folder, self.control)?, folder),
+                false => Err(Fault::NoAxes.into()),
+            };
+        }
+        // A command that is at work here draws a later report, which this one must not replace.
+        let is_run = folder.join(files::RESULT).exists();
+        let lock = is_run.then(|| Lock::take(folder)).transpose()?;
+        if let Some(None) = lock {
+            return Err(Error::within(folder)(Fault::StillRunning));
+        }
+        let run = Run::load(folder)?;
+        report::write_run(&run, &report::Choices { axes }, folder)?;
+        (run.result.properties.iter()).for_each(|result| self.terminal.verdict(result));
+        self.conclude(&run);
+        Ok(())
     }
 
     fn export(&self, path: &Path, to: Target) -> Result<String, Error> {
@@ -345,6 +358,10 @@ impl Shell<'_> {
     /// Prints what follows the stages' own lines, and returns the exit status.
     fn conclude(&self, run: &Run) -> u8 {
         self.terminal.json(&run.result);
+        if let Some(rows) = run.result.side_by_side() {
+            self.terminal.say("");
+            self.terminal.table(&rows);
+        }
         for caution in run.result.cautions() {
             self.terminal.say(format!("\n{caution}"));
         }

@@ -123,8 +123,18 @@ pub enum Fault {
     Exists,
     #[error("a command is writing here, and draws the report when it ends")]
     StillRunning,
+    #[error(
+        "this machine has no font to letter the figures with: install one, such as DejaVu Sans"
+    )]
+    NoFont,
+    #[error("this is not a figure as soundwood draws them")]
+    NoFigure,
 
     // Sweeps.
+    #[error(
+        "a sweep's cell has one subject: use `--vary verify.subject=tree,teacher` in place of `both`"
+    )]
+    SweepOfBoth,
     #[error("`{0}` has no values")]
     EmptyAxis(String),
     #[error("`{0}` is varied twice")]

@@ -37,7 +37,7 @@ pub use source::Source;
 pub(crate) use source::names_a_file;
 pub(crate) use temporal::{read_machine, saved_policy};
 
-use crate::files::{TEACHER, TREE, is_teacher};
+use crate::files::{TEACHER, TREE};
 use crate::model::Model;
 use crate::{Error, FORMAT};
 use document::Document;
@@ -160,23 +160,7 @@ impl Experiment {
                 settings.let_repair_grow(root, &source.sets);
             }
             let mut files = policy::paths(root, &source)?;
-            if let Model::Markov(model) = &mut model {
-                if let Some(teacher) = files[0].take_if(|policy| is_teacher(policy)) {
-                    (files[1], settings.verify.subject) = (Some(teacher), Some(Subject::Teacher));
-                } else if files[0].is_some() {
-                    settings
-                        .verify
-                        .subject
-                        .take_if(|subject| *subject == Subject::Teacher);
-                }
-                model.stands_alone = settings.verify.subject == Some(Subject::Model);
-            } else if let (Some(Subject::Teacher | Subject::Model), Some(verify)) =
-                (settings.verify.subject, root.get("verify"))
-            {
-                return Err(
-                    verify.error("only a PRISM model takes a `subject` other than the tree")
-                );
-            }
+            policy::settle_subject(root, &mut model, &mut files, &mut settings.verify.subject)?;
             let of_system = settings.verify.method.is_some() || settings.verify.largest.is_some();
             if let Some(verify) = root
                 .get("verify")

@@ -7,7 +7,7 @@ use soundwood_envs::{Action, Input, Law, Probe, SourceError, System};
 use soundwood_trees::{Conventions, Match, Node, Numbered, Rule, Tree, TreeError};
 
 use super::value::{Entry, Read, Table};
-use super::{Experiment, Source};
+use super::{Experiment, Source, Subject};
 use crate::Error;
 use crate::error::Fault;
 use crate::files::{is_sb3, is_teacher, read_any_tree, read_sb3, read_teacher};
@@ -32,7 +32,45 @@ pub(super) fn paths(root: &Table, source: &Source) -> Read<[Option<PathBuf>; 2]>
     Ok([policy?, teacher?].map(|name| Some(folder.join(name?.value))))
 }
 
+/// A policy that is given is the subject. Under a PRISM model, one that is a teacher stays a teacher.
+pub(super) fn settle_subject(
+    root: &Table,
+    model: &mut Model,
+    [policy, teacher]: &mut [Option<PathBuf>; 2],
+    subject: &mut Option<Subject>,
+) -> Read<()> {
+    let refusal = match (*subject, &*model) {
+        (None | Some(Subject::Tree), _) | (_, Model::Markov(_)) => None,
+        (Some(Subject::Model), _) => Some("only a PRISM model takes `subject = \"model\"`"),
+        (_, Model::System(_)) if model.needs_policy() => None,
+        _ => Some("this model has no teacher, so it takes no `subject`"),
+    };
+    if let Some((message, verify)) = refusal.zip(root.get("verify")) {
+        return Err(verify.error(message));
+    }
+    subject
+        .take_if(|subject| policy.is_some() && matches!(subject, Subject::Teacher | Subject::Both));
+    if let Model::Markov(model) = model {
+        if let Some(given) = policy.take_if(|policy| is_teacher(policy)) {
+            (*teacher, *subject) = (Some(given), Some(Subject::Teacher));
+        }
+        model.stands_alone = *subject == Some(Subject::Model);
+    }
+    Ok(())
+}
+
 impl Experiment {
+    /// The policy that a system's proofs are about, if that is `teacher` and not the tree.
+    pub(crate) fn network_of(&self, teacher: Option<&Teacher>) -> Result<Option<Tree>, Error> {
+        let is_subject = self.settings.verify.is_of_teacher() && self.model.system().is_some();
+        let Some(teacher) = teacher.filter(|_| is_subject) else {
+            return Ok(None);
+        };
+        teacher.check_is_data()?;
+        let network = as_policy(teacher).and_then(|network| network.for_spec(self.model.spec()));
+        Ok(Some(network.map_err(Fault::from)?))
+    }
+
     /// What else than a name could stand for one of the model's features or actions.
     fn conventions(&self) -> Conventions {
         match &self.model {

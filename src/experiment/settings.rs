@@ -93,14 +93,16 @@ pub enum Until {
     Proved,
 }
 
-/// What the properties of a PRISM model are checked of.
+/// What the properties are checked of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Subject {
     Tree,
     /// The network or the table itself.
     Teacher,
-    /// The model, with its actions left open.
+    /// The tree, and then the teacher for comparison.
+    Both,
+    /// A PRISM model, with its actions left open.
     Model,
 }
 
@@ -317,6 +319,7 @@ impl Settings {
             let subjects = [
                 ("tree", Subject::Tree),
                 ("teacher", Subject::Teacher),
+                ("both", Subject::Both),
                 ("model", Subject::Model),
             ];
             verify.subject = table.read("subject", |entry| entry.word("subject", &subjects))?;

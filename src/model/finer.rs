@@ -1,9 +1,10 @@
 //! A finer picture of a proof. A proof follows slanted and curved sets, and its picture has only the boxes around them, whose
 //! corners may reach past a limit that the runs keep clear of. So the starts that come near a limit are halved, and proved again.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 
-use soundwood_envs::{Decimal, Horizon, Input, Probe, Property, Range};
+use soundwood_envs::{Decimal, Horizon, Input, Probe, Property, Range, Time};
 use soundwood_trees::Tree;
 use soundwood_verifier::{self as verifier, Budget, Method, Options, Picture, Reached, Verdict};
 
@@ -23,7 +24,7 @@ const MAX_READ: usize = 3;
 type Starts = Vec<Vec<Range>>;
 
 impl SystemModel {
-    /// Refines the `picture` of a proof, if it reaches past the limits, as far as a little work allows.
+    /// Refines the `picture` of a proof, if it comes near the limits, as far as a little work allows.
     pub(crate) fn refine(
         &self,
         property: &Property,
@@ -31,53 +32,54 @@ impl SystemModel {
         budget: &Budget,
         picture: &mut Picture,
     ) {
-        if property.horizon == Horizon::Forever
-            || !self.passes_limits(property, &picture.reach, 0.0)
-        {
+        if property.horizon == Horizon::Forever {
             return;
         }
-        let (mut work, mut proofs, mut boxes) = (0, 0, picture.reach.len());
-        let mut pending = VecDeque::from([(
-            property.initial.clone(),
-            std::mem::take(&mut picture.reach),
-            0,
-        )]);
-        while let Some((starts, reach, depth)) = pending.pop_front() {
-            let is_worth = work < WORK
-                && proofs < MAX_PROOFS
+        let (work, proofs) = (Cell::new(0), Cell::new(0));
+        let prove = |initial: Starts, most: u64| {
+            let options = Options {
+                budget: Budget {
+                    work: Some(most.saturating_sub(work.get())),
+                    ..budget.clone()
+                },
+                draw: true,
+                draw_finely: true,
+                method: Some(Method::Pieces),
+                ..Options::default()
+            };
+            let part = Property {
+                initial,
+                ..property.clone()
+            };
+            let outcome = verifier::verify(&self.system, policy, &part, &options);
+            work.set(work.get() + outcome.work);
+            proofs.set(proofs.get() + 1);
+            matches!(outcome.verdict, Verdict::Proved(_))
+                .then_some((part.initial, outcome.picture.reach))
+        };
+        // A proof may take an affine flow through a whole period in one box.
+        if property.time == Time::Continuous
+            && self.passes_limits(property, &picture.reach, NEAR)
+            && let Some((_, reach)) = prove(property.initial.clone(), WORK / 3)
+        {
+            picture.reach = reach;
+        }
+        if !self.passes_limits(property, &picture.reach, 0.0) {
+            return;
+        }
+        let (mut boxes, reach) = (picture.reach.len(), std::mem::take(&mut picture.reach));
+        let mut pending = VecDeque::from([((property.initial.clone(), reach), 0)]);
+        while let Some(((starts, reach), depth)) = pending.pop_front() {
+            let is_worth = work.get() < WORK
+                && proofs.get() < MAX_PROOFS
                 && boxes < MAX_BOXES
                 && self.passes_limits(property, &reach, NEAR);
-            let mut prove = |initial: Starts| {
-                let budget = Budget {
-                    work: Some(WORK.saturating_sub(work)),
-                    ..budget.clone()
-                };
-                let (half, options) = (
-                    Property {
-                        initial,
-                        ..property.clone()
-                    },
-                    Options {
-                        budget,
-                        draw: true,
-                        method: Some(Method::Pieces),
-                        ..Options::default()
-                    },
-                );
-                let outcome = verifier::verify(&self.system, policy, &half, &options);
-                (work, proofs) = (work + outcome.work, proofs + 1);
-                matches!(outcome.verdict, Verdict::Proved(_)).then_some((
-                    half.initial,
-                    outcome.picture.reach,
-                    depth + 1,
-                ))
-            };
             match (halves(&starts, depth).filter(|_| is_worth))
-                .and_then(|[low, high]| Some([prove(low)?, prove(high)?]))
+                .and_then(|[low, high]| Some([prove(low, WORK)?, prove(high, WORK)?]))
             {
                 Some(both) => {
                     boxes = boxes + both[0].1.len() + both[1].1.len() - reach.len();
-                    pending.extend(both);
+                    pending.extend(both.map(|half| (half, depth + 1)));
                 }
                 None => picture.reach.extend(reach),
             }

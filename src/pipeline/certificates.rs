@@ -79,7 +79,9 @@ pub fn check(
     let mut run = Run::new(&Experiment::read(Source::saved(folder)?.with(sets))?);
     check_properties(&run.experiment)?;
     if run.experiment.model.system().is_some() {
-        if run.experiment.model.needs_policy()
+        if run.experiment.settings.verify.is_of_teacher() {
+            run.teacher = Some(files::read_teacher(folder, run.experiment.model.spec())?);
+        } else if run.experiment.model.needs_policy()
             && (run.tree.is_none() || folder.join(files::TREE).exists())
         {
             run.read_own_tree(folder)?;
@@ -87,9 +89,10 @@ pub fn check(
         run.check_learnt()?;
     }
     let saved: RunResult = files::read_json(&folder.join(RESULT)).unwrap_or_default();
-    let (experiment, tree) = (&run.experiment, run.tree.as_ref());
+    let network = run.experiment.network_of(run.teacher.as_ref())?;
+    let (experiment, tree) = (&run.experiment, network.as_ref().or(run.tree.as_ref()));
     let (digests, matches) = (
-        experiment.digests(tree, None),
+        experiment.digests(tree, run.teacher.as_ref()),
         experiment.matches_in_words(),
     );
     let budget = Budget {

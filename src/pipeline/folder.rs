@@ -179,6 +179,7 @@ impl Run {
                     files::SAFE_TREE,
                     files::BEST_TREE,
                     RESULT,
+                    files::TEACHER_PROOFS,
                     CERTIFICATES,
                     PICTURES,
                     ALL_PICTURES,

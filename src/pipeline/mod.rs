@@ -4,6 +4,7 @@
 
 mod certificates;
 pub(crate) mod checkpoints;
+mod comparison;
 mod folder;
 mod foreign;
 mod pictures;
@@ -22,7 +23,7 @@ pub use folder::{Out, Run};
 pub use foreign::{Foreign, Learnt};
 
 use crate::error::{Fault, Occupant, Place};
-use crate::experiment::Stage;
+use crate::experiment::{Stage, Subject};
 use crate::files::{self, RESULT, TEACHER, TREE};
 use crate::results::{Currency, LargestResult, NamedBracket, Obstacle, Ranges};
 use crate::{Control, Error, Event, Experiment, FORMAT, VERSION, report};
@@ -49,7 +50,8 @@ pub fn run(experiment: &Experiment, out: Out, control: &Control) -> Result<Run, 
             run.tree = None;
         }
         let proofs = (!is_alone).then(|| run.learn(true, control)).transpose()?;
-        run.verify(proofs.unwrap_or_default(), control)
+        run.verify(proofs.unwrap_or_default(), control)?;
+        run.compare(run.teacher.clone(), control)
     })
 }
 
@@ -84,7 +86,8 @@ pub fn verify(experiment: &Experiment, out: Out, control: &Control) -> Result<Ru
             run.check_learnt()?;
             run.learn(false, control)?;
         }
-        run.verify(Vec::new(), control)
+        run.verify(Vec::new(), control)?;
+        run.compare(run.teacher.clone(), control)
     })
 }
 
@@ -113,11 +116,12 @@ pub fn verify_saved(
     let tree = earlier
         .tree
         .filter(|_| !experiment.settings.verify.is_of_teacher());
-    match (tree, earlier.teacher) {
-        (Some(tree), _) => given.policy = Some(tree.for_spec(spec).map_err(Error::within(saved))?),
-        (None, teacher) => {
-            given.teacher = teacher.map(|teacher| teacher.for_spec(spec)).transpose()?
-        }
+    let is_needed = tree.is_none() || experiment.settings.verify.subject == Some(Subject::Both);
+    let teacher = earlier.teacher.filter(|_| is_needed);
+    let teacher = teacher.map(|teacher| teacher.for_spec(spec)).transpose()?;
+    match tree {
+        Some(tree) => given.policy = Some(tree.for_spec(spec).map_err(Error::within(saved))?),
+        None => given.teacher.clone_from(&teacher),
     }
     session(&given, out, Some(Stage::Model), control, |run| {
         run.result.train = earlier.result.train;
@@ -133,7 +137,8 @@ pub fn verify_saved(
         run.result.checkpoints =
             checkpoints::judge_saved(experiment, saved, run.folder.as_deref(), control)?;
         let proofs = run.learn(false, control)?;
-        run.verify(proofs, control)
+        run.verify(proofs, control)?;
+        run.compare(teacher, control)
     })
 }
 
@@ -261,9 +266,14 @@ fn check_policy(experiment: &Experiment, out: Out) -> Result<(), Error> {
 }
 
 impl Run {
-    /// The tree, or failing that the teacher.
+    /// The tree, or the teacher where that is the subject or there is no tree.
     pub fn policy(&self) -> Option<&dyn Policy> {
-        let tree = self.tree.as_ref().map(|tree| tree as &dyn Policy);
+        let is_hidden = self.teacher.is_some() && self.experiment.settings.verify.is_of_teacher();
+        let tree = self
+            .tree
+            .as_ref()
+            .filter(|_| !is_hidden)
+            .map(|tree| tree as &dyn Policy);
         tree.or(self.teacher.as_ref().map(|teacher| teacher as &dyn Policy))
     }
 

@@ -159,7 +159,8 @@ pub fn prover<'a>(
     proofs: Outcomes,
     control: &'a Control,
 ) -> impl FnMut(usize) -> Result<(PropertyResult, Picture), Error> {
-    let mut proofs: Vec<_> = proofs.into_iter().map(Some).collect();
+    let of_tree = |_: &_| !experiment.settings.verify.is_of_teacher();
+    let mut proofs: Vec<_> = proofs.into_iter().filter(of_tree).map(Some).collect();
     let mut options = Options {
         draw,
         certify: folder.is_some(),
@@ -170,7 +171,7 @@ pub fn prover<'a>(
     let mut judge = experiment.model.judge(tree, teacher);
     let timeout = options.budget.time;
     let is_final = options.budget.work.is_none();
-    let is_distilled = tree.is_some() && experiment.policy.is_none();
+    let is_distilled = tree.is_some() && experiment.policy.is_none() && teacher.is_none();
     let may_repair = is_final && is_distilled && experiment.settings.repair.repair == Some(false);
     let (names, matches) = (
         experiment.model.property_names(),
@@ -186,11 +187,14 @@ pub fn prover<'a>(
         let share = left.map(|left| (left / (names.len() - index) as u32).max(LEAST_TIME));
         options.budget.time = timeout.into_iter().chain(share).min();
         let proof = proofs.get_mut(index).and_then(Option::take);
-        let (mut result, mut evidence) = match experiment.model.system().zip(proof) {
-            Some((model, proof)) => {
+        let network = experiment.network_of(teacher)?;
+        let tree = network.as_ref().or(tree);
+        let (mut result, mut evidence) = match (experiment.model.system(), proof) {
+            (Some(model), Some(proof)) => {
                 model.recall(&model.properties[index], tree, proof, &options.budget)
             }
-            None => judge(index, &options)?,
+            (Some(model), None) => model.verify(&model.properties[index], tree, &options),
+            (None, _) => judge(index, &options)?,
         };
         if let Some(model) = experiment.model.system() {
             let property = &model.properties[index];

@@ -55,6 +55,7 @@ impl Run {
 
     /// Drops the verdicts and the evaluation that are about other files, and marks the figures of learning that are.
     pub(super) fn drop_stale(&mut self) -> Result<(), Error> {
+        self.drop_stale_comparison();
         let saved = self.result.digest.take();
         self.stamp();
         let (experiment, result) = (&self.experiment, &mut self.result);

@@ -1,6 +1,7 @@
 //! Reports: one HTML file that needs nothing else, and each of its figures as SVG.
 
 mod chart;
+mod convert;
 mod curves;
 mod diagram;
 mod facts;
@@ -20,6 +21,7 @@ mod value_map;
 use std::collections::HashSet;
 use std::path::Path;
 
+pub use convert::{Format, convert_figures};
 pub use diagram::diagram;
 pub use run::{of_run, write_run};
 pub(crate) use sweep::write_sweep;

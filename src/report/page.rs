@@ -72,6 +72,11 @@ pub fn table(rows: &[Vec<String>]) -> Markup {
     linked_table(rows, &[])
 }
 
+/// The same, where a row has no verdict of its own to put first.
+pub fn plain_table(rows: &[Vec<String>]) -> Markup {
+    html! { div.plain { (table(rows)) } }
+}
+
 /// Each row after the header begins with its link, if there are any. On a narrow screen its worst verdict comes before that.
 pub fn linked_table(rows: &[Vec<String>], links: &[String]) -> Markup {
     let standing = |text: &String| {

@@ -57,9 +57,10 @@ pub fn write_run(run: &Run, choices: &Choices, folder: &Path) -> Result<(), Erro
 
 fn draw(run: &Run, choices: &Choices, files: Option<FigureFiles>) -> Result<String, Error> {
     let result = &run.result;
+    let network = run.experiment.network_of(run.teacher.as_ref())?;
     let tree = match &run.experiment.model {
         Model::Temporal(model) => model.tree.as_ref(),
-        _ => run.tree.as_ref(),
+        _ => network.as_ref().or(run.tree.as_ref()),
     };
     let kept = Vec::new();
     let mut sections = Sections { kept, files };
@@ -74,7 +75,7 @@ fn draw(run: &Run, choices: &Choices, files: Option<FigureFiles>) -> Result<Stri
     let mut failures = HashMap::new();
     match &run.experiment.model {
         Model::System(model) => {
-            for drawn in scene::sections(run, model, choices)? {
+            for drawn in scene::sections(run, model, tree, choices)? {
                 let (name, section, failure) = drawn?;
                 failures.extend(failure.map(|failure| (name, failure)));
                 sections.push(section)?;
@@ -107,6 +108,11 @@ fn draw(run: &Run, choices: &Choices, files: Option<FigureFiles>) -> Result<Stri
     let body = html! {
         @for caution in result.cautions() { p { strong { (page::prose(&caution)) } } }
         @for property in &result.properties { (page::verdict(property, failures.get(property.name.as_str()).map(String::as_str))) }
+        @if let Some(rows) = result.side_by_side() {
+            h2 { "The tree beside its teacher" }
+            (page::plain_table(&rows))
+            @if run.folder.is_some() { p { a href={ (files::TEACHER_PROOFS) "/" (REPORT) } { "The teacher's own page" } " has its claims, sets and counterexamples." } }
+        }
         ul { @for fact in facts::facts(run) { li { (page::prose(&fact)) } } }
         @for (heading, galleries) in &sections.kept { h2 { (heading) } (page::galleries(galleries)) }
         @if !result.checkpoints.is_empty() {

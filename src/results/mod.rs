@@ -2,6 +2,7 @@
 
 mod advice;
 mod certificate;
+mod comparison;
 mod counterexample;
 mod digest;
 mod finding;
@@ -17,6 +18,7 @@ use soundwood_trees::Tree;
 
 pub use advice::{Advice, Easier, Weaker};
 pub use certificate::{Cause, Certificate};
+pub use comparison::TeacherResult;
 pub use counterexample::{Counterexample, FailingRun, Lasso, LikelyPath, Route, Stop, Waypoint};
 pub use digest::{Currency, Digest};
 pub use finding::{
@@ -68,6 +70,9 @@ pub struct RunResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub eval: Option<EvalResult>,
     pub properties: Vec<PropertyResult>,
+    /// The teacher's own verdicts, where both it and the tree are verified.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub teacher: Option<TeacherResult>,
     /// The properties that have no verdict yet, once verifying has begun.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub pending: Vec<String>,

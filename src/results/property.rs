@@ -5,8 +5,10 @@ use soundwood_envs::Time;
 use soundwood_verifier::{Budget, Method, Reason, Sampled};
 
 use super::{
-    Advice, Bracket, Certificate, Counterexample, Digest, FailingRun, Finding, MarkovFinding,
+    Advice, Bracket, Certificate, Counterexample, Digest, FailingRun, Finding, Interval,
+    MarkovFinding,
 };
+use crate::words::short;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PropertyResult {
@@ -120,6 +122,16 @@ impl PropertyResult {
     /// The verdict, as `result.json` has it.
     pub fn word(&self) -> &'static str {
         self.verdict.word()
+    }
+
+    /// The verdict or, of a question that has been computed, its answer.
+    pub fn in_brief(&self) -> String {
+        match self.markov().and_then(|finding| finding.value) {
+            Some(Interval([low, high])) if self.verdict == Standing::Computed => {
+                short(low.midpoint(high), 4)
+            }
+            _ => self.word().to_owned(),
+        }
     }
 
     pub fn markov(&self) -> Option<&MarkovFinding> {

@@ -25,6 +25,7 @@ pub use summary::Setting;
 pub use table::{Cell, SweepResult};
 
 use crate::error::{Fault, Occupant};
+use crate::experiment::Subject;
 use crate::experiment::{Stage, names_a_file};
 use crate::files::{self, EXPERIMENT, FIGURES, Lock, REPORT, RESULT, TEACHER, TREE};
 use crate::{Control, Error, Experiment, FORMAT, Out, Run, Source, VERSION, report};
@@ -197,6 +198,9 @@ impl Sweep {
             }
             None => Experiment::read(source)?,
         };
+        if experiment.settings.verify.subject == Some(Subject::Both) {
+            return Err(Fault::SweepOfBoth.into());
+        }
         experiment.settings = experiment.settings.without_auto_repair();
         let checkpoints = &mut experiment.settings.checkpoints;
         // Checkpoints matter to a cell only where they choose its teacher.

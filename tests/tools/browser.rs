@@ -17,18 +17,30 @@ const restored = menus.every(menu => {
   dispatchEvent(new Event('pageshow'));
   return visible(menu) == 0;
 });
-let saved = '';
-HTMLAnchorElement.prototype.click = function () { saved = this.download.split('.').pop() + this.href.includes('%3Csvg'); };
-document.querySelector('.save button').click();
 const brightness = colour => Math.round(colour.match(/\\d+/)[0] / 255);
-parent.postMessage(JSON.stringify({
+const report = () => parent.postMessage(JSON.stringify({
   overflow: document.documentElement.scrollWidth > innerWidth,
   switched: switched && restored && menus.length > 0,
-  saved,
+  saved: saved.join(),
   scripts: document.scripts.length,
   ground: brightness(getComputedStyle(document.body).backgroundColor),
   label: brightness(getComputedStyle(document.querySelector('svg text')).fill),
 }), '*');
+const saved = [];
+HTMLAnchorElement.prototype.click = function () {
+  const kind = this.download.split('.').pop();
+  if (kind == 'svg') return saved.push(kind, this.href.includes('%3Csvg'));
+  // The picture has a white ground, even in the dark, and ink on it.
+  const image = Object.assign(new Image(), { src: this.href });
+  image.onload = () => {
+    const canvas = new OffscreenCanvas(image.width, image.height).getContext('2d');
+    canvas.drawImage(image, 0, 0);
+    const parts = canvas.getImageData(0, 0, image.width, image.height).data;
+    saved.push(kind, parts.slice(0, 4).every(part => part == 255) && parts.some(part => part < 80));
+    report();
+  };
+};
+document.querySelector('.save').querySelectorAll('button').forEach(button => button.click());
 </script>";
 
 #[test]
@@ -64,7 +76,7 @@ fn reports_work_in_a_browser_at_phone_width_in_light_and_dark() {
             ),
         );
         let expected = format!(
-            r#"{{"overflow":false,"switched":true,"saved":"svgtrue","scripts":2,"ground":{light},"label":{}}}"#,
+            r#"{{"overflow":false,"switched":true,"saved":"svg,true,png,true","scripts":2,"ground":{light},"label":{}}}"#,
             1 - light
         );
         assert!(page.contains(&expected), "{folder}: {page}");

@@ -30,22 +30,22 @@ fn graphviz_draws_every_node_with_its_name_as_text() {
 }
 
 #[test]
-#[ignore = "needs LaTeX and rsvg-convert"]
+#[ignore = "needs LaTeX and a font"]
 fn a_sweeps_table_a_tree_and_a_figure_compile_together() {
     let lab = Lab::new();
     lab.result(&sweep("--vary 'train.net_arch=[16],[8,8]' --out grid"));
-    let mut body =
-        "\\input{grid/summary.tex}\n\n\\includegraphics[width=\\columnwidth]{figure.pdf}\n\n"
-            .to_owned();
+    let mut body = "\\input{grid/summary.tex}\n\n".to_owned();
     for tree in trees().iter().filter(|tree| tree.leaves() < 100) {
         lab.write("tree.json", tree.to_json());
         body += &lab.run("export tree.json --to latex").out;
     }
     assert!(body.matches("\\begin{tikzpicture}").count() >= 2);
-    lab.tool(
-        "rsvg-convert",
-        "-f pdf -o figure.pdf grid/figures/return-by-depth-train.net_arch-16.svg",
-    );
+    lab.result("report grid --figures pdf,png");
+    for format in ["pdf", "png"] {
+        let figure = format!("grid/figures/return-by-depth-train.net_arch-16.{format}");
+        lab.write(&format!("figure.{format}"), lab.bytes(&figure));
+        body += &format!("\n\n\\includegraphics{{figure.{format}}}");
+    }
     let preamble = "\\documentclass{article}\\usepackage{booktabs,graphicx,tikz}";
     lab.write(
         "paper.tex",
@@ -56,4 +56,11 @@ fn a_sweeps_table_a_tree_and_a_figure_compile_together() {
         "-interaction=nonstopmode -halt-on-error paper.tex",
     );
     assert!(lab.bytes("paper.pdf").starts_with(b"%PDF"));
+    // TeX's points are 72.27 to the inch, so this is the 3.4 inches of a column.
+    let log = lab.text("paper.log").replace('\n', "");
+    assert_eq!(
+        log.matches("Requested size: 245.").count() + log.matches("Requested size: 246.").count(),
+        2,
+        "{log}"
+    );
 }

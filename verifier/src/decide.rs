@@ -17,6 +17,9 @@ pub struct Options {
     pub draw: bool,
     /// Whether to fill in [`Outcome::certificate`]. It changes no verdict either.
     pub certify: bool,
+    /// Whether pieces follow an affine flow through each period, which takes longer and gives a finer picture. There is then
+    /// no certificate.
+    pub draw_finely: bool,
     /// Only this method may prove the property.
     pub method: Option<Method>,
 }
@@ -40,7 +43,7 @@ pub fn verify(
             options,
             &mut meter,
         )?;
-        let evidence = evidence.filter(|_| options.certify);
+        let evidence = evidence.filter(|_| options.certify && !options.draw_finely);
         Some(Outcome {
             verdict,
             work: meter.work(),
@@ -65,7 +68,8 @@ fn decide(
         if last_open == Some(problem.monitor) {
             continue;
         }
-        let context = Context::new(problem, options.draw, options.certify);
+        let mut context = Context::new(problem, options.draw, options.certify);
+        context.canvas.is_fine = options.draw_finely;
         let mut schedule = Schedule::new(&context, options.method);
         match schedule.run(meter) {
             Finding::Proved(lemma, canvas, derivation) => {

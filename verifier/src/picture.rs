@@ -31,6 +31,8 @@ struct Patch {
 pub struct Canvas {
     /// One over a cell's width in each variable; `None` if nothing is to be drawn.
     densities: Option<Vec<f64>>,
+    /// Whether an affine flow is to be drawn within each period, and not as one box.
+    pub is_fine: bool,
     /// How often the cells have grown.
     coarseness: u32,
     /// Each box is the hull of those that were added with its key.
@@ -87,6 +89,7 @@ impl Canvas {
         });
         Self {
             densities,
+            is_fine: false,
             coarseness: 0,
             patches: FxHashMap::default(),
         }
@@ -96,6 +99,7 @@ impl Canvas {
     pub fn blank(&self) -> Self {
         Self {
             densities: self.densities.clone(),
+            is_fine: self.is_fine,
             coarseness: self.coarseness,
             patches: FxHashMap::default(),
         }

@@ -2,6 +2,8 @@
 
 use rayon::prelude::*;
 
+use soundwood_trees::Tree;
+
 use super::{Axis, Scene};
 use crate::error::{Fault, Unknown};
 use crate::model::SystemModel;
@@ -20,6 +22,7 @@ type Drawn<'a> = (&'a str, Section, Option<String>);
 pub fn sections<'a>(
     run: &'a Run,
     model: &'a SystemModel,
+    policy: Option<&'a Tree>,
     choices: &Choices,
 ) -> Result<impl Iterator<Item = Result<Drawn<'a>, Error>>, Error> {
     let chosen = (choices.axes.iter()).map(|[x, y]| Ok([axis(model, x)?, axis(model, y)?]));
@@ -28,7 +31,7 @@ pub fn sections<'a>(
     Ok(verdicts.filter_map(move |(at, verdict)| {
         let property = model.properties.iter().find(|p| p.name == verdict.name)?;
         Some(run.picture(at).map(|picture| {
-            let scene = Scene::new(model, property, run.tree.as_ref(), verdict, &picture);
+            let scene = Scene::new(model, property, policy, verdict, &picture);
             let heading = format!("Property: {}", property.name);
             (
                 verdict.name.as_str(),

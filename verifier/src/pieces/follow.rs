@@ -136,6 +136,7 @@ impl<'a> Follower<'a> {
             .or_insert_with(|| plan.tools(problem, key.0, key.1, &self.meter));
         let tools = tools.as_mut().ok_or(Failure::Misapplied)?;
         tools.pace.hint = course.step;
+        let may_leap = course.grade.level == 0 && !canvas.is_fine;
         let mut refits = 0;
         let mut refit = |period: &mut Period, observer: &mut dyn Observer| {
             if let Some(old) = period.refit(frame::best(period.piece(), &plan.scales)) {
@@ -164,7 +165,7 @@ impl<'a> Follower<'a> {
                 _ => {}
             }
             observer.decided(period.piece());
-            if let Some((cache, floors)) = self.linear.as_mut().filter(|_| course.grade.level == 0)
+            if let Some((cache, floors)) = self.linear.as_mut().filter(|_| may_leap)
                 && period.stage().dynamics(problem, action).is_affine()
                 && let Ok(linear) = cache.get(
                     period.stage(),
