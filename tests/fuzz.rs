@@ -380,7 +380,7 @@ fn certificates() {
         budget: Budget::of_work(20_000),
         certify: true,
         method,
-        draw: false,
+        ..Options::default()
     };
     let methods = [
         Method::Pieces,

@@ -1,6 +1,6 @@
 //! Sampled runs of one property, to draw and to point at. They prove nothing.
 
-use soundwood_envs::{Policy, Property};
+use soundwood_envs::{Policy, Probe, Property};
 use soundwood_trees::Tree;
 use soundwood_verifier::{SampledRun, Sampler};
 
@@ -41,12 +41,20 @@ impl SystemModel {
         let (runs, _) = Sampler::new(&self.system, tree, property, periods).batch(0);
         let trace = |run| {
             let (start, mut spent) = (self.start_of(property, run, periods), 0);
-            let is_affordable = |_: &Instant| {
+            // A proof's sets end where the runs arrive.
+            let goal = property
+                .eventually
+                .as_ref()
+                .filter(|_| property.at_end.is_none());
+            let mut goal = goal.map(|goal| Probe::<f64>::new(&self.system, &[goal.truth]));
+            let goes_on = |instant: &Instant| {
                 spent += self.system.tape.len();
                 spent < OPERATIONS
+                    && goal
+                        .as_mut()
+                        .is_none_or(|goal| goal.read(&instant.inputs)[0] == 0.0)
             };
-            let run =
-                self.simulate_while(tree.map(|tree| tree as &dyn Policy), &start, is_affordable);
+            let run = self.simulate_while(tree.map(|tree| tree as &dyn Policy), &start, goes_on);
             run.map(|run| run.instants).unwrap_or_default()
         };
         runs.into_iter().take(count).map(trace).collect()

@@ -16,6 +16,8 @@ use crate::words::rounded;
 /// The plotting area, whose sides every size of cell divides.
 const AREA: [usize; 2] = [840, 560];
 const LEFT: u32 = 190;
+/// Keeps the vertical axis's name off the figure's edge.
+const EDGE: u32 = 6;
 const BELOW: u32 = 115;
 const MARGIN: u32 = 24;
 /// Regions are drawn with the finest of these cells that keeps their paths within [`PATH_BYTES`].
@@ -55,6 +57,8 @@ pub enum Shape<'a> {
     Polygon(Vec<Point>),
     /// Lines, and their width.
     Lines(Vec<Vec<Point>>, u32),
+    /// Wide lines with a core of ink, which shows in grey on any fill.
+    Cored(Vec<Vec<Point>>),
     /// Dots, and their radius.
     Dots(Vec<Point>, i32),
     Marks(Vec<Point>, Mark, i32),
@@ -147,7 +151,7 @@ impl<'a> Chart<'a> {
                     9,
                 )
             }
-            Shape::Frames(boxes) => Shape::Lines(boxes.into_iter().map(corners).collect(), 6),
+            Shape::Frames(boxes) => Shape::Cored(boxes.into_iter().map(corners).collect()),
             shape => shape,
         };
         self.layers.push(Layer {
@@ -169,7 +173,9 @@ impl<'a> Chart<'a> {
             .iter()
             .zip(&regions)
             .filter(|(layer, region)| match &layer.shape {
-                Shape::Lines(lines, _) => lines.iter().any(|line| line.len() > 1),
+                Shape::Lines(lines, _) | Shape::Cored(lines) => {
+                    lines.iter().any(|line| line.len() > 1)
+                }
                 Shape::Marks(points, ..) | Shape::Polygon(points) => !points.is_empty(),
                 _ => !region.is_empty(),
             });
@@ -240,7 +246,8 @@ impl<'a> Chart<'a> {
         let mut chart = ChartBuilder::on(canvas)
             .margin_top(MARGIN)
             .margin_right(2 * MARGIN)
-            .y_label_area_size(LEFT)
+            .margin_left(EDGE)
+            .y_label_area_size(LEFT - EDGE)
             .x_label_area_size(BELOW)
             .build_cartesian_2d(x[0]..x[1], y[0]..y[1])?;
         let font = ("sans-serif", FONT).into_font().color(&INK);
@@ -279,21 +286,20 @@ impl<'a> Chart<'a> {
                 .all(|x| x.is_finite())
                 .then_some((near(point[0], x), near(point[1], y)))
         };
-        for Layer { colour, shape, .. } in &self.layers {
+        for layer @ Layer { colour, shape, .. } in &self.layers {
             match shape {
-                Shape::Lines(lines, width) => {
-                    let line = |line: &Vec<Point>| {
-                        // An odd stride does not hide a motion that alternates.
-                        let kept = line
-                            .iter()
-                            .step_by((line.len() / LINE_POINTS) | 1)
-                            .chain(line.last());
-                        PathElement::new(
-                            kept.filter_map(place).collect::<Vec<_>>(),
-                            colour.stroke_width(*width),
-                        )
-                    };
-                    chart.draw_series(lines.iter().map(line))?;
+                Shape::Lines(lines, _) | Shape::Cored(lines) => {
+                    for style in layer.strokes() {
+                        let line = |line: &Vec<Point>| {
+                            // An odd stride does not hide a motion that alternates.
+                            let kept = line
+                                .iter()
+                                .step_by((line.len() / LINE_POINTS) | 1)
+                                .chain(line.last());
+                            PathElement::new(kept.filter_map(place).collect::<Vec<_>>(), style)
+                        };
+                        chart.draw_series(lines.iter().map(line))?;
+                    }
                 }
                 Shape::Marks(points, mark, size) => {
                     for at in points.iter().filter_map(place) {
@@ -329,13 +335,19 @@ fn legend<'l, 'a>(layers: impl Iterator<Item = &'l Layer<'a>>) -> Vec<(&'l Layer
 }
 
 impl Layer<'_> {
+    /// How its lines are drawn, one stroke over the other.
+    fn strokes(&self) -> Vec<ShapeStyle> {
+        match self.shape {
+            Shape::Lines(_, width) => vec![self.colour.stroke_width(width)],
+            _ => vec![self.colour.stroke_width(10), INK.stroke_width(2)],
+        }
+    }
+
     fn draw_key(&self, canvas: &Canvas, (x, top): (i32, i32)) -> Drawn {
         let (y, colour) = (top + LEGEND_ROW / 2 + 4, self.colour);
         match self.shape {
-            Shape::Lines(_, width) => canvas.draw(&PathElement::new(
-                [(x, y), (x + 32, y)],
-                colour.stroke_width(width),
-            )),
+            Shape::Lines(..) | Shape::Cored(_) => (self.strokes().into_iter())
+                .try_for_each(|style| canvas.draw(&PathElement::new([(x, y), (x + 32, y)], style))),
             Shape::Marks(_, mark, size) => mark.draw(canvas, (x + 16, y), size, colour),
             _ => canvas.draw(&Rectangle::new(
                 [(x, y - 12), (x + 32, y + 12)],

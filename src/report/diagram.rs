@@ -90,6 +90,11 @@ fn rows(tree: &Tree, max_depth: usize) -> Vec<Row> {
 }
 
 pub fn diagram(tree: &Tree) -> String {
+    sized(tree).0
+}
+
+/// The diagram, and its width in pixels.
+pub(super) fn sized(tree: &Tree) -> (String, u32) {
     let mut cuts = (0..=tree.depth().min(MAX_ROWS))
         .rev()
         .map(|depth| rows(tree, depth));
@@ -98,7 +103,7 @@ pub fn diagram(tree: &Tree) -> String {
     let right = |row: &Row| left(row) + 16 + LETTER * row.label.chars().count() as i32;
     let middle = |index: usize| ROW * index as i32 + ROW / 2;
     let width = rows.iter().map(right).max().unwrap_or(0) + 2;
-    render((width as u32, (ROW * rows.len() as i32) as u32), |canvas| {
+    let svg = render((width as u32, (ROW * rows.len() as i32) as u32), |canvas| {
         for (index, row) in rows.iter().enumerate() {
             let (x, y) = (left(row), middle(index));
             if let Some((parent, answer)) = row.parent {
@@ -116,5 +121,6 @@ pub fn diagram(tree: &Tree) -> String {
             canvas.draw(&text(&row.label, (x + 8, y), "monospace", FONT))?;
         }
         Ok(())
-    })
+    });
+    (svg, width as u32)
 }

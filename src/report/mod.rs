@@ -31,6 +31,8 @@ use crate::files::{self, FIGURES, REPORT};
 
 /// The figures in a page take no more than this, which leaves it under 2 MB.
 const FIGURE_BYTES: usize = 1_700_000;
+/// The width of one of a page's two columns.
+const COLUMN_PIXELS: u32 = 480;
 
 #[derive(Clone, Debug, Default)]
 pub struct Choices {
@@ -69,6 +71,8 @@ enum Width {
     Row,
     /// They keep their size, and scroll where the page is too narrow.
     Natural,
+    /// The same, in a row of their own.
+    NaturalRow,
 }
 
 /// A heading, and what stands under it.
@@ -96,9 +100,14 @@ impl Gallery {
     }
 
     fn of_tree(caption: &str, tree: &soundwood_trees::Tree) -> Self {
+        let (svg, pixels) = diagram::sized(tree);
         Self {
-            width: Width::Natural,
-            ..Self::new(caption, [Figure::new("tree", "The tree", diagram(tree))])
+            width: if pixels > COLUMN_PIXELS {
+                Width::NaturalRow
+            } else {
+                Width::Natural
+            },
+            ..Self::new(caption, [Figure::new("tree", "The tree", svg)])
         }
     }
 }

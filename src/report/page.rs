@@ -115,7 +115,7 @@ pub fn galleries<'a>(galleries: impl IntoIterator<Item = &'a Gallery>) -> Markup
     html! {
         div.figures { @for gallery in galleries.into_iter().filter(|gallery| !gallery.figures.is_empty()) {
             @let shown = &gallery.figures[..gallery.shown];
-            figure.natural[gallery.width == Width::Natural].wide[gallery.width == Width::Row] {
+            figure.natural[matches!(gallery.width, Width::Natural | Width::NaturalRow)].row[gallery.width == Width::NaturalRow].wide[gallery.width == Width::Row] {
                 figcaption {
                     (prose(&gallery.caption))
                     @if shown.len() < gallery.figures.len() { " Further views are in the folder " code { "figures" } "." }

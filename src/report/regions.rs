@@ -79,10 +79,11 @@ pub fn gallery(model: &SystemModel, tree: &Tree) -> Gallery {
             svg,
         ))
     };
+    let owner = tree.network().map_or("tree", |_| "network");
     let caption = match read {
-        ..=2 => "The tree's decision regions.".to_owned(),
+        ..=2 => format!("The {owner}'s decision regions."),
         _ => format!(
-            "The tree's decision regions. It reads {}; those not shown are held at their medians in sample episodes.",
+            "The {owner}'s decision regions. It reads {}; those not shown are held at their medians in sample episodes.",
             counted(read as u64, "feature")
         ),
     };

@@ -131,7 +131,12 @@ fn draw(run: &Run, choices: &Choices, files: Option<FigureFiles>) -> Result<Stri
 
 /// How to read the diagram. Its leaves do not show the ranges of the controls.
 fn tree_caption(tree: &Tree) -> String {
-    let questions = "Each question compares a feature, rounded to float32, with a threshold.";
+    let questions = match tree.sums() {
+        [] => "Each question compares a feature, rounded to float32, with a threshold.",
+        _ => {
+            "Each question compares a weighted sum of features, each rounded to float32, with a threshold."
+        }
+    };
     let mut sentences = Vec::from_iter((tree.leaves() > 1).then(|| questions.to_owned()));
     let controls = tree.controls();
     if !controls.is_empty() {

@@ -269,7 +269,10 @@ impl<'a> Scene<'a> {
 
         let mut chart = Chart::new(axes.map(|axis| self.name(axis)), frame);
         chart.cost = self.cost;
-        self.add_decisions(&mut chart, axes);
+        // Limits that bind only later cover the places where runs go first, and two tints on top of each other show neither.
+        if *after == 0 || limits(false).is_none() {
+            self.add_decisions(&mut chart, axes);
+        }
         if let Some(zone) = limits(false) {
             let label = if zone.is_whole {
                 "outside the limits"

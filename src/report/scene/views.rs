@@ -82,11 +82,14 @@ fn views(scene: &Scene, verdict: &PropertyResult, chosen: &[[Axis; 2]]) -> Vec<G
             views.into_par_iter().map(figure).collect::<Vec<_>>(),
         )
     };
+    let mut ends = (scene.picture.reach.iter()).flat_map(|reached| reached.state.iter().flatten());
+    let is_unbounded = ends.any(|end| end.is_infinite());
     let set = match (scene.picture.reach.is_empty(), verdict.standing()) {
         (true, _) => "Simulated runs.",
-        (false, Standing::Proved) => {
+        (false, Standing::Proved) if is_unbounded => {
             "The reachable set holds every run, and is unbounded where it meets the frame."
         }
+        (false, Standing::Proved) => "The reachable set holds every run.",
         (false, _) => "Runs may leave the set that the verifier explored.",
     };
     let dropped: Vec<_> = (variables.iter().filter(|&&axis| scene.is_dropped(axis)))
