@@ -57,7 +57,7 @@ fn a_run_and_its_checkpoints_verify_the_teacher_as_verify_does_and_the_certifica
 
     // A certificate says nothing of another teacher.
     lab.result(&format!(
-        "train greedy.toml {QUICK} --set train.steps=1 --out other"
+        "train greedy.toml {QUICK} --set 'system.reward=\"-abs(level - 0.9)\"' --out other"
     ));
     lab.write(
         "run/teacher.safetensors",

@@ -61,10 +61,12 @@ impl<N: Simulated> Curve<N> {
 }
 
 /// The most that a margin with these values at the ends and the middle of a span reaches, if it is nowhere more than
-/// twice as steep as between them.
+/// twice as steep as between them, and bends no more than twice as much as a concave one could.
+#[inline(always)]
 fn bound([left, middle, right]: [f64; 3]) -> f64 {
-    let rise = (middle - left).abs().max((right - middle).abs());
-    left.max(middle).max(right) + rise
+    let (early, late) = (middle - left, right - middle);
+    let rise = early.abs().max(late.abs());
+    left.max(middle).max(right) + rise.min(2.0 * (late - early).abs())
 }
 
 impl Curve<f64> {
@@ -195,19 +197,24 @@ impl<N: Simulated> Between<N> {
             let values = all.at(share);
             [-values[1], values[3]]
         });
+        // A bit for each lane in which a margin may reach 0. Most steps have none.
+        let [near_limit, near_goal] = [0, 1].map(|side| {
+            let [left, middle, right] = [0, 1, 2].map(|at| &margins[at][side]);
+            let is_near = |lane| bound([left.get(lane), middle.get(lane), right.get(lane)]) >= 0.0;
+            (0..N::WIDTH).fold(0u64, |bits, lane| bits | u64::from(is_near(lane)) << lane)
+        });
+        let near = near_limit | if has_goal { near_goal } else { 0 };
         let event = |lane: usize| {
-            let binds = watched(lane)?;
-            let is_near = |side: usize| {
-                let heights = margins.each_ref().map(|margins| margins[side].get(lane));
-                bound(heights) >= 0.0
-            };
-            let (binds, has_goal) = (binds && is_near(0), has_goal && is_near(1));
+            let binds = watched(lane)? && near_limit >> lane & 1 == 1;
+            let has_goal = has_goal && near_goal >> lane & 1 == 1;
             (binds || has_goal).then_some(())?;
-            one.inputs = before.iter().map(|input| input.get(lane)).collect();
-            one.ends = (all.ends.iter().map(|ends| ends.map(|end| end.get(lane)))).collect();
+            one.inputs.clear();
+            one.inputs.extend(before.iter().map(|input| input.get(lane)));
+            one.ends.clear();
+            (one.ends).extend(all.ends.iter().map(|ends| ends.map(|end| end.get(lane))));
             let (safe, met) = one.first_event(binds, has_goal)?;
             Some(Event { lane, safe, met })
         };
-        (0..N::WIDTH).filter_map(event).collect()
+        (0..N::WIDTH).take_while(|lane| near >> lane != 0).filter_map(event).collect()
     }
 }
