@@ -14,7 +14,7 @@ use soundwood_ltl::{Machine, Table};
 use soundwood_markov::prism::{Program, PropertyFile};
 use soundwood_planar::Plane;
 use soundwood_trees::{Language, Tree};
-use soundwood_verifier::{Budget, Method, Options, Verdict, check, verify};
+use soundwood_verifier::{Budget, Options, verify};
 
 use crate::support::{WALK, WALK_TREE};
 
@@ -61,7 +61,7 @@ const ODD: &str = "0 -0 1 -1 0.5 .5 5. 1e308 -1e308 1e-308 5e-324 1e999999 1e-99
     \n \r \r\n \t \0 \u{a0} \u{feff} \u{301} \u{202e} é İ ß 😀 − ≤ “ ” ² \" ' \"\" '\x27' \\ \\u0000 # // -- /-- .. ( ) [ ] { } \
     [] {} , ; : = ? ! & | * / ^ - + < > .";
 
-fn setting(name: &str, default: u64) -> u64 {
+pub fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap())
 }
 
@@ -213,6 +213,7 @@ fn experiment_files() {
         STARTER,
         include_str!("../experiments/thermostat.toml"),
         include_str!("../experiments/cart-pole.toml"),
+        &include_str!("../experiments/network.toml").replace("policy =", "# policy ="),
         "[env]\nname = 'acrobot'\nconstants = { dt = 0.2, link_mass_1 = [1, 1.1] }\n[verify]\nmemory_mb = 9",
     ];
     fuzz(&samples, |text| tried(Source::text("fuzz", text)));
@@ -264,6 +265,38 @@ fn tree_files() {
             assert!(!tree.export(language).contains('\0'));
         }
         Machine::from_tree(&tree, []).is_ok()
+    });
+}
+
+#[test]
+fn oblique_trees_laws_and_networks() {
+    let experiment = include_str!("../experiments/network.toml").replace("policy =", "# policy =");
+    let experiment = Experiment::read(Source::text("fuzz", &experiment)).unwrap();
+    let network = Tree::from_onnx(include_bytes!("../experiments/network.onnx")).unwrap();
+    let samples = [
+        r#"{"format": 2, "features": ["theta", "omega"], "controls": ["torque"], "root": {"weights": [1, -0.25], "threshold": 0.1,
+            "le": {"gain": [[-20, -4.5]], "offset": [0]}, "gt": {"feature": 1, "threshold": 0, "le": {"offset": [-1]}, "gt": {"offset": [-5]}}}}"#,
+        r#"{"format": 2, "features": ["a", "b"], "actions": ["on", "off"],
+            "root": {"weights": [0.5, 1], "threshold": 0, "le": {"action": 0}, "gt": {"action": 1}}}"#,
+        &network.to_json().replace("  ", ""),
+    ];
+    fuzz(&samples, |text| {
+        let Ok(tree) = Tree::from_json(text) else {
+            return false;
+        };
+        assert_eq!(Tree::from_json(&tree.to_json()).as_ref(), Ok(&tree));
+        if tree.network().is_none() {
+            assert!(!tree.simplified().export(Language::C).contains('\0'));
+        }
+        if let Ok((tree, _)) = experiment.fit(&tree) {
+            let model = experiment.model.system().unwrap();
+            let options = Options {
+                budget: Budget::of_work(2_000),
+                ..Options::default()
+            };
+            verify(&model.system, Some(&tree), &model.properties[0], &options);
+        }
+        true
     });
 }
 
@@ -360,77 +393,4 @@ fn graph_files() {
         &[SPIRAL, &format!("{SPIRAL}P far 2 2\nR free * * e far n")],
         |text| placed(text, Plane::read(text)) && tried_on("m.graph", text, &property),
     );
-}
-
-/// Each mutant has the right checksum, so that it reaches the kernel. None may prove the neighbouring claim that is false.
-#[test]
-fn certificates() {
-    const HEADER: usize = "soundwood certificate\n".len() + 8;
-    let rng = &mut Pcg64::seed_from_u64(setting("SOUNDWOOD_FUZZ_SEED", 0));
-    let text = WALK
-        .replace("policy =", "# policy =")
-        .replace("1.05", "1.5")
-        + "[[property]]\nalways = 'abs(x) <= 0.99'\nwithin = 20";
-    let experiment = Experiment::read(Source::text("walk", &text)).unwrap();
-    let (model, tree) = (
-        experiment.model.system().unwrap(),
-        Tree::from_json(WALK_TREE).unwrap(),
-    );
-    let options = |method| Options {
-        budget: Budget::of_work(20_000),
-        certify: true,
-        method,
-        ..Options::default()
-    };
-    let methods = [
-        Method::Pieces,
-        Method::Cells,
-        Method::Paving,
-        Method::Boxes,
-        Method::Exact,
-        Method::SmallGain,
-    ];
-    let certify = |(at, method): (usize, Method)| {
-        verify(
-            &model.system,
-            Some(&tree),
-            &model.properties[at],
-            &options(Some(method)),
-        )
-        .certificate
-    };
-    let samples: Vec<Vec<u8>> = (methods
-        .map(|method| (0, method))
-        .into_iter()
-        .chain([(1, Method::Pieces)]))
-    .filter_map(certify)
-    .collect();
-    assert!(samples.len() >= 4);
-    let mut accepted = 0;
-    for _ in 0..setting("SOUNDWOOD_FUZZ", 1000) {
-        let mut bytes = samples.choose(rng).unwrap().clone();
-        for _ in 0..rng.random_range(1..4) {
-            let at = rng.random_range(HEADER..bytes.len());
-            match rng.random_range(0..4) {
-                0 => bytes[at] = rng.random(),
-                1 => bytes[at] ^= 1 << rng.random_range(0..8),
-                2 => bytes.insert(at, 0xff),
-                _ => bytes[at] = rng.random_range(0..4),
-            }
-        }
-        let checksum = crc32fast::hash(&bytes[HEADER..]).to_le_bytes();
-        bytes[HEADER - 4..HEADER].copy_from_slice(&checksum);
-        for (property, holds) in model.properties.iter().zip([true, false]) {
-            if let Ok(outcome) = check(&model.system, Some(&tree), property, &bytes, &options(None))
-            {
-                assert_eq!(
-                    matches!(outcome.verdict, Verdict::Proved(_)),
-                    holds,
-                    "{bytes:?}"
-                );
-                accepted += 1;
-            }
-        }
-    }
-    assert!(accepted > 0, "the mutants test nothing");
 }

@@ -11,6 +11,7 @@ mod faults;
 mod faults_of_systems;
 mod formats;
 mod fuzz;
+mod fuzz_bytes;
 mod gymnasium;
 mod hazards;
 mod imports;

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::Network;
+use crate::sum::weighted;
+use crate::{Network, Sum};
 
 /// An input that a policy sets to any value in a range, for a period. An end may be infinite.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,8 +21,7 @@ impl Control {
     }
 }
 
-/// One control as a function of the `f32` features. It is summed in `f64` from the first term to the last, with each
-/// product rounded before it is added. The offset comes last.
+/// One control as a function of the `f32` features: a [`Sum`] of its terms, and then the offset.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Affine {
     /// Each feature that it reads, and its weight.
@@ -32,18 +32,13 @@ pub struct Affine {
 impl Affine {
     /// With a weight for each feature, in their order. A feature whose weight is 0 is not read.
     pub fn of_weights(weights: &[f64], offset: f64) -> Self {
-        let terms = weights.iter().copied().enumerate();
-        Self {
-            terms: terms.filter(|term| term.1 != 0.0).collect(),
-            offset,
-        }
+        let Sum(terms) = Sum::of_weights(weights);
+        Self { terms, offset }
     }
 
     #[inline]
     pub fn value(&self, reading: impl Fn(usize) -> f32) -> f64 {
-        let add =
-            |sum, &(feature, weight): &(usize, f64)| sum + weight * f64::from(reading(feature));
-        self.terms.iter().fold(0.0, add) + self.offset
+        weighted(&self.terms, reading) + self.offset
     }
 }
 

@@ -16,6 +16,7 @@ mod simulator;
 mod source;
 mod starts;
 mod substeps;
+mod sum;
 mod system;
 mod tape;
 
@@ -33,5 +34,6 @@ pub use simulator::{Probe, Simulated, Simulator};
 pub use source::{Lines, Located, SourceError, Span, Text, on_line, plain_words, unknown_name};
 pub use starts::Starts;
 pub use substeps::MAX_SUBSTEPS;
+pub use sum::Sum;
 pub use system::{Reset, Substeps, System};
 pub use tape::{Id, Input, Kernel, Layout, Op, Symbol, Tape};

@@ -54,21 +54,6 @@ def test_it_matches_gymnasium_seed_for_seed(name):
             ended = any(found[2:4])
 
 
-@pytest.mark.parametrize("count", [3, 130])
-@pytest.mark.parametrize("name", CONTINUOUS)
-def test_vectors_match_gymnasiums_sync_mode(name, count):
-    ours = gymnasium.make_vec(f"soundwood/{name}", count, max_episode_steps=20)
-    theirs = gymnasium.make_vec(name, count, "sync", max_episode_steps=20)
-    assert isinstance(ours, soundwood.VectorEnv) and ours.action_space == theirs.action_space
-    np.testing.assert_array_equal(ours.reset(seed=5)[0], theirs.reset(seed=5)[0])
-    ours.action_space.seed(0)
-    for _ in range(45):
-        actions = ours.action_space.sample()
-        for found, expected in zip(ours.step(actions)[:4], theirs.step(actions)):
-            assert found.dtype == expected.dtype
-            np.testing.assert_allclose(found, expected, atol=1e-6)
-
-
 def test_a_systems_controls_are_a_box_and_are_clipped():
     env, envs = soundwood.Env(PLANE), soundwood.VectorEnv(PLANE, 3)
     box = Box(np.float32([-0.5, -1]), np.float32([0.25, 1]))

@@ -53,7 +53,7 @@ def test_it_matches_gymnasium_seed_for_seed(name):
 
 
 @pytest.mark.parametrize("count", [3, 130])
-@pytest.mark.parametrize("name", CLASSIC)
+@pytest.mark.parametrize("name", [*CLASSIC, "Pendulum-v1", "MountainCarContinuous-v0"])
 def test_vectors_match_gymnasiums_sync_mode(name, count):
     ours = gymnasium.make_vec(f"soundwood/{name}", count, max_episode_steps=20)
     theirs = gymnasium.make_vec(name, count, "sync", max_episode_steps=20)

@@ -20,6 +20,9 @@ use crate::{Control, Error, Event, Experiment};
 /// Steps between two reports of progress.
 const REPORT_EVERY: u64 = 256;
 
+/// A checkpoint has to keep up with training, so its statistics get this many times less work than those of a sweep's cell.
+const CHECKPOINT_DIVISOR: u64 = 5;
+
 /// Past a deadline, a proof still has this long.
 const LEAST_TIME: Duration = Duration::from_millis(20);
 
@@ -198,7 +201,11 @@ pub fn prover<'a>(
         };
         if let Some(model) = experiment.model.system() {
             let property = &model.properties[index];
-            model.measure(property, tree, &options, may_repair, &mut result);
+            let mut measuring = options.clone();
+            if folder.is_none() {
+                measuring.budget.work = (options.budget.work).map(|work| work / CHECKPOINT_DIVISOR);
+            }
+            model.measure(property, tree, &measuring, may_repair, &mut result);
             if options.draw && result.verdict == Standing::Proved {
                 model.refine(property, tree, &options.budget, &mut evidence.picture);
             }

@@ -9,13 +9,12 @@ mod names;
 mod onnx;
 mod print;
 mod simplify;
-mod sum;
 mod threshold;
 mod tree;
 
 pub use export::{Language, latex_text};
 pub use lanes::LaneTree;
 pub use names::{Conventions, Match, Numbered, Rule, positions};
-pub use sum::Sum;
+pub use soundwood_envs::Sum;
 pub use threshold::{largest_f32_at_most, short_cut, short_threshold, short_weights};
 pub use tree::{MAX_DEPTH, MAX_NODES, Node, Tree, TreeError};

@@ -209,12 +209,16 @@ impl<N: Simulated> Between<N> {
             let has_goal = has_goal && near_goal >> lane & 1 == 1;
             (binds || has_goal).then_some(())?;
             one.inputs.clear();
-            one.inputs.extend(before.iter().map(|input| input.get(lane)));
+            one.inputs
+                .extend(before.iter().map(|input| input.get(lane)));
             one.ends.clear();
             (one.ends).extend(all.ends.iter().map(|ends| ends.map(|end| end.get(lane))));
             let (safe, met) = one.first_event(binds, has_goal)?;
             Some(Event { lane, safe, met })
         };
-        (0..N::WIDTH).take_while(|lane| near >> lane != 0).filter_map(event).collect()
+        (0..N::WIDTH)
+            .take_while(|lane| near >> lane != 0)
+            .filter_map(event)
+            .collect()
     }
 }

@@ -1,9 +1,16 @@
-//! The left side of an oblique test.
+//! The left side of an oblique test, and the gains of a law.
 
 /// A weighted sum of features. It is taken in `f64` over the `f32` features, from the first term to the last, with each
 /// product rounded before it is added.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sum(pub Vec<(usize, f64)>);
+
+/// The value of a [`Sum`] of these terms.
+#[inline]
+pub(crate) fn weighted(terms: &[(usize, f64)], reading: impl Fn(usize) -> f32) -> f64 {
+    let add = |sum, &(feature, weight): &(usize, f64)| sum + weight * f64::from(reading(feature));
+    terms.iter().fold(0.0, add)
+}
 
 impl Sum {
     /// With a weight for each feature, in their order. A feature whose weight is 0 is not read.
@@ -27,9 +34,7 @@ impl Sum {
 
     #[inline]
     pub fn value(&self, observation: &[f32]) -> f64 {
-        let add =
-            |sum, &(feature, weight): &(usize, f64)| sum + weight * f64::from(observation[feature]);
-        self.0.iter().fold(0.0, add)
+        weighted(&self.0, |feature| observation[feature])
     }
 
     /// As a formula. `term` writes a product, given its feature and the weight's magnitude.
