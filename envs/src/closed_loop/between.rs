@@ -11,6 +11,9 @@ const PEAK_HALVINGS: i32 = 30;
 /// than the last bit of the time, so the search is repeated on what is left.
 const ZOOMS: usize = 3;
 
+/// A bend the other way may hide a peak of this share of a margin's rise.
+const HIDDEN: f64 = 0.125;
+
 /// A moment at which a run is unsafe, or meets its goal.
 pub struct Event {
     pub lane: usize,
@@ -61,12 +64,12 @@ impl<N: Simulated> Curve<N> {
 }
 
 /// The most that a margin with these values at the ends and the middle of a span reaches, if it is nowhere more than
-/// twice as steep as between them, and bends no more than twice as much as a concave one could.
+/// twice as steep as between them. Where the three lie nearly on a line, any peak is a low one.
 #[inline(always)]
 fn bound([left, middle, right]: [f64; 3]) -> f64 {
     let (early, late) = (middle - left, right - middle);
     let rise = early.abs().max(late.abs());
-    left.max(middle).max(right) + rise.min(2.0 * (late - early).abs())
+    left.max(middle).max(right) + rise.min(HIDDEN * rise + 2.0 * (late - early).abs())
 }
 
 impl Curve<f64> {
