@@ -3,7 +3,7 @@
 Run it on an idle machine, where the wheel and the peers are installed:
 
     cargo build --release --bins --examples
-    pip install ./python stable-baselines3 sbx-rl scikit-learn safetensors stormpy
+    pip install ./python stable-baselines3 sbx-rl scikit-learn safetensors stormpy onnx
     python benches/everything.py [--nusmv PYTHON]
 
 It needs GNU time, and prints a Markdown table of wall times and peak memory.
@@ -73,6 +73,8 @@ def arguments(job: Job, out: Path | None) -> list[object]:
     own: dict[str, list[object]] = {
         "verify": ["--json"],
         "run": ["--json"],
+        "check": ["--json"],
+        "largest": ["--of", "initial"],
         "eval": ["--episodes", job.count],
         "simulate": ["--steps", job.count],
         "hybridize": ["--cells", f"{job.count}x{job.count}"],

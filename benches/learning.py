@@ -109,15 +109,25 @@ class Bench:
             model.q_net.q_net.load_state_dict(torch_weights(teacher))
             for depth in self.args.depths:
                 settings = {"depth": depth, "rounds": peer.ITERATIONS, "rollouts": peer.ROLLOUTS}
-                ours, seconds, _ = self.soundwood(
-                    "distill", name, settings, "--teacher", str(teacher)
-                )
-                start = time.process_time()
-                policy = peer.tree_policy(peer.viper(env, model, depth, 0))
-                theirs = time.process_time() - start
-                score = peer.rollout(env, policy, peer.TEST_EPISODES, peer.TEST_SEED)[1]
+                runs = []
+                for seed in range(self.args.seeds):
+                    options = "--teacher", str(teacher), "--seed", str(seed)
+                    ours, seconds, _ = self.soundwood("distill", name, settings, *options)
+                    start = time.process_time()
+                    policy = peer.tree_policy(peer.viper(env, model, depth, seed))
+                    theirs = time.process_time() - start
+                    score = peer.rollout(env, policy, peer.TEST_EPISODES, peer.TEST_SEED)[1]
+                    runs.append((seconds, theirs, ours["return"], float(score)))
+                our_times, their_times, *returns = zip(*runs)
+                seconds, theirs = statistics.mean(our_times), statistics.mean(their_times)
                 times = f"{seconds:.2f}", f"{theirs:.1f}", f"{theirs / seconds:.0f}"
-                row(env_id, depth, *times, f"{ours['return']:.1f}", f"{score:.1f}")
+                row(env_id, depth, *times, *map(with_error, returns))
+
+
+def with_error(values: tuple[float, ...]) -> str:
+    """The mean, and its standard error."""
+    error = statistics.stdev(values) / len(values) ** 0.5 if values[1:] else float("nan")
+    return f"{statistics.mean(values):.1f} ± {error:.1f}"
 
 
 def step_cost(dqn: Any, env: str, zoo: dict[str, Any], steps: int) -> float:
@@ -148,6 +158,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="+", choices=["teachers", "dqn", "viper"])
     parser.add_argument("--fraction", type=float, default=1, help="of the Zoo's steps, from 0.05")
     parser.add_argument("--depths", type=int, nargs="+", default=[2, 3, 4, 6])
+    parser.add_argument("--seeds", type=int, default=5, help="for each row of VIPER")
     parser.add_argument("--binary", default=str(ROOT / "target/release/soundwood"))
     parser.add_argument("--peer", type=Path, default=PEER)
     args = parser.parse_args()

@@ -31,10 +31,12 @@ def package(job: Job) -> float:
     place, policy, count = job["experiment"], job["policy"], job["count"]
     options = {"set": job["set"], "out": job["out"]}
     commands: dict[str, Callable[[], object]] = {
-        "run": lambda: soundwood.run(place, **options),
+        "run": lambda: soundwood.run(place, teacher=job["teacher"], **options),
         "train": lambda: soundwood.train(place, **options),
         "distill": lambda: soundwood.distill(place, job["teacher"], **options),
         "verify": lambda: soundwood.verify(place, policy, **options),
+        "check": lambda: soundwood.check(place),
+        "largest": lambda: soundwood.largest(place, policy, of="initial", set=job["set"]),
         "eval": lambda: soundwood.evaluate(place, policy, count, **options),
         "export": lambda: soundwood.Tree.load(policy).export("c"),
         "sweep": lambda: soundwood.sweep(

@@ -3,6 +3,7 @@
 None is among the examples or the reference data.
 """
 
+import importlib
 import json
 import math
 from collections.abc import Iterator
@@ -111,6 +112,49 @@ def boxes(count: int) -> str:
     return f"initial = [{', '.join(sides)}]"
 
 
+def steered(horizon: int) -> str:
+    """A spring that softens, under a force that the policy sets."""
+    return f"""[system]
+state = ["x", "v"]
+period = 0.1
+controls = {{ force = [-3, 3] }}
+flow = {{ x = "v", v = "-0.1 * v - x + 0.4 * x^3 + force" }}
+reset = {{ x = [0.7, 0.8], v = [-0.05, 0.05] }}
+[[property]]
+always = "abs(x) <= 0.9"
+at_end = "abs(x) <= 0.1"
+within = {horizon}
+"""
+
+
+def schedule(first: int, last: int, leaves: int) -> Node:
+    """Affine laws whose gain grows with the first feature, from -1 to 1."""
+    middle = (first + last) // 2
+    x = 2 * middle / leaves - 1
+    if last - first == 1:
+        return {"gain": [[-1.5 - 0.5 * x, -2]], "offset": [0]}
+    sides = {"le": schedule(first, middle, leaves), "gt": schedule(middle, last, leaves)}
+    return {"feature": 0, "threshold": x, **sides}
+
+
+def network(width: int, path: Path) -> str:
+    """Two random layers of tanh neurons, and a third that is fitted to a linear law, as ONNX."""
+    numpy, onnx = map(importlib.import_module, ["numpy", "onnx"])
+    random, make = numpy.random.default_rng(0), onnx.helper
+    weights = [random.normal(0, 0.5 / rows**0.5, (rows, width)) for rows in (2, width)]
+    states = random.uniform(-1.5, 1.5, (2000, 2))
+    hidden = numpy.tanh(numpy.tanh(states @ weights[0]) @ weights[1])
+    ridge = hidden.T @ hidden + numpy.eye(width)
+    weights.append(numpy.linalg.solve(ridge, hidden.T @ states @ [[-1.5], [-2]]))
+    nodes = [make.make_node("MatMul", [f"in{i}", f"w{i}"], [f"out{i}"]) for i in range(3)]
+    for i in 1, 2:
+        nodes.insert(2 * i - 1, make.make_node("Tanh", [f"out{i - 1}"], [f"in{i}"]))
+    ends = [[make.make_tensor_value_info(name, 1, [1, n])] for name, n in [("in0", 2), ("out2", 1)]]
+    stored = [onnx.numpy_helper.from_array(w.astype("f"), f"w{i}") for i, w in enumerate(weights)]
+    onnx.save(make.make_model(make.make_graph(nodes, "policy", *ends, stored)), path)
+    return str(path)
+
+
 def queues(capacity: int) -> str:
     """Three queues in a row, as a PRISM chain."""
     return f"""dtmc
@@ -152,18 +196,22 @@ def jobs(folder: Path) -> Iterator[Job]:
 
     car = "MountainCar-v0"
     for width, steps in (64, 20_000), (1024, 3000):
-        network = {"train.net_arch": [width, width], "train.steps": steps}
-        network |= {"train.early_stop": False, "train.eval_freq": 0}
+        sizes = {"train.net_arch": [width, width], "train.steps": steps}
+        sizes |= {"train.early_stop": False, "train.eval_freq": 0}
         size = f"{width} wide"
-        yield Job("Train", f"{size}, {steps:,} steps", "train", "CartPole-v1", network, peer="sbx")
+        yield Job("Train", f"{size}, {steps:,} steps", "train", "CartPole-v1", sizes, peer="sbx")
         teacher = str(folder / "Train" / "teacher.safetensors")
         yield Job("Distil", size, "distill", "CartPole-v1", teacher=teacher, peer="viper")
+        yield Job("Train controls", f"{size}, {steps:,} steps", "train", "Pendulum-v1", sizes)
+        teacher = str(folder / "Train controls" / "teacher.safetensors")
+        yield Job("Distil controls", size, "distill", "Pendulum-v1", teacher=teacher)
 
     for steps, episodes in (3, 100), (25_001, 100_000):
         shape = staircase(steps, -1.2, 0.6, ["position", "velocity"], ["left", "none", "right"])
         tree, size = file("car.tree.json", json.dumps(shape)), f"{4 * steps - 1:,} nodes"
         yield Job("Prove a tree", size, "verify", car, policy=tree)
         yield Job("Prove and report", size, "verify", car, policy=tree, report=True)
+        yield Job("Check", size, "check", str(folder / "Prove and report"))
         early = {"property.task.within": 110}
         yield Job("Refute a tree", size, "verify", car, early, policy=tree)
         sampled = f"{size}, {episodes:,} episodes"
@@ -176,7 +224,23 @@ def jobs(folder: Path) -> Iterator[Job]:
     for count in 2, 20:
         system, size = file("rod.toml", rod(count)), f"{count} variables"
         yield Job("Prove a system", size, "verify", system, policy=tree)
+        yield Job("Largest starts", size, "largest", system, {"verify.timeout": 5}, policy=tree)
+        names, weights = [f"t{i}" for i in range(count)], [0.5**i for i in range(count)]
+        slant = {"weights": weights, "threshold": 0.9, "le": {"action": 1}, "gt": {"action": 0}}
+        slanted = heater | {"format": 2, "features": names, "root": slant}
+        oblique = file("oblique.tree.json", json.dumps(slanted))
+        yield Job("Prove an oblique tree", size, "verify", system, policy=oblique)
         yield Job("Train, distil and prove", size, "run", system, {"train.steps": 20_000})
+
+    system = file("steered.toml", steered(60))
+    for leaves, width in (2, 16), (1000, 512):
+        root = schedule(0, leaves, leaves)
+        laws = {"format": 2, "features": ["x", "v"], "controls": ["force"], "root": root}
+        tree = file("laws.tree.json", json.dumps(laws))
+        yield Job("Prove affine leaves", f"{leaves:,} leaves", "verify", system, policy=tree)
+        given, size = network(width, folder / "policy.onnx"), f"{width} wide"
+        yield Job("Prove a network", size, "verify", system, policy=given)
+        yield Job("From a network to a proved tree", size, "run", system, teacher=given)
 
     for count in 10, 1000:
         system = file("boxes.toml", duffing(f'{boxes(count)}\nalways = "abs(x) <= 1"\nwithin = 50'))

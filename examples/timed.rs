@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use serde::Deserialize;
 use soundwood::model::Start;
+use soundwood::results::Ranges;
 use soundwood::sweep::{Axis, DEPTH, Grid, SEED, Shard, Sweep};
 use soundwood::{Control, Experiment, Out, Source, files};
 use soundwood_planar::hybridize;
@@ -28,6 +29,10 @@ fn carry_out(job: Job) -> Result<(), Box<dyn Error>> {
         black_box(files::read_any_tree(tree)?.export(Language::C));
         return Ok(());
     }
+    if job.command == "check" {
+        black_box(soundwood::check(&job.experiment, [], &Control::default())?);
+        return Ok(());
+    }
     let sets = job.set.iter().map(|(key, value)| format!("{key}={value}"));
     let experiment = &Experiment::read(Source {
         policy: job.policy,
@@ -44,6 +49,7 @@ fn carry_out(job: Job) -> Result<(), Box<dyn Error>> {
         "train" => drop(soundwood::train(experiment, out, control)?),
         "distill" => drop(soundwood::distill(experiment, out, control)?),
         "verify" => drop(soundwood::verify(experiment, out, control)?),
+        "largest" => drop(soundwood::largest(experiment, Ranges::Initial, control)?),
         "eval" => drop(soundwood::evaluate(experiment, job.count, out, control)?),
         "sweep" => {
             let seeds = Axis::new(SEED, &format!("101..{}", 100 + job.count))?;
