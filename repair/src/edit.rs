@@ -17,6 +17,12 @@ pub fn is_oblique(tree: &Tree) -> bool {
     !tree.sums().is_empty()
 }
 
+pub fn has_gains(tree: &Tree) -> bool {
+    tree.laws()
+        .iter()
+        .any(|law| law.features().next().is_some())
+}
+
 /// The trees that always take one action; or that hold every control at the same share of its range, or
 /// one at an end and the others in the middle.
 pub fn constants(spec: &Spec) -> Vec<Tree> {

@@ -3,6 +3,8 @@
 use soundwood_envs::{Id, Input, Law, Op, Operator, Policy, Probe, Property, System, Tape};
 use soundwood_trees::Tree;
 
+use crate::levels::Levels;
+
 /// A feature that is not affine in the state cannot be an axis of a proof, so its weight costs this many others.
 const CURVED_COST: f64 = 4.0;
 /// A law's gain parts no runs, and so costs only this share of a test's weight.
@@ -14,6 +16,8 @@ pub struct Features {
     pub usable: Vec<usize>,
     /// The independent inputs that the actions set: for each, every action's level of it, counted from its lowest.
     pub inputs: Vec<Vec<usize>>,
+    /// What stands for the actions where there are controls.
+    pub levels: Option<Levels>,
 }
 
 impl Features {
@@ -34,10 +38,13 @@ impl Features {
                 CURVED_COST
             }
         };
+        let levels = Levels::new(&system.spec);
         let mut features = Self {
             costs: system.observe.iter().map(cost).collect(),
             usable: (0..system.observe.len()).filter(is_relevant).collect(),
-            inputs: inputs(system),
+            inputs: (levels.as_ref())
+                .map_or_else(|| inputs(system), |levels| levels.inputs.clone()),
+            levels,
         };
         if features.usable.is_empty() {
             features.allow_all();

@@ -16,6 +16,7 @@ mod equilibria;
 mod features;
 mod imitation;
 mod laws;
+mod levels;
 mod measure;
 mod plant;
 mod pockets;
@@ -138,6 +139,8 @@ struct Repair<'a> {
     floor: f64,
     /// Whether new tests may read several features.
     is_oblique: bool,
+    /// Whether new leaves may have gains. Without, a tree of controls keeps to their levels.
+    is_affine: bool,
     /// Whether a tree with a rest at which a run may be late is kept from a full proof.
     shuns_rests: bool,
     candidates: Vec<Audited>,
@@ -253,6 +256,7 @@ impl<'a> Repair<'a> {
                 f64::MIN
             },
             is_oblique: task.settings.splits != Splits::Axis,
+            is_affine: !task.system.spec.controls.is_empty(),
             shuns_rests: false,
             candidates: Vec::new(),
             tried: Vec::new(),

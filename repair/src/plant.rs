@@ -9,6 +9,7 @@ use soundwood_envs::{Input, LANES, Lanes, Number, Op, Probe, Property, Simulator
 
 use crate::Random;
 use crate::batch::Row;
+use crate::features::Features;
 
 /// A response takes cubic time.
 const MAX_VARIABLES: usize = 16;
@@ -28,6 +29,8 @@ const ROUNDS: usize = 24;
 /// Scores of a region that does not come to rest are above the first, and those of an unstable loop above the second.
 const GROWING: f64 = 2.0;
 const UNSTABLE: f64 = 1e3;
+/// A trim leaves some of an input's range to either side.
+const MOST_TRIM: f64 = 0.9;
 
 /// x⁺ = A x + B u, where x is in `units` from `middle`, and each input runs from -1 to 1.
 pub struct Plant {
@@ -40,6 +43,9 @@ pub struct Plant {
     b: Array2<f64>,
     /// How far each input's levels lie from what is asked for, at most.
     quanta: Array1<f64>,
+    /// The inputs that hold the middle stillest, about which an affine law works. A ladder works about 0.
+    pub trim: Array1<f64>,
+    is_affine: bool,
     /// The radii of the starts.
     starts: Array1<f64>,
     samples: Vec<Sample>,
@@ -69,15 +75,20 @@ pub struct Score {
 
 impl Plant {
     /// `None` unless the first property only keeps the state within limits, and the policy sees every variable that matters.
-    /// `levels` has each action's level of each input, and `deviations` gives each feature's typical size.
+    /// `deviations` gives each feature's typical size. With `is_affine`, the inputs are controls that take any value.
     pub fn new(
         system: &System,
         properties: &[Property],
-        levels: &[Vec<usize>],
+        features: &Features,
+        is_affine: bool,
         deviations: impl FnOnce(&mut Random) -> Vec<f64>,
         random: &mut Random,
     ) -> Option<Self> {
-        let property = properties.first()?;
+        let (property, levels) = (properties.first()?, &features.inputs);
+        let laws = match &features.levels {
+            Some(levels) => &levels.laws[..],
+            None => system.spec.controls.is_empty().then_some(&[])?,
+        };
         let matters = system.variables_under(properties.iter().flat_map(Property::conditions));
         let feature = |i: usize| {
             (system.observe.iter()).position(|&id| system.tape[id] == Op::Input(Input::State(i)))
@@ -105,7 +116,7 @@ impl Plant {
         });
 
         // Each action's inputs, and the state after it from the middle with one variable moved.
-        let (size, actions) = (seen.len(), system.spec.actions.len());
+        let (size, actions) = (seen.len(), levels[0].len());
         let steps = Array1::from_iter(
             levels
                 .iter()
@@ -121,6 +132,7 @@ impl Plant {
                 simulator.inputs.fill(0.0);
                 simulator.inputs[..middle.len()].copy_from_slice(&middle);
                 simulator.inputs[seen[moved].0] += by * units[moved];
+                simulator.hold(laws, action as f64, |_, _| 0.0);
                 simulator.advance(action as f64);
                 column.assign(
                     &(Array1::from_iter(seen.iter().map(|pair| simulator.state()[pair.0]))
@@ -135,6 +147,15 @@ impl Plant {
         }
         // The least-squares fit, since every combination of levels is one action.
         let b = after(0, 0.0).dot(&u.t()) / (&u * &u).sum_axis(Axis(1));
+        let mut trim = Array1::zeros(levels.len());
+        if is_affine {
+            let here = Array1::from_iter(seen.iter().map(|pair| middle[pair.0])) / &units;
+            let drift = after(0, 0.0).mean_axis(Axis(1))? - here;
+            trim = (-inverse(&b.t().dot(&b)).dot(&b.t()).dot(&drift))
+                .mapv(|x: f64| x.clamp(-MOST_TRIM, MOST_TRIM));
+        }
+        let pushes = b.dot(&(&u - &trim.view().insert_axis(Axis(1))));
+        let mut lanes = Simulator::<Row>::new(system);
 
         let sample = |_| {
             let places = Array2::from_shape_simple_fn((size, LANES), || {
@@ -152,11 +173,14 @@ impl Plant {
                     }) as f32
                 }));
             }
+            let actions = Lanes(chosen.map(|action| action as f32));
+            lanes.inputs = inputs;
+            lanes.hold(laws, actions, |_, _| 0.0);
             Sample {
                 places,
-                inputs,
-                actions: Lanes(chosen.map(|action| action as f32)),
-                pushes: b.dot(&u.select(Axis(1), &chosen)),
+                inputs: lanes.inputs.clone(),
+                actions,
+                pushes: pushes.select(Axis(1), &chosen),
             }
         };
         let limits: Vec<_> = properties
@@ -165,7 +189,9 @@ impl Plant {
             .collect();
         Some(Self {
             samples: (0..BATCHES).map(sample).collect(),
-            quanta: steps.recip(),
+            quanta: steps.recip() * f64::from(!is_affine),
+            trim,
+            is_affine,
             simulator: Simulator::new(system),
             is_safe: Probe::new(system, &limits),
             seen,
@@ -231,10 +257,16 @@ impl Plant {
         let work = (period * (40 + rows * rows) / 400) as u64;
         let reach = |remainder: &Array1<f64>| {
             let reaches = spans.iter().map(|(peak, felt)| peak + &felt.dot(remainder));
-            reaches.fold(Array1::zeros(rows), |mut most, reach| {
+            let mut most = reaches.fold(Array1::zeros(rows), |mut most, reach| {
                 most.zip_mut_with(&reach, |most: &mut f64, reach| *most = most.max(*reach));
                 most
-            })
+            });
+            // A law is enclosed on the region's whole box, and is to stay clear of its clip there.
+            if self.is_affine {
+                let asked = gain.mapv(f64::abs).dot(&most.slice(s![..size]));
+                most.slice_mut(s![size..]).assign(&asked);
+            }
+            most
         };
         let mut region = reach(&Array1::zeros(size));
         if !(0.0..TAIL).contains(&largest) {
@@ -319,7 +351,9 @@ impl Plant {
                 false => (factor, holds),
             }
         };
-        let mut ratios = (&region.slice(s![self.seen.len()..]) / (1.0 + &self.quanta)).to_vec();
+        let mut ratios = (&region.slice(s![self.seen.len()..])
+            / (1.0 + &self.quanta - self.trim.mapv(f64::abs)))
+        .to_vec();
         ratios.push((0..12).fold((1.0 / MOST, MOST), halve).1);
         // A soft maximum, so that one input can be tuned while another is the worst.
         0.9 * ratios.iter().copied().fold(0.0, f64::max)

@@ -6,11 +6,12 @@ use rand_distr::StandardNormal;
 use rayon::prelude::*;
 use soundwood_agents::ndarray::{Array1, Array2, ArrayView1};
 use soundwood_agents::{LearnError, Spread};
-use soundwood_trees::{Sum, Tree, short_cut, short_weights};
+use soundwood_envs::{Action, Control, Law};
+use soundwood_trees::{Node, Sum, Tree, short_cut, short_weights};
 use soundwood_verifier::Method;
 
 use crate::plant::Plant;
-use crate::{Random, Repair, cma};
+use crate::{Random, Repair, cma, edit};
 
 /// How many weightings of the cost are tried, and the deviation of the logarithm of each weight.
 const WEIGHTINGS: usize = 48;
@@ -44,10 +45,9 @@ fn weighted(plant: &Plant, logarithms: &[f64]) -> Array2<f64> {
 impl Repair<'_> {
     /// Tries the fittest of some random regulators as they are, and then those that suit the small-gain rule best.
     pub fn regulate(&mut self) -> Result<(), LearnError> {
-        let Some(plant) =
-            (!self.is_over() && self.is_oblique && self.task.system.spec.controls.is_empty())
-                .then(|| self.plant())
-                .flatten()
+        let Some(plant) = (!self.is_over() && (self.is_oblique || self.is_affine))
+            .then(|| self.plant())
+            .flatten()
         else {
             return Ok(());
         };
@@ -59,7 +59,8 @@ impl Repair<'_> {
             .iter()
             .flat_map(|weights| self.rounding(&plant, &weighted(&plant, weights), &plant.units));
         let fittest: Vec<(f64, Tree)> = self.by_fitness(trees.collect()).take(REGULATORS).collect();
-        for (fitness, tree) in &fittest {
+        // The fittest affine laws are steep, and their clips defeat the rule.
+        for (fitness, tree) in fittest.iter().filter(|fit| !edit::has_gains(&fit.1)) {
             if *fitness > 0.0 && !self.is_over() {
                 self.prove(tree, QUICK_PROOF, Some(Method::SmallGain), false)?;
             }
@@ -87,7 +88,8 @@ impl Repair<'_> {
         Plant::new(
             task.system,
             task.properties,
-            &measures.features.inputs,
+            &measures.features,
+            self.is_affine,
             deviations,
             &mut self.random,
         )
@@ -176,6 +178,9 @@ impl Repair<'_> {
 
     /// The ladders that round u = -`gain` x to each input's levels. Their numbers are as short as variables of these `sizes` allow.
     fn rounding(&self, plant: &Plant, gain: &Array2<f64>, sizes: &Array1<f64>) -> Option<Tree> {
+        if self.is_affine {
+            return self.law(plant, gain, sizes);
+        }
         let features = &self.measures.features;
         let input = |(row, levels): (ArrayView1<f64>, &Vec<usize>)| {
             let [mut standard, mut units, mut middle] =
@@ -210,5 +215,26 @@ impl Repair<'_> {
             .collect();
         let (sums, rungs) = ladder?;
         self.ladder_of(&sums, rungs).filter(|tree| self.fits(tree))
+    }
+
+    /// The same as one affine leaf.
+    fn law(&self, plant: &Plant, gain: &Array2<f64>, sizes: &Array1<f64>) -> Option<Tree> {
+        let (spec, width) = (&self.task.system.spec, self.measures.features.len());
+        let mut spread = Spread {
+            means: vec![0.0; width],
+            deviations: vec![1.0; width],
+        };
+        for (&(i, feature), &size) in plant.seen.iter().zip(sizes) {
+            (spread.means[feature], spread.deviations[feature]) = (plant.middle[i], size);
+        }
+        let function = |(input, Control { low, high, .. }): (usize, &Control)| {
+            let (mut gains, half) = (vec![0.0; width], (high - low) / 2.0);
+            for (at, &(_, feature)) in plant.seen.iter().enumerate() {
+                gains[feature] = -gain[[input, at]] * sizes[at] / plant.units[at];
+            }
+            spread.short_law(&gains, low.midpoint(*high) / half + plant.trim[input], half)
+        };
+        let law = Law::Affine(spec.controls.iter().enumerate().map(function).collect());
+        Tree::for_controls(spec, &[law], &[], &[Node::Leaf(Action(0))]).ok()
     }
 }

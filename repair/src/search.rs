@@ -27,7 +27,7 @@ pub const BRIEF_PROOF: u64 = 250_000;
 const LEAST_FULL_PROOF: u64 = 2_000_000;
 const PROOF_SHARE: f64 = 0.5;
 /// A tree whose proof ran out of work ranks as if it had half the tolerance, for each time that it did. Trees with the same
-/// kind of tests share half of that.
+/// kinds of tests and leaves share half of that.
 const SETBACK: f64 = 0.15;
 /// A tree that loses this much for its rests has one, and is not worth the full work.
 const LINGERS: f64 = 0.1;
@@ -57,6 +57,7 @@ impl Repair<'_> {
                 self.stage(stage)?;
                 self.prove_best(self.full_proof())?;
                 if stage == STAGES[0] {
+                    self.try_levels()?;
                     self.try_plain_tests()?;
                 }
             }
@@ -89,10 +90,25 @@ impl Repair<'_> {
         if self.is_oblique && self.setbacks().any(edit::is_oblique) {
             self.is_oblique = false;
             self.prune_plain()?;
-            STAGES[1..=2]
+            let (was_affine, has_levels) =
+                (self.is_affine, self.measures.features.levels.is_some());
+            self.is_affine &= !has_levels;
+            STAGES[usize::from(!has_levels)..=2]
                 .iter()
                 .try_for_each(|stage| self.stage(stage))?;
-            self.is_oblique = true;
+            (self.is_oblique, self.is_affine) = (true, was_affine);
+            self.prove_best(self.full_proof())?;
+        }
+        Ok(())
+    }
+
+    /// Where an affine law's proof has run out of work, a ladder of constant leaves may suit the verifier better.
+    fn try_levels(&mut self) -> Result<(), LearnError> {
+        if self.measures.features.levels.is_some() && self.setbacks().any(edit::has_gains) {
+            self.is_affine = false;
+            self.regulate()?;
+            self.stage(STAGES[0])?;
+            self.is_affine = true;
             self.prove_best(self.full_proof())?;
         }
         Ok(())
@@ -122,9 +138,9 @@ impl Repair<'_> {
         if let Some((best, _)) = students.first() {
             self.try_to_prove(best, BRIEF_PROOF)?;
         }
-        let has_laws = !self.task.system.spec.controls.is_empty();
-        (students.into_iter())
-            .try_for_each(|(student, kind)| self.improve(student, kind != Ladder(2) || has_laws))
+        (students.into_iter()).try_for_each(|(student, kind)| {
+            self.improve(student, kind != Ladder(2) || self.is_affine)
+        })
     }
 
     fn improve(&mut self, audited: Audited, may_add_weights: bool) -> Result<(), LearnError> {
@@ -250,6 +266,18 @@ impl Repair<'_> {
     pub fn draw_nearer(&mut self) -> Result<(), LearnError> {
         self.budget = self.task.work.min(self.measures.runs.work() + NEARING);
         let mut proved = std::mem::take(&mut self.proved);
+        // The plain tree was fitted for closeness alone, and may lack nothing except a longer proof.
+        let closest = proved
+            .iter()
+            .map(|proved| proved.mean_return)
+            .reduce(f64::max);
+        if closest.is_some_and(|closest| closest < self.measures.mean_return(self.task.plain))
+            && !self.is_refuted(self.task.plain)
+            && !self.is_over()
+        {
+            self.prove(self.task.plain, NEARING / 3, None, false)?;
+            proved.append(&mut self.proved);
+        }
         while let Some(best) = proved
             .iter()
             .max_by(|a, b| a.mean_return.total_cmp(&b.mean_return))
@@ -299,11 +327,11 @@ impl Repair<'_> {
     pub fn ranked(&self) -> Vec<Audited> {
         let open =
             (self.candidates.iter()).filter(|audited| !self.has_tried(&audited.tree, u64::MAX));
+        let kind = |tree: &Tree| (edit::is_oblique(tree), edit::has_gains(tree));
         let rank = |audited: &Audited| {
             let share = |tree: &Tree| {
-                f64::from(*tree == audited.tree).midpoint(f64::from(
-                    edit::is_oblique(tree) == edit::is_oblique(&audited.tree),
-                ))
+                f64::from(*tree == audited.tree)
+                    .midpoint(f64::from(kind(tree) == kind(&audited.tree)))
             };
             self.measures.rating(audited) - SETBACK * self.setbacks().map(share).sum::<f64>()
         };

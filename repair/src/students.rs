@@ -3,9 +3,10 @@
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 use soundwood_agents::{Demonstrations, LearnError, Samples, Shape};
-use soundwood_envs::Action;
+use soundwood_envs::{Action, Spec};
 use soundwood_trees::{LaneTree, Node, Sum, Tree, short_cut};
 
+use crate::levels::Rounded;
 use crate::{Random, Repair, edit};
 
 const ROUNDS: usize = 5;
@@ -30,11 +31,11 @@ impl Repair<'_> {
     /// The fittest tree of each kind, of those that keep to the limits on size.
     pub fn students(&mut self, kinds: &[Student]) -> Result<Vec<Option<Tree>>, LearnError> {
         let (spec, teacher) = (&self.task.system.spec, self.task.teacher);
-        let sizes @ [width, _] = [spec.features.len(), spec.actions.len()];
+        let sizes @ [width, _] = [spec.features.len(), self.choices().actions.len()];
         let mut seen = self
             .measures
             .visit(&mut self.task.taught(), SAMPLES, &mut self.random);
-        let mut demonstrations = (!spec.controls.is_empty())
+        let mut demonstrations = (self.is_affine)
             .then(|| Demonstrations::new(spec, &std::mem::take(&mut seen), teacher))
             .transpose()?;
         let mut fittest: Vec<Option<(f64, Tree)>> = vec![None; kinds.len()];
@@ -50,11 +51,11 @@ impl Repair<'_> {
                     let rows = (0..SAMPLES).map(|_| {
                         &seen[self.random.random_range(0..seen.len() / width) * width..][..width]
                     });
-                    Some(Samples::label(
-                        rows.flatten().copied().collect(),
-                        sizes,
-                        teacher,
-                    )?)
+                    let rows = rows.flatten().copied().collect();
+                    Some(match &self.measures.features.levels {
+                        Some(levels) => Samples::label(rows, sizes, &Rounded(teacher, levels))?,
+                        None => Samples::label(rows, sizes, teacher)?,
+                    })
                 }
             };
             let seed: u64 = self.random.random();
@@ -90,6 +91,20 @@ impl Repair<'_> {
             .collect())
     }
 
+    /// The system's spaces, with actions even where it has controls.
+    fn choices(&self) -> &Spec {
+        (self.measures.features.levels.as_ref())
+            .map_or(&self.task.system.spec, |levels| &levels.spec)
+    }
+
+    /// A tree of those actions as the system takes it.
+    fn realised(&self, tree: Tree) -> Option<Tree> {
+        match &self.measures.features.levels {
+            Some(levels) => levels.realised(&tree),
+            None => Some(tree),
+        }
+    }
+
     fn fit(&self, samples: &Samples, kind: Student) -> Option<Tree> {
         let (settings, is_oblique) = (self.task.settings, self.is_oblique);
         match kind {
@@ -104,12 +119,12 @@ impl Repair<'_> {
                     directions: directions.min(usable.len()),
                     is_oblique,
                 };
-                samples.grow(&self.task.system.spec, usable, shape).ok()
+                self.realised(samples.grow(self.choices(), usable, shape).ok()?)
             }
         }
     }
 
-    /// With controls, a ladder is one law. A tree with one direction has tests of single features.
+    /// With affine leaves, a ladder is one law. A tree with one direction has tests of single features.
     fn fit_laws(&self, demonstrations: &Demonstrations, kind: Student) -> Option<Tree> {
         let (settings, (leaves, directions)) = (
             self.task.settings,
@@ -180,7 +195,7 @@ impl Repair<'_> {
             nodes: Vec::new(),
         };
         ladder.build(&mut Vec::new(), None);
-        let spec = &self.task.system.spec;
+        let spec = self.choices();
         let tree = Tree::oblique(
             spec.features.clone(),
             spec.actions.clone(),
@@ -188,7 +203,7 @@ impl Repair<'_> {
             &ladder.nodes,
         )
         .ok()?;
-        Some(
+        self.realised(
             edit::with_tests(&tree, |feature, threshold| {
                 (Sum(tree.terms(feature).collect()), threshold)
             })

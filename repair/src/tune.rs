@@ -148,7 +148,7 @@ impl Repair<'_> {
         for step in STEPS {
             if self.is_over()
                 || idle >= if best.margin > 0.0 { 1 } else { PATIENCE }
-                || (tree.leaves() == 1 && tree.controls().is_empty())
+                || (tree.leaves() == 1 && !self.is_affine)
             {
                 break;
             }
@@ -173,11 +173,19 @@ impl Repair<'_> {
             Spread::of(width, states.chunks(width)),
             |feature, is_used| self.is_oblique && may_move(feature, is_used),
         );
-        let laws = LawCoordinates::new(tree, &states, &self.measures.units, may_move);
-        let tree_at = |point: &[f64]| tests.tree(&laws.laws(&point[tests.origin.len()..]), point);
+        let laws = (self.is_affine)
+            .then(|| LawCoordinates::new(tree, &states, &self.measures.units, may_move));
+        let tree_at = |point: &[f64]| match &laws {
+            Some(laws) => tests.tree(&laws.laws(&point[tests.origin.len()..]), point),
+            None => tests.tree(tree.laws(), point),
+        };
         let fitness = |point: &[f64]| self.measures.fitness(&tree_at(point));
         let (origin, mut random) = (
-            [&tests.origin[..], &laws.origin].concat(),
+            [
+                &tests.origin[..],
+                laws.as_ref().map_or(&[], |laws| &laws.origin),
+            ]
+            .concat(),
             self.random.clone(),
         );
         let generations = 15 + 2 * origin.len().min(20);

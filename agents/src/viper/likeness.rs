@@ -22,11 +22,12 @@ pub struct Likeness {
 }
 
 impl Likeness {
-    /// On an even sample of the observations `seen`.
+    /// On an even sample of the observations `seen`. `units` are half of the spans.
     pub(super) fn of(
         tree: &Tree,
         teacher: &dyn ActionValues,
         spec: &Spec,
+        units: &[f64],
         seen: &[f32],
     ) -> Result<Self, LearnError> {
         let (states, width) = (seen.chunks(spec.features.len()), spec.controls.len());
@@ -50,16 +51,6 @@ impl Likeness {
                 gap: 1.0 - agreement,
             });
         }
-        let span = |at: usize| {
-            let used = || taught.controls.iter().skip(at).step_by(width).copied();
-            let (low, high) = (
-                used().fold(f32::MAX, f32::min),
-                used().fold(f32::MIN, f32::max),
-            );
-            // A teacher that hardly moves is matched to within the rounding of a short law.
-            f64::from((high - low).max(0.1 * high.abs()).max(f32::EPSILON))
-        };
-        let spans: Vec<f64> = (0..width).map(span).collect();
         let errors = Vec::from_iter(
             own.controls
                 .iter()
@@ -69,8 +60,8 @@ impl Likeness {
         let shares = Vec::from_iter(
             errors
                 .iter()
-                .zip(spans.iter().cycle())
-                .map(|(error, span)| error / span),
+                .zip(units.iter().cycle())
+                .map(|(error, unit)| error / (2.0 * unit)),
         );
         let size = |all: &[f64]| (all.iter().map(|x| x * x).sum::<f64>() / all.len() as f64).sqrt();
         let alike = shares

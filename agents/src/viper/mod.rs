@@ -115,6 +115,8 @@ pub struct Distiller<'a> {
     demonstrations: Option<Demonstrations>,
     /// The score beyond which no student is better.
     ample: f64,
+    /// For each control, half of the span that the teacher uses.
+    units: Vec<f64>,
     students: Vec<Student>,
 }
 
@@ -135,7 +137,7 @@ impl<'a> Distiller<'a> {
             });
         }
         let mut rng = Pcg64::seed_from_u64(seed);
-        Ok(Self {
+        let mut this = Self {
             world,
             teacher,
             settings,
@@ -145,8 +147,13 @@ impl<'a> Distiller<'a> {
             data: Dataset::new(world.spec()),
             demonstrations: None,
             ample: f64::INFINITY,
+            units: Vec::new(),
             students: Vec::new(),
-        })
+        };
+        if !world.spec().controls.is_empty() {
+            this.calibrate()?;
+        }
+        Ok(this)
     }
 
     /// Has the teacher label `observations`, which lie one after another, and keeps them.
@@ -192,9 +199,6 @@ impl<'a> Distiller<'a> {
             }
         }
         let (_, seen) = roll_out(self.world, &greedily(self.teacher, spec), seeds, true)?;
-        if self.students.is_empty() {
-            self.ample = self.ample()?;
-        }
         Ok(seen)
     }
 
@@ -206,30 +210,31 @@ impl<'a> Distiller<'a> {
         }
     }
 
-    fn ample(&self) -> Result<f64, LearnError> {
-        let (spec, seeds) = (self.world.spec(), &self.selection_seeds);
-        if spec.controls.is_empty() {
-            return Ok(f64::INFINITY);
-        } else if !self.world.has_reward() {
-            return Ok(-AS_CLOSE);
-        }
-        let (taught, _) = roll_out(
-            self.world,
-            &greedily(self.teacher, spec),
+    /// Takes the scales of controls and of scores from the teacher's own episodes.
+    fn calibrate(&mut self) -> Result<(), LearnError> {
+        let (world, seeds) = (self.world, &self.selection_seeds);
+        let (taught, seen) = roll_out(
+            world,
+            &greedily(self.teacher, world.spec()),
             seeds.clone(),
-            false,
+            true,
         )?;
-        let idle = roll_out(
-            self.world,
-            &|_: &[f32], _: &mut Choices| Ok(()),
-            seeds.clone(),
-            false,
-        );
-        let taught = score(&taught, self.settings);
-        let idle = self
-            .unless_blown_up(idle)?
-            .map_or(0.0, |idle| score(&idle.0, self.settings));
-        Ok(taught - AS_GOOD * (taught - idle).abs())
+        self.units = Demonstrations::new(world.spec(), &seen, self.teacher)?.units;
+        self.ample = -AS_CLOSE;
+        if world.has_reward() {
+            let idle = roll_out(
+                world,
+                &|_: &[f32], _: &mut Choices| Ok(()),
+                seeds.clone(),
+                false,
+            );
+            let idle = self
+                .unless_blown_up(idle)?
+                .map_or(0.0, |idle| score(&idle.0, self.settings));
+            let taught = score(&taught, self.settings);
+            self.ample = taught - AS_GOOD * (taught - idle).abs();
+        }
+        Ok(())
     }
 
     /// Fits a student to all the data so far, and scores it.
@@ -333,7 +338,7 @@ impl<'a> Distiller<'a> {
         student.evaluation.episodes.extend(more.episodes);
         student.score = self.ample.min(match has_reward {
             true => score(&student.evaluation, self.settings),
-            false => -Likeness::of(&student.tree, self.teacher, spec, &seen)?.gap,
+            false => -Likeness::of(&student.tree, self.teacher, spec, &self.units, &seen)?.gap,
         });
         Ok(())
     }
@@ -395,7 +400,7 @@ impl<'a> Distiller<'a> {
         let (test, seen) = roll_out(self.world, &acting(tree, spec), test_seeds(), true)?;
         Ok((
             test.mean_return(),
-            Likeness::of(tree, self.teacher, spec, &seen)?,
+            Likeness::of(tree, self.teacher, spec, &self.units, &seen)?,
         ))
     }
 }
