@@ -35,6 +35,11 @@ PLAIN_DQN = {
     "eval_freq": 0,
     "early_stop": False,
 }
+# What every TD3 is given, and Stable-Baselines3's behaviour where soundwood's defaults differ.
+TD3 = {"learning_rate": 1e-3, "batch_size": 256, "learning_starts": 1000, "tau": 0.005}
+PLAIN_TD3 = {"double_q": True, "exploration_initial_eps": 0, "exploration_final_eps": 0}
+TD3_NETWORKS = [[64, 64], [400, 300]]
+TD3_STEPS = 20_000
 # A peer's clock starts here, after its first gradient steps, so that JAX's compiling is free.
 WARM_UP_STEPS = 1600
 
@@ -99,6 +104,19 @@ class Bench:
             costs = (f"{cost * 1e6:.0f}" for cost in (ours, jax, torch))
             row(env, steps, *costs, f"{jax / ours:.1f}", f"{torch / ours:.1f}")
 
+    def td3(self) -> None:
+        load_peer(self.args.peer)
+        peers = [importlib.import_module(name).TD3 for name in ("sbx", "stable_baselines3")]
+        steps = max(round(TD3_STEPS * self.args.fraction), 2 * WARM_UP_STEPS)
+        header("µs a TD3 step", "Steps", "soundwood", "SBX", "SB3", "SBX / us", "SB3 / us")
+        for network in TD3_NETWORKS:
+            settings = {**PLAIN_DQN, **PLAIN_TD3, **TD3, "net_arch": network, "steps": steps}
+            result, seconds, _ = self.soundwood("train", "pendulum-v1", settings)
+            ours = seconds / result["gradient_steps"]
+            jax, torch = (step_cost(td3, "Pendulum-v1", TD3, steps, network) for td3 in peers)
+            costs = (f"{cost * 1e6:.0f}" for cost in (ours, jax, torch))
+            row(network, steps, *costs, f"{jax / ours:.1f}", f"{torch / ours:.1f}")
+
     def viper(self) -> None:
         peer = load_peer(self.args.peer)
         header("VIPER", "Depth", "soundwood s", "Python s", "Ratio", "Our return", "Python's")
@@ -130,9 +148,11 @@ def with_error(values: tuple[float, ...]) -> str:
     return f"{statistics.mean(values):.1f} ± {error:.1f}"
 
 
-def step_cost(dqn: Any, env: str, zoo: dict[str, Any], steps: int) -> float:
+def step_cost(
+    agent: Any, env: str, zoo: dict[str, Any], steps: int, network: list[int] = ZOO_NETWORK
+) -> float:
     """A peer's CPU seconds for each gradient step, acting included, once it is warm."""
-    model = dqn("MlpPolicy", env, policy_kwargs={"net_arch": ZOO_NETWORK}, seed=0, **zoo)
+    model = agent("MlpPolicy", env, policy_kwargs={"net_arch": network}, seed=0, **zoo)
     warm: list[tuple[float, int]] = []
 
     def watch(*_: object) -> bool:
@@ -155,7 +175,7 @@ def torch_weights(teacher: Path) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="+", choices=["teachers", "dqn", "viper"])
+    parser.add_argument("parts", nargs="+", choices=["teachers", "dqn", "td3", "viper"])
     parser.add_argument("--fraction", type=float, default=1, help="of the Zoo's steps, from 0.05")
     parser.add_argument("--depths", type=int, nargs="+", default=[2, 3, 4, 6])
     parser.add_argument("--seeds", type=int, default=5, help="for each row of VIPER")

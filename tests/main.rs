@@ -16,6 +16,7 @@ mod gymnasium;
 mod hazards;
 mod imports;
 mod largest;
+mod learning_controls;
 mod limits;
 mod manual;
 mod pipeline;

@@ -68,6 +68,14 @@ mod built {
                     [numbers(&network.weights()), values].concat()
                 };
                 assert_close(&stepped(&mut ours), &stepped(&mut torch), 1e-4);
+
+                let descended = |network: &mut dyn QNetwork| {
+                    let mut slopes = vec![0.0; 2 * seen.nrows()];
+                    network.input_slopes(seen.view(), &mut slopes);
+                    network.descend(seen.view(), 0.01, max_norm, &mut |_| {});
+                    [numbers(&network.weights()), slopes].concat()
+                };
+                assert_close(&descended(&mut ours), &descended(&mut torch), 1e-3);
             }
         }
     }

@@ -85,10 +85,13 @@ impl Equilibria {
                     (curve.readings.iter_mut().zip(solver.simulator.observe()))
                         .for_each(|(row, &x)| row.set(lane, x));
                 }
-                if curve.fails.contains(&true)
-                    && this.curves.len() < MAX_CURVES
-                    && !this.curves.iter().any(|other| other.has(&curve))
-                {
+                // A curve may leave the starts on one side and come back on the other, as an angle does.
+                if let Some(known) = this.curves.iter_mut().find(|known| known.has(&curve)) {
+                    for lane in 0..LANES {
+                        known.controls[lane] = known.controls[lane].or(curve.controls[lane]);
+                        known.fails[lane] |= curve.fails[lane];
+                    }
+                } else if curve.fails.contains(&true) && this.curves.len() < MAX_CURVES {
                     this.curves.push(curve);
                 }
             }
@@ -192,14 +195,77 @@ impl Equilibria {
 }
 
 impl Curve {
-    /// Whether a policy sees each point of `other` as one of these.
+    /// Whether a policy sees each start on `other` as one of these.
     fn has(&self, other: &Self) -> bool {
         let is_alike = |lane: usize| {
             (self.readings.iter().zip(&other.readings))
                 .all(|(a, b)| (a.0[lane] - b.0[lane]).abs() <= 1e-3 * (1.0 + a.0[lane].abs()))
         };
-        (0..LANES).all(|lane| {
-            other.controls[lane].is_none() || self.controls[lane].is_some() && is_alike(lane)
-        })
+        (0..LANES).all(|lane| other.controls[lane].is_none() || is_alike(lane))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::SeedableRng;
+    use soundwood_envs::describe::PropertyText;
+    use soundwood_envs::{Action, Affine, Builtin, Law, Text};
+    use soundwood_trees::{Node, Sum};
+
+    use super::*;
+
+    #[test]
+    fn a_linear_law_has_the_pendulums_bad_equilibria_and_a_test_jumps_across_them() {
+        let pendulum = Builtin::ALL
+            .into_iter()
+            .find(|it| it.gymnasium_id() == Some("Pendulum-v1"));
+        let mut system = pendulum.unwrap().system();
+        let text = PropertyText {
+            always: Some(Text::alone("cos(theta) >= 0.95")),
+            ..PropertyText::default()
+        };
+        let reset = Vec::from_iter(system.reset.hull().into_iter().map(Some));
+        let upright = [text.build(&mut system, &reset).unwrap()];
+        let equilibria = Equilibria::new(
+            &system,
+            &upright,
+            &[0.01, 0.03],
+            &mut Random::seed_from_u64(0),
+        );
+
+        let laws = [([0.0, -8.0, -2.0], 0.0), ([0.0; 3], -2.0), ([0.0; 3], 2.0)]
+            .map(|(gains, offset)| Law::Affine(vec![Affine::of_weights(&gains, offset)]));
+        let leaf = |at| Node::Leaf(Action(at));
+        let split = |feature, threshold, le, gt| Node::Split {
+            feature,
+            threshold,
+            le,
+            gt,
+        };
+        let tree = |nodes: &[Node]| {
+            Tree::for_controls(
+                &system.spec,
+                &laws,
+                &[Sum::of_weights(&[0.0, 1.0, 0.8])],
+                nodes,
+            )
+            .unwrap()
+        };
+        // It hangs, or full torque balances gravity to either side, where 15 sin(theta) = 6.
+        let linear = tree(&[leaf(0)]);
+        assert!(equilibria.curves.len() == 2 && equilibria.count(&linear) >= 3.0);
+        let held = equilibria.held_by(&linear);
+        assert!(
+            held.iter()
+                .any(|seen| seen[0] > 0.0 && (seen[1] - 0.4).abs() < 1e-3)
+        );
+        let parted = tree(&[
+            split(0, 0.94, 1, 2),
+            split(3, 0.0, 3, 4),
+            leaf(0),
+            leaf(1),
+            leaf(2),
+        ]);
+        assert_eq!(equilibria.count(&parted), 0.0);
     }
 }

@@ -70,7 +70,7 @@ Settings that people often change; a run's experiment.toml lists them all:
         /// Verify this tree in place of learning one
         #[arg(long, value_name = "FILE", conflicts_with_all = ["resume", "teacher"])]
         policy: Option<PathBuf>,
-        /// Distil this teacher, ours or a Stable-Baselines3 DQN, PPO or A2C, in place of training one
+        /// Distil this teacher, ours, a Stable-Baselines3 zip or an ONNX network, in place of training one
         #[arg(long, value_name = "FILE", conflicts_with = "resume")]
         teacher: Option<PathBuf>,
         /// End after about this long, with the best tree so far and its verdicts
@@ -84,7 +84,7 @@ Settings that people often change; a run's experiment.toml lists them all:
     Distill {
         #[command(flatten)]
         what: Named,
-        /// The teacher, ours or a Stable-Baselines3 DQN, PPO or A2C [default: the one in --out, or a new one]
+        /// The teacher: ours, a Stable-Baselines3 zip or an ONNX network [default: the one in --out, or a new one]
         #[arg(long, value_name = "FILE")]
         teacher: Option<PathBuf>,
     },
