@@ -21,6 +21,9 @@ const MEMORY_SHARE: usize = 8;
 /// A curved linearisation that needs more integration steps than this is too wide to be of use.
 const MAX_CURVED_STEPS: usize = 200;
 
+/// So many generators for each variable keep what a disturbance does in the many steps of an affine linearisation.
+const AFFINE_ORDER: usize = 100;
+
 /// The nanoseconds that one takes apart from its arithmetic.
 const OVERHEAD: u64 = 3000;
 
@@ -98,6 +101,14 @@ impl<'a> Lineariser<'a> {
             tolerance: if count == 0 { 1e-14 } else { 1e-6 },
             negligible: 1e-12,
             rough: 1.0 / 16.0,
+            // Few linearisations serve affine dynamics, and few are made to a high degree.
+            signal: if count == 0 {
+                0.01
+            } else if degree > 2 {
+                0.03
+            } else {
+                0.1
+            },
         };
         let tools = |degree: usize| {
             let terms = Terms {
@@ -110,7 +121,9 @@ impl<'a> Lineariser<'a> {
         let mut tools = (1..=if count == 0 { 1 } else { degree })
             .rev()
             .find_map(tools)?;
-        if count > 0 {
+        if count == 0 {
+            tools.set_order(AFFINE_ORDER);
+        } else {
             tools.pace.most_steps = MAX_CURVED_STEPS * problem.system.flow_substeps.max(1);
         }
         Some(Self { tools, order })

@@ -1,13 +1,13 @@
 //! The dynamics and the features near where the runs end up. Searches choose their axes and gains from these.
 
-use soundwood_envs::Action;
+use soundwood_envs::{Action, Detail, Input};
 use soundwood_kernel::Problem;
-use soundwood_kernel::arithmetic::{Ball, Map};
+use soundwood_kernel::arithmetic::{Ball, Interval, Map};
 use soundwood_kernel::problem::Decision;
 
 use crate::Meter;
 use crate::linear::Lineariser;
-use crate::refute::Survey;
+use crate::refute::{Survey, closed_loop};
 
 /// The dynamics are linearised over this share of each scale, which is about a point.
 const NEAR: f64 = 1e-6;
@@ -39,9 +39,7 @@ impl Local {
             1,
             meter,
         )?;
-        let stage = problem.stage(soundwood_kernel::arithmetic::Interval::point(
-            problem.monitor.after as f64,
-        ));
+        let stage = problem.stage(Interval::point(problem.monitor.after as f64));
         let mut over = |action: Option<Action>, share: f64| {
             let spans: Vec<Ball> = centre
                 .iter()
@@ -75,6 +73,32 @@ impl Local {
 
     pub fn dynamics(&self, action: Action) -> Option<&Map> {
         self.dynamics[action.index()].as_ref()
+    }
+
+    /// For each disturbance, how much further a period takes the centre at its top than at its bottom.
+    pub fn pushes(&self, problem: &Problem) -> Vec<Vec<f64>> {
+        let (system, carried) = (problem.system, &problem.variables[..problem.carried]);
+        let mut run = closed_loop::<f64>(problem, Detail::Failures, 1).simulator;
+        let mut next = |disturbance: Input, value: f64| {
+            run.inputs.fill(0.0);
+            for (index, (_, range)) in system.disturbances.iter().enumerate() {
+                *run.input(Input::Disturbance(index)) = range.at(0.5);
+            }
+            (carried.iter().zip(&self.centre))
+                .for_each(|(&input, &value)| *run.input(input) = value);
+            *run.input(disturbance) = value;
+            run.step(0.0);
+            Vec::from_iter(carried.iter().map(|&input| *run.input(input)))
+        };
+        let fresh = problem.variables[problem.carried..]
+            .iter()
+            .zip(&problem.fresh);
+        let disturbances = fresh.filter(|fresh| matches!(fresh.0, Input::Disturbance(_)));
+        let push = |(&input, range): (&Input, &Interval)| {
+            let (low, high) = (next(input, range.lo), next(input, range.hi));
+            high.iter().zip(low).map(|(high, low)| high - low).collect()
+        };
+        disturbances.map(push).collect()
     }
 
     /// How much a feature changes over the scales.

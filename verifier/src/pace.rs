@@ -2,6 +2,7 @@
 //!
 //! A certificate gives only the tolerances, so a change here is a change of its format.
 
+use smallvec::SmallVec;
 use soundwood_kernel::arithmetic::{Interval, Terms};
 use soundwood_kernel::step::{MAX_ORDER, Pace, TICK, Trial, Workspace};
 use soundwood_kernel::{Failure, Problem};
@@ -19,10 +20,7 @@ const SHORTEST: f64 = 64.0 * TICK;
 const SMALL_TERM: f64 = 1e-3;
 
 /// The remainder in time may be this share of the remainder in space, next to which it does not matter.
-const BESIDE_SPACE: f64 = 0.1;
-
-/// A step is shortened until a varying disturbance's second-order bound is under this share of its whole effect.
-const SIGNAL_SHARE: f64 = 0.1;
+const BESIDE_SPACE: f64 = 0.03;
 
 /// A set that is this many tolerances wide keeps a guard open for long, however short the steps are.
 const WIDE: f64 = 1e3;
@@ -44,6 +42,8 @@ pub struct Precision {
     pub negligible: f64,
     /// The longest first-order step, in periods.
     pub rough: f64,
+    /// A step is shortened until a varying disturbance's second-order bound is under this share of its whole effect.
+    pub signal: f64,
 }
 
 pub type Tools<'a> = Workspace<'a, Controller>;
@@ -61,10 +61,12 @@ impl Precision {
         let controller = Controller {
             tolerances: times(self.tolerance),
             rough: self.rough,
+            signal: self.signal,
             most_steps: MAX_STEPS,
             hint: 1.0,
             steps: 0,
             last_rough: 0.0,
+            is_hampered: false,
             room: Vec::new(),
             margin: vec![0.0; scales.len()],
             meter: meter.clone(),
@@ -77,12 +79,15 @@ impl Precision {
 pub struct Controller {
     tolerances: Vec<f64>,
     rough: f64,
+    signal: f64,
     pub most_steps: usize,
     /// The length to try next.
     pub hint: f64,
     steps: usize,
     /// The length of the last step if it was first-order, and else 0.
     last_rough: f64,
+    /// Whether the remainder has shortened a step of this period.
+    is_hampered: bool,
     room: Vec<f64>,
     margin: Vec<f64>,
     meter: Meter,
@@ -91,7 +96,7 @@ pub struct Controller {
 impl Pace for Controller {
     fn choose(&mut self, trial: &mut Trial) -> Result<(), Failure> {
         if trial.times().0 == 0.0 {
-            (self.steps, self.last_rough) = (0, 0.0);
+            (self.steps, self.last_rough, self.is_hampered) = (0, 0.0, false);
             self.margin.fill(0.0);
         }
         self.steps += 1;
@@ -99,12 +104,12 @@ impl Pace for Controller {
             return Err(Failure::Undefined);
         } else if self.steps.is_multiple_of(16) && self.meter.check().is_err() {
             return Err(Failure::Coarse);
-        } else if trial.is_smooth() && self.series(trial, None) {
+        } else if trial.is_smooth() && !trial.is_steep() && self.series(trial, None) {
             self.last_rough = 0.0;
             return Ok(());
         }
         // A wide set keeps a guard open for long, so it is worth a series.
-        if self.is_wide(trial)
+        if (self.is_wide(trial) || trial.is_steep())
             && let Some(defect) = trial.relax()
             && self.series(trial, Some(&defect))
         {
@@ -135,11 +140,20 @@ impl Controller {
             1.0
         };
         let (mut length, mut excess) = (self.hint.min(left).min(longest), f64::INFINITY);
+        self.room.clone_from(&self.tolerances);
+        let mut in_space = SmallVec::<[f64; 16]>::from_elem(0.0, self.room.len());
         for order in 1..=MAX_ORDER {
-            let sizes = trial.raise_order().iter().zip(&self.tolerances);
-            let size: f64 = sizes.map(|(c, tolerance)| c.magnitude() / tolerance).sum();
+            trial.raise_order();
+            let mut size = 0.0;
+            for (variable, (room, sum)) in self.room.iter_mut().zip(&mut in_space).enumerate() {
+                let (coefficient, remainder) = trial.last_coefficient(variable);
+                *sum += remainder * length.powi(order as i32);
+                *room = room.max(BESIDE_SPACE * *sum);
+                size += coefficient.magnitude() / *room;
+            }
             let previous = std::mem::replace(&mut excess, size * length.powi(order as i32));
-            if excess < SMALL_TERM || (excess < 1.0 && previous < 1.0 / SMALL_TERM) {
+            let is_small = excess < SMALL_TERM || (excess < 1.0 && previous < 1.0 / SMALL_TERM);
+            if is_small && (!self.is_hampered || order >= self.order_for_tube(trial)) {
                 break;
             }
         }
@@ -165,6 +179,7 @@ impl Controller {
             length = (left / (left / length).ceil() / TICK).ceil() * TICK;
             let used = trial.try_series(length, &self.room, &self.margin);
             let mut factor = (0.9 * root(1.0 / used, order + 4)).clamp(0.4, 2.0);
+            self.is_hampered |= factor < 1.5 && length < left;
             let mut suffices = trial.is_valid();
             if let Some(deviation) = trial.deviation().filter(|_| used < 1.0) {
                 let size = |bounds: &[f64]| {
@@ -175,7 +190,7 @@ impl Controller {
                         .sum::<f64>()
                 };
                 let mut allowed =
-                    SIGNAL_SHARE * length * size(&deviation.jitter) / size(&deviation.second_order);
+                    self.signal * length * size(&deviation.jitter) / size(&deviation.second_order);
                 if let Some(first) = defect.filter(|_| length > RELAXED[0] * self.rough) {
                     let (grown, amplified) =
                         (size(&deviation.defect), size(&deviation.at_end) / length);
@@ -227,6 +242,14 @@ impl Controller {
                 return false;
             }
         }
+    }
+
+    /// The remainder is bounded on a box, where terms that cancel in the models do not. That takes about this order.
+    fn order_for_tube(&self, trial: &Trial) -> usize {
+        let ratios =
+            (trial.start().iter().zip(&self.room)).map(|(range, room)| range.width() / room);
+        // Half of the natural logarithm is about a third of the binary one.
+        (ratios.fold(1.0, f64::max) as u64).ilog2() as usize / 3
     }
 
     fn is_wide(&self, trial: &Trial) -> bool {

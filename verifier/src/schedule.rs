@@ -2,7 +2,6 @@
 //!
 //! Turns are measured in work and never in time, so the verdict is the same at any thread count.
 
-use soundwood_envs::Decimal;
 use soundwood_kernel::Method;
 
 use crate::boxes::Boxes;
@@ -24,6 +23,9 @@ const SMALL_GRID: usize = 4;
 
 /// Where a small gain is likely, it is tried alone for this long: it closes at once or seldom does.
 const SMALL_GAIN_TRY: u64 = 12_000;
+
+/// By then, a small gain that is to close has usually closed a part of the starts.
+const SMALL_GAIN_PATIENCE: u64 = 150_000;
 
 /// Under a policy that may chatter, pavings count as possible for this long, however well the pieces seem to do.
 const PAVING_TRY: u64 = 200_000;
@@ -134,12 +136,7 @@ impl<'a> Schedule<'a> {
             (false, true, Some(_)) => (LIKELY, POSSIBLE),
         };
         // Cells carry a disturbance as an error that no cut shrinks; a paving pays for each period instead.
-        let is_noisy = problem.policy.has_tests()
-            && problem
-                .system
-                .noise
-                .iter()
-                .any(|&noise| noise != Decimal::ZERO);
+        let is_noisy = problem.policy.has_tests() && problem.is_noisy();
         // An unknown constant is an axis that a paving can keep coarse.
         let has_constants = (0..problem.carried).any(|variable| problem.is_frozen(variable));
         let is_disturbed = problem.has_disturbances() || is_noisy || has_constants;
@@ -175,6 +172,14 @@ impl<'a> Schedule<'a> {
         let share = self
             .share(entrant.method)
             .max(if is_on_trial { POSSIBLE } else { 0.0 });
+        // Each further unit of a small gain's work counts for more, unless it is getting somewhere.
+        let is_stuck = entrant.method == Some(Method::SmallGain)
+            && !entrant
+                .strategy
+                .as_ref()
+                .is_some_and(|strategy| strategy.has_progress());
+        let overdue =
+            f64::from(is_stuck) * entrant.spent.saturating_sub(SMALL_GAIN_PATIENCE) as f64;
         // Boxes settle what they can very quickly, so they need not wait.
         let waits = share < LIKELY && entrant.method != Some(Method::Boxes);
         let is_first_try =
@@ -188,7 +193,7 @@ impl<'a> Schedule<'a> {
             }
             _ => HEAD_START,
         };
-        entrant.spent as f64 / share + if waits { head_start } else { 0.0 }
+        (entrant.spent as f64 + overdue / UNLIKELY) / share + if waits { head_start } else { 0.0 }
     }
 
     /// Takes turns until a search settles the claim, or all have given up.

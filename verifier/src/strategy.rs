@@ -61,6 +61,11 @@ pub trait Strategy {
     /// Does about `work`. Fails if the budget ends.
     fn advance(&mut self, work: u64, meter: &mut Meter) -> Result<Finding, Reason>;
 
+    /// Whether it has shown the claim for a good part of the starts.
+    fn has_progress(&self) -> bool {
+        false
+    }
+
     /// What stopped its last try at a proof.
     fn obstacle(&self) -> Option<Obstacle> {
         None

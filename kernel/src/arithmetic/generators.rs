@@ -4,6 +4,9 @@ use multiversion::multiversion;
 
 use super::{dot, rounding, up};
 
+/// More are not affordable with hundreds of variables.
+const MAX_COLUMNS: usize = 640;
+
 /// The set of `G ε + diag(loose) δ`, with each εⱼ and δᵢ in [-1, 1].
 #[derive(Clone, Debug, Default)]
 pub struct Generators {
@@ -28,8 +31,8 @@ impl Generators {
         &self.radii
     }
 
-    /// Each column and each loose error, with every entry as a share of its variable's radius, to within one rounding.
-    pub fn of_symbols(&self) -> impl Iterator<Item = Vec<f64>> {
+    /// Each column, and each loose error as one.
+    pub fn columns(&self) -> impl Iterator<Item = Vec<f64>> {
         let variables = self.loose.len();
         let own = move |at: usize| {
             (0..variables)
@@ -37,13 +40,57 @@ impl Generators {
                 .collect()
         };
         let columns = self.columns.chunks_exact(variables).map(Vec::from);
-        columns.chain((0..variables).map(own)).map(|mut column| {
+        columns.chain((0..variables).map(own))
+    }
+
+    /// The same with every entry as a share of its variable's radius, to within one rounding.
+    pub fn of_symbols(&self) -> impl Iterator<Item = Vec<f64>> {
+        self.columns().map(|mut column| {
             column
                 .iter_mut()
                 .zip(&self.radii)
                 .for_each(|(entry, radius)| *entry /= radius);
             column
         })
+    }
+
+    /// A bound on `Σ symbols[l] · e[l] / radii[l]` for each of its errors e.
+    pub fn extent(&self, symbols: &[f64]) -> f64 {
+        let weights = smallvec::SmallVec::<[f64; 16]>::from_iter(
+            symbols
+                .iter()
+                .zip(&self.radii)
+                .map(|(symbol, radius)| symbol / radius),
+        );
+        let columns = self
+            .columns
+            .chunks_exact(self.loose.len())
+            .map(|column| dot(&weights, column).abs());
+        let loose = weights
+            .iter()
+            .zip(&self.loose)
+            .map(|(weight, loose)| weight.abs() * loose);
+        let length = symbols.iter().map(|symbol| symbol.abs()).sum();
+        up(columns.chain(loose).sum::<f64>() + rounding(symbols.len() + 3, length))
+    }
+
+    /// Adds errors along these columns. One that is `negligible` in every variable is boxed.
+    pub fn add(&mut self, columns: &[f64], negligible: &[f64]) {
+        for column in columns.chunks_exact(self.loose.len()) {
+            let is_boxed = column
+                .iter()
+                .zip(negligible)
+                .all(|(entry, negligible)| entry.abs() <= *negligible);
+            for ((radius, loose), entry) in self.radii.iter_mut().zip(&mut self.loose).zip(column) {
+                *radius = up(*radius + entry.abs());
+                *loose = if is_boxed {
+                    up(*loose + entry.abs())
+                } else {
+                    *loose
+                };
+            }
+            self.columns.extend(column.iter().filter(|_| !is_boxed));
+        }
     }
 
     pub fn bytes(&self) -> usize {
@@ -64,20 +111,23 @@ impl Generators {
     /// Becomes a set that contains `Σ symbols[i][l] · e[l] / radii[l] ± remainders[i]` for each of its errors e.
     ///
     /// `symbols` has a row for each variable, and is overwritten. Loose errors get columns of their own once one
-    /// of them exceeds its `negligible`.
-    pub fn advance(&mut self, symbols: &mut [f64], remainders: &[f64], negligible: &[f64]) {
+    /// of them exceeds its `negligible`. There are at most `order` columns for each variable.
+    pub fn advance(
+        &mut self,
+        symbols: &mut [f64],
+        remainders: &[f64],
+        (negligible, order): (&[f64], usize),
+    ) {
         let variables = self.loose.len();
-        if self
-            .loose
-            .iter()
-            .zip(negligible)
-            .any(|(loose, negligible)| loose > negligible)
-        {
-            // Enough to delay wrapping for 16 steps, but affordable with hundreds of variables.
-            let most = (16 * variables).min(640).max(4 * variables);
-            if self.columns.len() + variables * variables > most * variables {
-                self.reduce((most - variables) / 2);
-            }
+        let is_due =
+            (self.loose.iter().zip(negligible)).any(|(loose, negligible)| loose > negligible);
+        let most = (order.min(MAX_COLUMNS) * variables)
+            .min(MAX_COLUMNS)
+            .max(4 * variables);
+        if self.columns.len() + usize::from(is_due) * variables * variables > most * variables {
+            self.reduce((most - variables) / 2);
+        }
+        if is_due {
             for (variable, loose) in self.loose.iter_mut().enumerate() {
                 let loose = std::mem::take(loose);
                 self.columns
@@ -87,13 +137,21 @@ impl Generators {
         transform(self, symbols, remainders);
     }
 
-    /// Keeps the `kept` longest columns, and encloses the others in a box that is turned to fit them.
+    /// Keeps the `kept` columns that make up most of the radii, and encloses the others in a box that is turned to fit them.
     fn reduce(&mut self, kept: usize) {
         let variables = self.loose.len();
         let mut columns: Vec<(f64, &[f64])> = self
             .columns
             .chunks_exact(variables)
-            .map(|g| (dot(g, g), g))
+            .map(|g| {
+                (
+                    g.iter()
+                        .zip(&self.radii)
+                        .map(|(entry, radius)| entry.abs() / radius)
+                        .sum(),
+                    g,
+                )
+            })
             .collect();
         columns.sort_by(|a, b| b.0.total_cmp(&a.0));
         let others: Vec<f64> = columns[kept..]

@@ -10,7 +10,7 @@ use std::array::from_fn;
 use multiversion::multiversion;
 
 use super::basis::{Chunk, MAX_TERMS};
-use super::{Ball, Basis, Interval, MAX_DEGREE, Smooth, rounding, up};
+use super::{Ball, Basis, Generators, Interval, MAX_DEGREE, Smooth, rounding, up};
 
 /// A sum of products of rows: `Σ wⱼ · row(a + j·stride) · row(b - j·stride) / divisor` over j below `count`.
 #[derive(Clone, Copy, Debug)]
@@ -144,8 +144,23 @@ impl Models {
     /// Contains every value of the row less its parameters' own terms.
     #[inline(always)]
     pub fn curve(&self, row: usize) -> Ball {
+        let terms = &self.row(row)[1 + self.basis.terms.parameters..];
+        self.centred(row, up(self.remainder(row) + magnitude(terms)))
+    }
+
+    /// The same, where the symbols stand for these `errors`.
+    pub fn curve_with(&self, row: usize, errors: &Generators) -> Ball {
+        let terms = &self.row(row)[1 + self.basis.terms.parameters..self.basis.monomials()];
+        let symbols = errors
+            .extent(self.symbols(row))
+            .min(magnitude(self.symbols(row)));
+        self.centred(row, up(self.untracked(row) + magnitude(terms) + symbols))
+    }
+
+    /// The row's constant, give or take `all`, which has the magnitude of each square's coefficient in it.
+    #[inline(always)]
+    fn centred(&self, row: usize, all: f64) -> Ball {
         let terms = self.row(row);
-        let all = up(self.remainder(row) + magnitude(&terms[1 + self.basis.terms.parameters..]));
         // A square lies within 1/2 of 1/2.
         let halves = self.basis.squares.iter().map(|&square| 0.5 * terms[square]);
         let (middle, saved) = halves.fold((terms[0], 0.0), |(sum, saved), half| {

@@ -167,17 +167,16 @@ impl<'a> Problem<'a> {
             .map(|law| law::lower(law, system, &variables, &mut tape))
             .collect();
         let roots = [&dynamics[..], &slice.features, &wanted, &laws.concat()].concat();
-        let wire = |network: &Arc<Network>| Wiring {
-            network: network.clone(),
-            ending: match system.spec.controls[..] {
+        let wire = |network: &Arc<Network>| {
+            let ending = match system.spec.controls[..] {
                 [] => Ending::gaps(network.outputs()),
                 _ => Ending::Controls(system.spec.controls.iter().map(law::range).collect()),
-            },
-            noise: system
+            };
+            let noise = system
                 .noise
                 .iter()
-                .map(|&noise| Interval::decimal(noise).hi)
-                .collect(),
+                .map(|&noise| Interval::decimal(noise).hi);
+            Wiring::new(network.clone(), ending, noise.collect())
         };
         let wiring = deciding.and_then(Tree::network).map(wire);
         let mut problem = Self {
@@ -345,6 +344,13 @@ impl<'a> Problem<'a> {
 
     pub fn is_time_varying(&self) -> bool {
         !self.timed.0.is_empty()
+    }
+
+    pub fn is_noisy(&self) -> bool {
+        self.system
+            .noise
+            .iter()
+            .any(|&noise| noise != Decimal::ZERO)
     }
 
     pub fn has_disturbances(&self) -> bool {

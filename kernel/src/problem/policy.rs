@@ -296,6 +296,32 @@ impl Policy {
         }
     }
 
+    /// Each leaf that features in these `ranges` may reach, with their ranges there. They also lie in `bounds`.
+    pub fn leaves<'p>(
+        &'p self,
+        ranges: &[Interval],
+        bounds: &'p [Interval],
+    ) -> impl Iterator<Item = (Action, Vec<Interval>)> + use<'p> {
+        let mut open = vec![(0, ranges.to_vec())];
+        std::iter::from_fn(move || {
+            loop {
+                let (node, ranges) = open.pop()?;
+                let test = match self.at(node) {
+                    Decision::Act(action) => return Some((action, ranges)),
+                    Decision::Open(test) => test,
+                };
+                let level = test.level(|feature| bounds[feature]);
+                let decided = test.side_of(ranges[test.quantity], level);
+                let sides = [Side::Low, Side::High].into_iter();
+                for side in sides.filter(|&side| decided.is_none_or(|only| only == side)) {
+                    let mut part = ranges.clone();
+                    part[test.quantity] = part[test.quantity].narrowed(side.of(level));
+                    open.push((test.child(side), part));
+                }
+            }
+        })
+    }
+
     /// The action of every leaf that can be reached through an open test, if they all have the same.
     fn agreed(&self, test: &Test, side: &impl Fn(&Test) -> Option<Side>) -> Option<Action> {
         let action = |child: usize| match self.at(self.descend(child, side)) {

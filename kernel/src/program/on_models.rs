@@ -1,6 +1,7 @@
 //! Running a program on Taylor models. Slot s is row s, and also keeps an interval, which alone tells whether
 //! the value is defined.
 
+use super::relax::{beside_line, chord, is_steep};
 use super::{Instruction, MAX_TURNS, Program, Slot};
 use crate::arithmetic::{Ball, Convolution, Generators, Interval, Models};
 
@@ -134,6 +135,14 @@ impl Run<'_> {
         match *instruction {
             Instruction::Linear(ref sum) => self.models.linear(slot, sum.offset, 0, &sum.terms),
             Instruction::Product(a, b) => self.models.convolve(slot, Convolution::product(a, b)),
+            Instruction::Smooth {
+                function, argument, ..
+            } if is_steep(function, self.ranges[argument]) => {
+                let slope = chord(function, self.ranges[argument]);
+                let rest = beside_line(function, slope, self.ranges[argument]);
+                self.models
+                    .linear(slot, rest.into(), 0, &[(Ball::exact(slope), argument)]);
+            }
             Instruction::Smooth {
                 function, argument, ..
             } => {

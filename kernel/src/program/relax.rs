@@ -1,11 +1,43 @@
 //! A smooth stand-in for a flow whose guards are open, and a bound on how far the true rates lie from it.
 //!
-//! Each guard's slot becomes a fixed mixture of its branches, or a constant. The true program is the stand-in with a
+//! Each guard's slot becomes a fixed mixture of its branches, or a constant; a steep function becomes a line. The true program is the stand-in with a
 //! *defect* added at each such slot, so by the mean value theorem the rates differ by the defects times the stand-in's
 //! derivatives, taken anywhere between the two.
 
 use super::{Instruction, Linear, Program, Slot};
-use crate::arithmetic::{Ball, Interval};
+use crate::arithmetic::{Ball, Enclosure, Interval, Smooth};
+
+/// On a wider range, a series says less of a function that saturates than a line does.
+const STEEP: f64 = 1.2;
+
+/// What a line leaves of such a function is bounded on so many parts of the range.
+const PARTS: usize = 24;
+
+/// Whether a function is more like a switch than like a polynomial on this range.
+pub(super) fn is_steep(function: Smooth, range: Interval) -> bool {
+    matches!(function, Smooth::Tanh | Smooth::Atan) && range.is_bounded() && range.width() > STEEP
+}
+
+/// Roughly the slope of its chord.
+pub(super) fn chord(function: Smooth, range: Interval) -> f64 {
+    range.apply(function).width() / range.width()
+}
+
+/// Contains `function(x) - slope · x` on a range.
+pub(super) fn beside_line(function: Smooth, slope: f64, range: Interval) -> Interval {
+    let wall = |at: usize| match at {
+        0 => range.lo,
+        PARTS => range.hi,
+        _ => (range.lo + range.width() * (at as f64 / PARTS as f64)).min(range.hi),
+    };
+    let rest = |part: Interval| part.apply(function) - Interval::point(slope) * part;
+    match range.is_bounded() {
+        true => (0..PARTS).fold(Interval::EMPTY, |all, at| {
+            all.hull(rest(Interval::new(wall(at), wall(at + 1))))
+        }),
+        false => Interval::UNDEFINED,
+    }
+}
 
 pub struct Relaxed {
     pub program: Program,
@@ -14,6 +46,13 @@ pub struct Relaxed {
 }
 
 impl Program {
+    /// Whether a stand-in would replace a smooth function, where the slots have these `values`.
+    pub(crate) fn is_steep(&self, values: &[Interval]) -> bool {
+        self.instructions.iter().any(|instruction| {
+            matches!(*instruction, Instruction::Smooth { function, argument, .. } if is_steep(function, values[argument]))
+        })
+    }
+
     /// The stand-in that fits best where the slots have these `values`. `None` if an angle is wrapped.
     pub(crate) fn relaxed(&self, values: &[Interval]) -> Option<Relaxed> {
         let mut relaxed = Relaxed {
@@ -39,6 +78,12 @@ impl Program {
                 | Instruction::And(..)
                 | Instruction::Or(..)
                 | Instruction::Floor { .. } => (0.0, Vec::new()),
+                Instruction::Smooth {
+                    function, argument, ..
+                } if is_steep(function, values[argument]) => {
+                    let weight = chord(function, values[argument]);
+                    (weight, vec![(weight, argument)])
+                }
                 Instruction::Wrap(_) => return None,
                 _ => continue,
             };
@@ -100,6 +145,9 @@ impl Program {
                     None => yes.hull(no) + values[truth] * Interval::ZERO,
                 }
             }
+            Instruction::Smooth {
+                function, argument, ..
+            } => beside_line(function, weight.lo, values[argument]),
             _ => values[slot],
         }
     }

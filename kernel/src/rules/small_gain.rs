@@ -11,13 +11,14 @@
 //! **Theorem.** If those bounds lie in the region, for each variable and each tested quantity, then by induction on
 //! the period every run from the front stays in it and within the bounds. If the claim holds on them, it holds.
 
+use std::sync::Arc;
+
 use multiversion::multiversion;
 use soundwood_envs::{Action, Moment};
 
 use super::{Sketch, contains};
-use crate::arithmetic::{Axes, Ball, Interval, Map, matrix, rounding, up};
-use crate::problem::{Decision, Problem};
-use crate::program::Side;
+use crate::arithmetic::{Axes, Ball, Interval, dot, matrix, rounding, up};
+use crate::problem::{Problem, Stage};
 use crate::statement::Summary;
 use crate::step::{Linearisation, SafeBox};
 use crate::{Failure, Lemma, Method, Tag, require};
@@ -27,35 +28,57 @@ use crate::{Failure, Lemma, Method, Tag, require};
 const NEGLIGIBLE: f64 = 1e-200;
 const MAX_RADIUS: f64 = 1e70;
 
+/// The sums over a front's columns stay within what [`up`] covers.
+const MAX_ORDER: usize = 2000;
+
 /// Directions go side by side, in blocks of two vector registers.
 const LANES: usize = 8;
 type Lanes = [f64; LANES];
 
-/// No run breaks the claim before `period`, and each is then at `map` of a point in a box.
+/// Where some runs are at the control instant of `period`: at the centre plus each column times a number in [-1, 1].
 pub struct Front {
-    pub(super) problem: Tag,
-    pub(super) period: u64,
-    pub(super) map: Map,
-    pub(super) sides: Vec<Interval>,
-    pub(super) summary: Summary,
+    problem: Tag,
+    period: u64,
+    centre: Vec<f64>,
+    /// A row for each variable.
+    columns: Vec<f64>,
+    /// Whether they are all runs, at time 0.
+    is_whole: bool,
 }
 
 impl Front {
     pub fn starts(problem: &Problem) -> Self {
-        let zeros = || vec![0.0; problem.carried];
+        let sides = Vec::from_iter(
+            (0..problem.carried).map(|variable| Ball::from(problem.start_range(variable))),
+        );
+        let column = |at: usize| {
+            (0..sides.len())
+                .map(|i| f64::from(i == at) * sides[at].radius)
+                .collect()
+        };
+        let centre = sides.iter().map(|side| side.middle).collect();
+        Self {
+            is_whole: true,
+            ..Self::of_zonotope(problem, 0, centre, (0..sides.len()).map(column))
+        }
+    }
+
+    /// The centre and each column have an entry for each carried variable.
+    pub fn of_zonotope(
+        problem: &Problem,
+        period: u64,
+        centre: Vec<f64>,
+        columns: impl Iterator<Item = Vec<f64>>,
+    ) -> Self {
+        let columns =
+            Vec::from_iter(columns.filter(|column| column.iter().any(|&entry| entry != 0.0)));
+        let row = |variable: usize| columns.iter().map(move |column| column[variable]);
         Self {
             problem: problem.tag,
-            period: 0,
-            map: Map {
-                origin: zeros(),
-                values: zeros(),
-                slopes: matrix::identity(problem.carried),
-                errors: zeros(),
-            },
-            sides: (0..problem.carried)
-                .map(|variable| problem.start_range(variable))
-                .collect(),
-            summary: Summary::new(problem),
+            period,
+            columns: (0..problem.carried).flat_map(row).collect(),
+            centre: centre[..problem.carried].to_vec(),
+            is_whole: false,
         }
     }
 
@@ -63,20 +86,62 @@ impl Front {
         self.period
     }
 
-    /// Contains each variable.
-    pub fn hull(&self) -> Vec<Interval> {
-        let mut hull = self.sides.clone();
-        self.map.image(&self.sides, &mut hull);
-        hull
+    pub fn centre(&self) -> &[f64] {
+        &self.centre
+    }
+
+    /// How many columns it has.
+    pub fn order(&self) -> usize {
+        self.columns.len() / self.centre.len()
+    }
+
+    /// Contains a linear function of `x - origin`, but for rounding.
+    pub fn range(&self, slopes: &[f64], origin: &[f64]) -> Interval {
+        let column = |at: usize| {
+            (slopes
+                .iter()
+                .zip(self.columns[at..].iter().step_by(self.order())))
+            .map(|(a, b)| a * b)
+            .sum::<f64>()
+        };
+        let middle = dot(slopes, &self.centre) - dot(slopes, origin);
+        Ball::new(middle, (0..self.order()).map(|at| column(at).abs()).sum()).bounds()
     }
 }
 
-/// The dynamics and the features on one box of states, whose centre is the axes' origin, from the front's period on.
+/// The dynamics and the features on one box of states.
 pub struct Region<'r> {
+    /// To bound runs for good, they must serve every period from this one on, and the box's centre be the axes' origin.
+    pub first: u64,
     pub axes: &'r Axes,
     /// For each action, bounded along the axes. An action that no leaf in the region takes needs none.
-    pub dynamics: &'r [Option<Linearisation>],
+    pub dynamics: &'r [Option<Arc<Linearisation>>],
     pub features: &'r Linearisation,
+}
+
+impl Region<'_> {
+    /// Whether it is about this stage and every state of a box, and the system has its sizes.
+    pub(super) fn serves(
+        &self,
+        problem: &Problem,
+        stage: &Stage,
+        states: &[Interval],
+        system: &Comparison,
+    ) -> bool {
+        let (size, count) = (problem.carried, self.features.ranges.len());
+        let serves = |(action, linear): (usize, &Option<Arc<Linearisation>>)| {
+            linear.as_ref().is_none_or(|linear| {
+                (linear.along.as_ref()).is_some_and(|along| along.0 == self.axes.tag)
+                    && linear.serves(stage, Some(Action::at(action)), states)
+                    && linear.map.origin == self.features.map.origin
+            })
+        };
+        problem.policy.has_few_paths()
+            && self.features.serves(stage, None, states)
+            && self.dynamics.len() == problem.actions()
+            && self.dynamics.iter().enumerate().all(serves)
+            && [system.matrix.len(), system.gains.len()] == [size * size, size * count]
+    }
 }
 
 /// The choice of a comparison system.
@@ -92,14 +157,16 @@ pub struct Comparison {
     pub periods: u64,
 }
 
-/// What the comparison system does. It bounds the runs only if there is a lemma.
+/// What the comparison system does. It bounds the runs only if it closes.
 pub struct Response {
     /// The box that holds e.
     pub inputs: Vec<Interval>,
     /// The range of each variable and then of each feature: in all periods, and in those where `always` binds.
     pub reach: Vec<Interval>,
     pub binding: Vec<Interval>,
-    pub lemma: Result<Lemma, Failure>,
+    pub closes: Result<(), Failure>,
+    /// If it closes, from a front that has every run.
+    pub lemma: Option<Lemma>,
 }
 
 /// The claim may have no goal.
@@ -110,38 +177,34 @@ pub fn small_gain(
     system: &Comparison,
     sketch: &mut dyn Sketch,
 ) -> Result<Response, Failure> {
+    let (mut response, summary) = respond_to(problem, front, region, system, sketch)?;
+    let summary = summary.ok().filter(|_| front.is_whole);
+    response.lemma = summary.map(|summary| summary.into_lemma(problem, Method::SmallGain, 1));
+    Ok(response)
+}
+
+/// The response and, if it shows that no run breaks the claim from the front on, where those runs go.
+pub(super) fn respond_to(
+    problem: &Problem,
+    front: &Front,
+    region: &Region,
+    system: &Comparison,
+    sketch: &mut dyn Sketch,
+) -> Result<(Response, Result<Summary, Failure>), Failure> {
     let (size, features, stage) = (
         problem.carried,
         region.features,
-        problem.stage_from(front.period),
+        problem.stage_from(region.first),
     );
-    let (count, domain, centre) = (
-        features.ranges.len(),
-        &features.domain,
-        &features.map.origin,
-    );
-    let serves = |(action, linear): (usize, &Option<Linearisation>)| {
-        linear.as_ref().is_none_or(|linear| {
-            let is_along = linear
-                .along
-                .as_ref()
-                .is_some_and(|along| along.0 == region.axes.tag);
-            is_along
-                && linear.serves(&stage, Some(Action::at(action)), domain)
-                && linear.map.origin == *centre
-        })
-    };
+    let (domain, centre) = (&features.domain, &features.map.origin);
     require(
         front.problem == problem.tag
-            && problem.policy.has_few_paths()
-            && front.period <= problem.end()
+            && (region.first..=problem.end()).contains(&front.period)
+            && front.order() <= MAX_ORDER
             && problem.monitor.conditions.goal.is_none()
-            && features.serves(&stage, None, domain)
+            && region.serves(problem, &stage, domain, system)
             && region.axes.to_axes.origin == *centre
-            && region.dynamics.len() == problem.actions()
-            && region.dynamics.iter().enumerate().all(serves)
-            && [system.matrix.len(), system.gains.len(), system.ranges.len()]
-                == [size * size, size * count, count],
+            && system.ranges.len() == features.ranges.len(),
         Failure::Misapplied,
     )?;
     let radius =
@@ -155,7 +218,8 @@ pub fn small_gain(
     for quantity in problem.policy.tests().map(|test| test.quantity) {
         ranges[quantity] = Interval::new(system.ranges[quantity][0], system.ranges[quantity][1]);
     }
-    let (inputs, deviations) = inputs(problem, region, system, &radii, &ranges)?;
+    let offsets = Vec::from_iter(radii.iter().map(|&radius| Ball::new(0.0, radius)));
+    let (inputs, deviations) = inputs(problem, region, system, &offsets, &ranges)?;
 
     let rows = matrix::identity(size)
         .into_iter()
@@ -213,54 +277,43 @@ pub fn small_gain(
                 safe.truths(problem, &stage, moment, &last[..size], values),
             )?;
         }
-        let mut summary = front.summary.clone();
+        let mut summary = Summary::new(problem);
         summary.visit(problem, front.period, &tube(&reach));
         summary.visit(problem, binds, &always);
         if front.period < binds {
             sketch.add(front.period, binds, &tube(&reach));
         }
         sketch.add(binds, problem.end(), &always);
-        Ok(summary.into_lemma(problem, Method::SmallGain, 1))
+        Ok(summary)
     };
-    let lemma = conclude();
-    Ok(Response {
-        inputs,
-        reach,
-        binding,
-        lemma,
-    })
+    let summary = conclude();
+    let closes = summary.as_ref().map(drop).map_err(|failure| *failure);
+    Ok((
+        Response {
+            inputs,
+            reach,
+            binding,
+            closes,
+            lemma: None,
+        },
+        summary,
+    ))
 }
 
-/// The box that holds e, and each variable's chord deviation, under every leaf that the region reaches.
-fn inputs(
+/// The box that holds e, and each variable's chord deviation, under every leaf that these `ranges` of the features reach.
+/// The states lie within `offsets` of the region's centre.
+pub(super) fn inputs(
     problem: &Problem,
     region: &Region,
     system: &Comparison,
-    radii: &[f64],
+    offsets: &[Ball],
     ranges: &[Interval],
 ) -> Result<(Vec<Interval>, Vec<Interval>), Failure> {
-    let (size, features) = (radii.len(), &region.features.map);
+    let (size, features) = (offsets.len(), &region.features.map);
     let (mut inputs, mut deviations) = (vec![Interval::EMPTY; size], vec![Interval::ZERO; size]);
     // For each action: e less the gains' part, which is all that depends on the leaf.
     let mut rests: Vec<Option<Vec<Interval>>> = vec![None; region.dynamics.len()];
-    let mut open = vec![(0, ranges.to_vec())];
-    while let Some((node, ranges)) = open.pop() {
-        let action = match problem.policy.at(node) {
-            Decision::Act(action) => action,
-            Decision::Open(test) => {
-                let level = test.level(|feature| region.features.ranges[feature]);
-                let decided = test.side_of(ranges[test.quantity], level);
-                for side in [Side::Low, Side::High]
-                    .into_iter()
-                    .filter(|&side| decided.is_none_or(|only| only == side))
-                {
-                    let mut part = ranges.clone();
-                    part[test.quantity] = part[test.quantity].narrowed(side.of(level));
-                    open.push((test.child(side), part));
-                }
-                continue;
-            }
-        };
+    for (action, ranges) in problem.policy.leaves(ranges, &region.features.ranges) {
         let linear = region.dynamics[action.index()]
             .as_ref()
             .ok_or(Failure::Coarse)?;
@@ -283,16 +336,15 @@ fn inputs(
                     + Ball::exact(-system.matrix[axis * size + j])
                     + taken(&|feature| Ball::exact(features.row(feature)[j]))
             };
-            let spread: f64 = radii
-                .iter()
-                .enumerate()
-                .map(|(j, radius)| slope(j).magnitude() * radius)
-                .sum();
+            let moved = Ball::sum_of_products(
+                offsets
+                    .iter()
+                    .enumerate()
+                    .map(|(j, &offset)| (slope(j), offset)),
+            );
             let constant =
                 taken(&|feature| Ball::new(features.values[feature], features.errors[feature]));
-            (Ball::new(along.values[axis], along.errors[axis]) + constant)
-                .widened(spread)
-                .bounds()
+            (Ball::new(along.values[axis], along.errors[axis]) + constant + moved).bounds()
         };
         require(ranges.len() <= 1000, Failure::Coarse)?;
         let rests = rests[action.index()].get_or_insert_with(|| (0..size).map(rest).collect());
@@ -320,8 +372,8 @@ struct Loop<'l> {
     /// For each variable, the error in going from the next state's coordinates to that state, and of a product with D.
     errors: Vec<f64>,
     radii: &'l [f64],
-    /// `x - c` on the front, as a map of the cube.
-    front: Map,
+    /// `x - c` at the front's centre, widened by the rounding of a product with the front; and its columns.
+    front: (Vec<Ball>, &'l [f64]),
     /// The periods that are gone through, and those after which `always` binds and the claim ends.
     periods: [u64; 3],
 }
@@ -329,7 +381,7 @@ struct Loop<'l> {
 impl<'l> Loop<'l> {
     fn new(
         problem: &Problem,
-        front: &Front,
+        front: &'l Front,
         axes: &'l Axes,
         system: &'l Comparison,
         radii: &'l [f64],
@@ -360,26 +412,14 @@ impl<'l> Loop<'l> {
         let error = |i: usize| {
             up(axes.to_state.errors[i] + rounding(size, size_of(axes.to_state.row(i), &largest)))
         };
-        let sides: Vec<Ball> = front.sides.iter().map(|&side| side.into()).collect();
-        let from_cube = Map {
-            origin: vec![0.0; size],
-            values: sides.iter().map(|side| side.middle).collect(),
-            slopes: matrix::identity(size)
-                .iter()
-                .enumerate()
-                .map(|(entry, one)| one * sides[entry / size].radius)
-                .collect(),
-            errors: vec![0.0; size],
+        let start = |i: usize| {
+            let offset = Ball::exact(front.centre[i]) + Ball::exact(-axes.to_axes.origin[i]);
+            let row = &front.columns[i * front.order()..][..front.order()];
+            offset.widened(rounding(
+                size,
+                offset.middle.abs() + row.iter().map(|entry| entry.abs()).sum::<f64>(),
+            ))
         };
-        let centred = Map {
-            slopes: matrix::identity(size),
-            ..axes.to_axes.clone()
-        };
-        let mut on_front = centred.after(&front.map.after(&from_cube, 1.0), 1.0);
-        for i in 0..size {
-            let magnitude = on_front.values[i].abs() + size_of(on_front.row(i), &vec![1.0; size]);
-            on_front.errors[i] = up(on_front.errors[i] + rounding(size, magnitude));
-        }
         let (after, end) = (
             problem.monitor.after.saturating_sub(front.period),
             problem.end() - front.period,
@@ -393,7 +433,7 @@ impl<'l> Loop<'l> {
             inputs: inputs.iter().zip(&linear).map(input).collect(),
             errors: (0..size).map(error).collect(),
             radii,
-            front: on_front,
+            front: ((0..size).map(start).collect(), &front.columns),
             periods: [system.periods.max(1), after.min(end), end],
         })
     }
@@ -402,9 +442,10 @@ impl<'l> Loop<'l> {
 /// `rows · matrix`, for rows that lie side by side.
 #[inline(always)]
 fn times(rows: &[Lanes], matrix: &[f64], product: &mut [Lanes]) {
+    let width = product.len();
     for (j, sum) in product.iter_mut().enumerate() {
         let mut lanes = [0.0; LANES];
-        for (row, entry) in rows.iter().zip(matrix[j..].iter().step_by(rows.len())) {
+        for (row, entry) in rows.iter().zip(matrix[j..].iter().step_by(width)) {
             (0..LANES).for_each(|lane| lanes[lane] += row[lane] * entry);
         }
         *sum = lanes;
@@ -436,6 +477,7 @@ fn respond(system: &Loop<'_>, rows: &[f64]) -> Vec<[Interval; 3]> {
         |i: usize| std::array::from_fn(|lane| rows.get(lane * size + i).copied().unwrap_or(0.0));
     let mut images: Vec<Lanes> = (0..size).map(entry).collect();
     let mut product = images.clone();
+    let mut columns = vec![[0.0; LANES]; system.front.1.len() / size];
     let mut inputs = [[0.0; LANES]; 2];
     let mut bounds = vec![[Interval::EMPTY; 3]; rows.len() / size];
     for period in 0..=periods.min(end) {
@@ -444,11 +486,9 @@ fn respond(system: &Loop<'_>, rows: &[f64]) -> Vec<[Interval; 3]> {
         if is_tail {
             add(&mut sum, &images, |i| Ball::new(0.0, system.radii[i]));
         } else {
-            times(&images, &system.front.slopes, &mut product);
-            add(&mut sum, &images, |i| {
-                Ball::new(system.front.values[i], system.front.errors[i])
-            });
-            add(&mut sum, &product, |_| Ball::new(0.0, 1.0));
+            times(&images, system.front.1, &mut columns);
+            add(&mut sum, &images, |i| system.front.0[i]);
+            add(&mut sum, &columns, |_| Ball::new(0.0, 1.0));
         }
         for (lane, bounds) in bounds.iter_mut().enumerate() {
             let range = Ball::new(sum[0][lane], sum[1][lane]).bounds();

@@ -196,6 +196,11 @@ impl Trial<'_> {
         self.is_smooth
     }
 
+    /// Whether a stand-in would do better than the flow's own series, since a function in it is nearly a switch. Ask before any try.
+    pub fn is_steep(&self) -> bool {
+        self.rates.is_steep(&self.stepper.ranges)
+    }
+
     /// The part of the period that has passed, and the longest step.
     pub fn times(&self) -> (f64, f64) {
         (self.flow.done, self.left)
@@ -227,6 +232,15 @@ impl Trial<'_> {
             .remainder(self.flow.step.row(order, variable))
     }
 
+    /// Contains a variable's coefficient of the highest order so far, and the remainder of its model.
+    pub fn last_coefficient(&self, variable: usize) -> (Ball, f64) {
+        let step = &self.flow.step;
+        (
+            step.coefficients[step.order * self.rates.variables + variable],
+            self.remainder(step.order, variable),
+        )
+    }
+
     /// Begins the series again, for a smooth stand-in. Returns a bound on each rate's defect at the start; `None` if
     /// there is no stand-in, or a step has been tried to first order.
     pub fn relax(&mut self) -> Option<Vec<f64>> {
@@ -245,8 +259,8 @@ impl Trial<'_> {
         self.is_smooth.then_some(defect)
     }
 
-    /// Adds an order to the series if it can, and returns the variables' last coefficients.
-    pub fn raise_order(&mut self) -> &[Ball] {
+    /// Adds an order to the series if it can.
+    pub fn raise_order(&mut self) {
         let (step, models) = (&mut self.flow.step, &mut self.stepper.models);
         let rates = self
             .relaxed
@@ -262,7 +276,6 @@ impl Trial<'_> {
             let rows = step.order * step.rows..step.order * step.rows + variables;
             step.coefficients.extend(rows.map(|row| models.ball(row)));
         }
-        &step.coefficients[step.order * variables..]
     }
 
     /// Begins a try of about this length, and returns its times.

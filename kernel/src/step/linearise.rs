@@ -99,9 +99,13 @@ pub fn linearise(
                 times.filter(|&time| axes.is_some() && 0.0 < time && time <= flow.step.length)
             {
                 flow.step.place(stepper, Interval::point(time));
-                waypoints
-                    .0
-                    .push(read(stepper, &Vec::from_iter(0..size), spans, order)?);
+                waypoints.0.push(read(
+                    stepper,
+                    &Vec::from_iter(0..size),
+                    spans,
+                    order,
+                    &state,
+                )?);
             }
             flow.land(stepper, &mut state)?;
         }
@@ -130,12 +134,12 @@ pub fn linearise(
         ranges.iter().all(|range| range.is_bounded()),
         Failure::Undefined,
     )?;
-    let map = read(stepper, &rows, spans, order)?;
+    let map = read(stepper, &rows, spans, order, &state)?;
     let along = axes.map(|axes| {
         let first = program.slots();
         stepper.project(first, &axes.to_axes, &rows);
         let rows: Vec<usize> = (first..first + size).collect();
-        Ok((axes.tag, read(stepper, &rows, spans, order)?))
+        Ok((axes.tag, read(stepper, &rows, spans, order, &state)?))
     });
     Ok(Shown(Linearised {
         stage: stage.tag,
@@ -154,12 +158,13 @@ pub fn linearise(
     }))
 }
 
-/// The affine part of these rows, and a bound on the rest.
+/// The affine part of these rows, which were computed from `state`, and a bound on the rest.
 fn read(
     stepper: &Stepper,
     rows: &[usize],
     spans: &[Ball],
     order: &[usize],
+    state: &State,
 ) -> Result<Map, Failure> {
     let mut map = Map {
         origin: spans.iter().map(|span| span.middle).collect(),
@@ -167,7 +172,10 @@ fn read(
         ..Map::default()
     };
     for (&row, slopes) in rows.iter().zip(map.slopes.chunks_exact_mut(spans.len())) {
-        let (slope, curve) = (stepper.models.slope(row), stepper.models.curve(row));
+        let (slope, curve) = (
+            stepper.models.slope(row),
+            stepper.models.curve_with(row, &state.errors),
+        );
         let size: f64 = slope.iter().map(|entry| entry.abs()).sum();
         for (entry, &variable) in slope.iter().zip(order) {
             slopes[variable] = entry / spans[variable].radius;

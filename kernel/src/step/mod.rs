@@ -51,6 +51,11 @@ impl<'a, P> Workspace<'a, P> {
 }
 
 impl<P: ?Sized> Workspace<'_, P> {
+    /// Keeps up to so many generators of the error for each variable.
+    pub fn set_order(&mut self, order: usize) {
+        self.stepper.order = order;
+    }
+
     pub fn terms(&self) -> Terms {
         self.stepper.basis().terms
     }

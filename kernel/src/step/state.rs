@@ -1,8 +1,8 @@
 //! A map from parameters to states, and the table in which it is worked on.
 
-use crate::Failure;
 use crate::arithmetic::{Ball, Basis, Generators, Interval, Map, Models, rounding, up};
 use crate::program::{Program, Splitter};
+use crate::{Failure, require};
 
 /// Larger states count as an overflow. It leaves room for their squares.
 pub const MAX_MAGNITUDE: f64 = 1e100;
@@ -90,6 +90,16 @@ impl State {
             .for_each(|(offset, &range)| self.replace(first + offset, range));
     }
 
+    /// Checks that it is defined and finite.
+    pub fn check(&self) -> Result<(), Failure> {
+        let finite = Interval::around_zero(MAX_MAGNITUDE);
+        let modelled = (self.errors.radii().iter()).all(|&radius| radius <= MAX_MAGNITUDE);
+        require(
+            modelled && self.hull.iter().all(|&range| finite.contains(range)),
+            Failure::Undefined,
+        )
+    }
+
     pub fn bytes(&self) -> usize {
         8 * self.polynomials.len() + self.errors.bytes() + 16 * self.hull.len()
     }
@@ -102,6 +112,8 @@ pub struct Stepper {
     pub ranges: Vec<Interval>,
     /// For each variable, the error that may be boxed at each step and still never matter.
     negligible: Vec<f64>,
+    /// How many generators are kept for each variable. They delay wrapping for about as many steps.
+    pub order: usize,
     symbols: Vec<f64>,
     remainders: Vec<f64>,
 }
@@ -115,6 +127,7 @@ impl Stepper {
             models,
             ranges: Vec::new(),
             negligible,
+            order: 16,
             symbols: Vec::new(),
             remainders: Vec::new(),
         }
@@ -147,9 +160,11 @@ impl Stepper {
                 .extend_from_slice(self.models.symbols(row(variable)));
             self.remainders.push(self.models.untracked(row(variable)));
         }
-        state
-            .errors
-            .advance(&mut self.symbols, &self.remainders, &self.negligible);
+        state.errors.advance(
+            &mut self.symbols,
+            &self.remainders,
+            (&self.negligible, self.order),
+        );
         self.models.effort += (state.errors.bytes() * state.hull.len() / 16) as u64;
     }
 
@@ -187,16 +202,12 @@ impl Stepper {
             .iter_mut()
             .enumerate()
             .for_each(|(variable, range)| *range = self.ranges[slot(variable)]);
-        let finite = Interval::around_zero(MAX_MAGNITUDE);
-        let modelled = state
-            .errors
-            .radii()
-            .iter()
-            .all(|&radius| radius <= MAX_MAGNITUDE);
-        match modelled && state.hull.iter().all(|&range| finite.contains(range)) {
-            true => Ok(()),
-            false => Err(Failure::Undefined),
-        }
+        state.check()
+    }
+
+    /// Adds errors along these columns to a state. Its hull is left as it is.
+    pub fn add_errors(&self, state: &mut State, columns: &[f64]) {
+        state.errors.add(columns, &self.negligible);
     }
 
     /// Applies a map to the loaded state.

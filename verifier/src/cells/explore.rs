@@ -42,6 +42,7 @@ const INTEGRATION: Precision = Precision {
     tolerance: 1e-9,
     negligible: 1e-12,
     rough: 1.0 / 16.0,
+    signal: 0.1,
 };
 
 /// A grid, and how it is explored.

@@ -13,8 +13,9 @@ use soundwood_kernel::arithmetic::matrix;
 use soundwood_kernel::rules::paving::Leap;
 
 use axes::Coordinates;
+pub use run::Record;
+use run::Setup;
 use run::{Frame, Growth};
-pub use run::{Record, Setup};
 
 use crate::certificate::Derivation;
 use crate::linear::Lineariser;
@@ -230,32 +231,6 @@ fn hulls(
         leap: Leap {
             periods: FIRST_LEAP << turn,
             joins_actions,
-            spans: SPANS,
-        },
-    })
-}
-
-/// Follows the starts for some periods in about one box for each leaf, on the tree's own axes.
-pub fn approach(context: &Context, periods: u64, meter: &Meter) -> Option<Setup> {
-    let Coordinates {
-        origin, forward, ..
-    } = axes::choices(context.problem, context.thorough_survey(), meter)
-        .into_iter()
-        .next()?;
-    Some(Setup {
-        scales: context.survey.scales.clone(),
-        grid: vec![Vec::new(); origin.len()],
-        widths: vec![1.0; origin.len()],
-        origin,
-        forward,
-        limit: GRID_LIMIT,
-        settled: periods,
-        widening: 0.0,
-        linearises: false,
-        has_parameters: true,
-        leap: Leap {
-            periods,
-            joins_actions: false,
             spans: SPANS,
         },
     })

@@ -9,7 +9,6 @@ use soundwood_kernel::arithmetic::{Axes, Ball, Interval, Map, Terms, dot};
 use soundwood_kernel::problem::Stage;
 use soundwood_kernel::rules::Sketch;
 use soundwood_kernel::rules::paving::{self, Ends, Key, Leap, Paving, Task, Transfer};
-use soundwood_kernel::rules::small_gain::Front;
 use soundwood_kernel::{Failure, Lemma, Problem, Tag};
 
 use crate::Meter;
@@ -40,6 +39,7 @@ const MODELS: Precision = Precision {
     tolerance: 1e-7,
     negligible: 1e-7,
     rough: 1.0 / 16.0,
+    signal: 0.1,
 };
 
 /// A paving's grid, and how its boxes are followed.
@@ -236,16 +236,6 @@ impl<'a> Growth<'a> {
         meter.spend(1 + (effort + linear) / 1000)?;
         meter.hold(self.proof.bytes())?;
         Ok(outcome?)
-    }
-
-    /// Follows the starts up to the period from which boxes would be shared.
-    pub fn front(&mut self, meter: &mut Meter) -> Result<Front, Stop> {
-        loop {
-            if let Some(front) = self.proof.front() {
-                return Ok(front);
-            }
-            self.batch(meter)?.then_some(()).ok_or(Failure::Coarse)?;
-        }
     }
 
     pub fn record(&self) -> Record {

@@ -9,6 +9,7 @@ use soundwood_kernel::rules::pieces::{Period, Piece, Pieces, Progress};
 use soundwood_kernel::step::Linearisation;
 use soundwood_kernel::{Failure, Problem};
 
+use super::compare::{Chatter, Compared, Comparer};
 use super::frame;
 use super::plan::{Grade, Plan};
 use crate::Meter;
@@ -28,6 +29,8 @@ pub enum Move {
     /// To the state remembered in this period, to be followed with this grade from a step of this length.
     Back(u64, Grade, f64),
     Halve(Vec<f64>),
+    /// For good, by the terminal with this index.
+    Settle(usize),
 }
 
 /// What a piece's moves depend on, beside the piece.
@@ -80,7 +83,10 @@ pub struct Follower<'a> {
     tools: FxHashMap<(usize, Grade), Option<Tools<'a>>>,
     /// For an affine flow, with each variable's floor.
     linear: Option<(Cache<'a, Arc<Linearisation>>, Vec<f64>)>,
+    comparer: Option<Comparer<'a>>,
     meter: Meter,
+    /// If the last piece stayed where it was: across which direction it is too wide.
+    pub too_wide: Option<Vector>,
     /// The pieces that have parted from the last one.
     pub parted: Vec<Box<Piece>>,
     /// The largest error that the last period added, in units of the scales, and the degree that it was followed with.
@@ -90,7 +96,12 @@ pub struct Follower<'a> {
 }
 
 impl<'a> Follower<'a> {
-    pub fn new(problem: &'a Problem<'a>, plan: &Plan, meter: &Meter) -> Self {
+    pub fn new(
+        problem: &'a Problem<'a>,
+        plan: &Plan,
+        chatter: Option<&Chatter>,
+        meter: &Meter,
+    ) -> Self {
         let lineariser = (plan.is_linear
             && problem.is_continuous()
             && !problem.has_controls()
@@ -114,6 +125,8 @@ impl<'a> Follower<'a> {
                     floors(),
                 )
             }),
+            comparer: chatter.and_then(|chatter| Comparer::new(problem, plan, chatter, meter)),
+            too_wide: None,
             meter: meter.clone(),
             parted: Vec::new(),
             added: (0.0, 1),
@@ -137,6 +150,7 @@ impl<'a> Follower<'a> {
         let tools = tools.as_mut().ok_or(Failure::Misapplied)?;
         tools.pace.hint = course.step;
         let may_leap = course.grade.level == 0 && !canvas.is_fine;
+        self.too_wide = None;
         let mut refits = 0;
         let mut refit = |period: &mut Period, observer: &mut dyn Observer| {
             if let Some(old) = period.refit(frame::best(period.piece(), &plan.scales)) {
@@ -155,6 +169,21 @@ impl<'a> Follower<'a> {
             )?;
             if period.piece().region().halved {
                 refit(&mut period, observer);
+            }
+            let comparer = self
+                .comparer
+                .as_mut()
+                .filter(|_| problem.policy.has_tests());
+            if let Some(comparer) = comparer {
+                observer.decided(period.piece());
+                match comparer.advance(&mut period, &mut self.effort)? {
+                    Compared::Needless => {}
+                    Compared::Done(progress) => return Ok(progress),
+                    Compared::TooWide(direction) => {
+                        self.too_wide = Some(direction);
+                        return Ok(Progress::Moved);
+                    }
+                }
             }
             let Progress::Decided(action) = period.decide()? else {
                 return Ok(Progress::Closed);

@@ -3,11 +3,13 @@
 //! A piece that grows too wide is halved. One that fails is halved, or given more precision, and goes back to an
 //! earlier state.
 
+mod compare;
 mod follow;
 mod frame;
 mod plan;
 mod record;
 mod refine;
+mod rehearse;
 
 use std::sync::OnceLock;
 
@@ -17,6 +19,7 @@ use soundwood_kernel::rules::Sketch;
 use soundwood_kernel::rules::pieces::{self, Piece, Progress};
 use soundwood_kernel::{Failure, Problem};
 
+use compare::{Chatter, Terminal};
 use follow::{Follower, Move};
 use plan::Plan;
 pub use record::Record;
@@ -24,7 +27,8 @@ use refine::{Review, Tracked, error};
 
 use crate::certificate::{Derivation, MAX_CERTIFICATE_BYTES};
 use crate::picture::Canvas;
-use crate::strategy::{Context, Finding, Obstacle, Pool, Strategy, Suspect};
+use crate::small_gain::{self, Tuner};
+use crate::strategy::{Context, Finding, Obstacle, Pool, Stop, Strategy, Suspect};
 use crate::{Meter, Reason};
 
 /// Pieces are handed out this many at a time, whatever the number of threads, so that results do not depend on it.
@@ -32,6 +36,13 @@ const BATCH: usize = 32;
 
 /// With more pieces waiting than this, or more than half of the memory in them, the smallest go first.
 const CROWD: usize = 20_000;
+
+/// Rehearsals get one part in so many of the effort.
+const REHEARSAL_DIVISOR: u64 = 5;
+
+/// Tuning terminals gets one part in so many beside following pieces, and a piece tries so many of them.
+const TUNING_DIVISOR: u64 = 2;
+const TERMINALS: usize = 3;
 
 /// How many starts one turn passes on to the search for a counterexample.
 const SUSPECTS: usize = 32;
@@ -50,12 +61,18 @@ pub struct Pieces<'a> {
     /// Whether the scripts are wanted, and still fit a certificate.
     records: bool,
     volumes: OnceLock<Starts>,
+    chatter: Option<Chatter>,
+    terminals: Vec<Terminal>,
+    /// What finds more terminals, and the work that it has had.
+    tuner: Option<(Tuner<'a>, u64)>,
 }
 
 /// What following some pieces has brought.
 struct Harvest {
     /// In nanoseconds.
     effort: u64,
+    /// The part of that which went into rehearsals.
+    rehearsed: u64,
     /// The sum of the finished pieces' weights.
     progress: f64,
     suspects: Vec<Suspect>,
@@ -71,6 +88,7 @@ impl Harvest {
     fn new(canvas: Canvas) -> Self {
         Self {
             effort: 0,
+            rehearsed: 0,
             progress: 0.0,
             suspects: Vec::new(),
             abandoned: Vec::new(),
@@ -83,6 +101,7 @@ impl Harvest {
 
     fn absorb(&mut self, other: Self) {
         self.effort += other.effort;
+        self.rehearsed += other.rehearsed;
         self.progress += other.progress;
         self.suspects.extend(other.suspects);
         self.abandoned.extend(other.abandoned);
@@ -95,10 +114,105 @@ impl Harvest {
 
 impl<'a> Pieces<'a> {
     pub fn new(context: &Context<'a>) -> Option<Self> {
+        Self::planned(context, Plan::new(context.problem, &context.survey.scales)?)
+    }
+
+    /// Pieces that are moved by comparison systems. Given one that bounds the runs `at_rest`, they may be settled by such.
+    pub fn comparing(
+        tuner: Tuner<'a>,
+        at_rest: Option<small_gain::Record>,
+        meter: &mut Meter,
+    ) -> Result<Option<Self>, Reason> {
+        let (context, problem) = (tuner.context, tuner.context.problem);
+        let plan = Plan::new(problem, &context.survey.scales);
+        let plan = plan.map(|plan| plan.comparing(problem, &tuner.local.centre, &tuner.forward));
+        let mut pieces = plan.and_then(|plan| Self::planned(context, plan));
+        if let Some((pieces, record)) = pieces.as_mut().zip(at_rest) {
+            pieces.tuner = Some((tuner, 0));
+            pieces.adopt(record, meter)?;
+        }
+        Ok(pieces)
+    }
+
+    fn adopt(&mut self, record: small_gain::Record, meter: &mut Meter) -> Result<(), Reason> {
+        match Terminal::new(self.problem, record, meter) {
+            Err(Stop::Limit(reason)) => return Err(reason),
+            terminal => self.terminals.extend(terminal.ok()),
+        }
+        Ok(())
+    }
+
+    /// Seeks a terminal for the piece that has come furthest, unless that has had its share of the work.
+    fn tune(&mut self, meter: &mut Meter) -> Result<(), Reason> {
+        let is_due = |tuner: &&mut (_, u64)| TUNING_DIVISOR * tuner.1 <= self.total.effort / 1000;
+        let furthest = self
+            .waiting
+            .iter_mut()
+            .max_by_key(|tracked| tracked.piece.period());
+        let Some(((tuner, spent), tracked)) = self.tuner.as_mut().filter(is_due).zip(furthest)
+        else {
+            return Ok(());
+        };
+        let (before, front) = (meter.work(), self.proof.front(&tracked.piece));
+        let record = front
+            .map(|front| tuner.tune(&front, meter))
+            .transpose()?
+            .flatten();
+        *spent += meter.work() - before;
+        record.map_or(Ok(()), |record| {
+            self.waiting
+                .iter_mut()
+                .for_each(|tracked| tracked.notes.next_try = 0);
+            self.adopt(record, meter)
+        })
+    }
+
+    /// Closes a piece by one of the latest terminals, if it is time for a try. Returns whether it did.
+    fn settle(
+        &self,
+        Tracked {
+            piece,
+            script,
+            notes,
+        }: &mut Tracked,
+        harvest: &mut Harvest,
+    ) -> bool {
+        if self.terminals.is_empty() || piece.period() < notes.next_try.max(1) {
+            return false;
+        }
+        notes.next_try = piece.period() + piece.period() / 4 + 4;
+        let near = self
+            .terminals
+            .iter()
+            .enumerate()
+            .rev()
+            .filter(|terminal| terminal.1.is_about(piece));
+        for (index, terminal) in Vec::from_iter(near.take(TERMINALS)) {
+            let (canvas, effort) = (&mut harvest.canvas, &mut harvest.effort);
+            if terminal
+                .settle((self.problem, &self.proof), piece, canvas, effort)
+                .is_ok()
+            {
+                script.push(&Move::Settle(index));
+                script.file(notes.course.name, &mut harvest.scripts);
+                harvest.progress += notes.weight;
+                return true;
+            }
+        }
+        false
+    }
+
+    fn follower(&self, meter: &Meter) -> Follower<'a> {
+        Follower::new(self.problem, &self.plan, self.chatter.as_ref(), meter)
+    }
+
+    fn planned(context: &Context<'a>, plan: Plan) -> Option<Self> {
         let problem = context.problem;
-        let plan = Plan::new(problem, &context.survey.scales)?;
-        let (proof, pieces) = pieces::Pieces::open(problem, &plan.parameters)?;
+        let (proof, pieces) = plan.open(problem)?;
         Some(Self {
+            chatter: Chatter::new(problem, &plan),
+            terminals: Vec::new(),
+            tuner: None,
             problem,
             proof,
             waiting: pieces
@@ -117,7 +231,7 @@ impl<'a> Pieces<'a> {
     fn follow(
         &self,
         follower: &mut Follower<'a>,
-        piece: Box<Tracked>,
+        (piece, mut may_rehearse): (Box<Tracked>, bool),
         effort: u64,
         meter: &Meter,
     ) -> (Harvest, Vec<Box<Tracked>>) {
@@ -133,6 +247,9 @@ impl<'a> Pieces<'a> {
             let Some(mut tracked) = stack.pop() else {
                 break;
             };
+            if self.settle(&mut tracked, &mut harvest) {
+                continue;
+            }
             let Tracked {
                 piece,
                 script,
@@ -155,6 +272,7 @@ impl<'a> Pieces<'a> {
             script.push(&Move::Follow);
             if piece.cuts() > cuts || !follower.parted.is_empty() {
                 script.keep_all();
+                notes.is_box = false;
             }
             // The errors of variables that are no parameters are there from the start.
             if let Some((first, _)) = before.filter(|_| is_new) {
@@ -172,6 +290,11 @@ impl<'a> Pieces<'a> {
                 Ok(Progress::Closed) => {
                     harvest.progress += notes.weight;
                     script.file(notes.course.name, &mut harvest.scripts);
+                }
+                Ok(_) if let Some(direction) = follower.too_wide => {
+                    notes.is_box = false;
+                    let halves = tracked.halves(&self.proof, direction, &mut harvest.scripts);
+                    stack.extend(halves.into_iter().map(Box::new));
                 }
                 Ok(_) if error(piece, plan) <= plan.max_error.max(notes.allowance) => {
                     if let Some(before) = before.filter(|_| !plan.is_linear) {
@@ -207,6 +330,12 @@ impl<'a> Pieces<'a> {
                     ));
                     if result.is_err() && harvest.suspects.len() < SUSPECTS {
                         harvest.suspects.push(self.suspect(piece));
+                    }
+                    if tracked.wants_rehearsal(plan) && std::mem::take(&mut may_rehearse) {
+                        let findings = self.rehearse(&tracked.piece, tracked.notes.course, meter);
+                        harvest.effort += findings.effort;
+                        harvest.rehearsed += findings.effort;
+                        tracked.notes.learn(&findings);
                     }
                     match tracked.retries(&self.proof, plan, &mut harvest.scripts) {
                         Ok(retries) => stack.extend(retries.into_iter().map(Box::new)),
@@ -331,10 +460,21 @@ impl Strategy for Pieces<'_> {
                 };
             self.waiting
                 .select_nth_unstable_by(rest, |a, b| urgency(a).total_cmp(&urgency(b)));
-            let batch = self.waiting.split_off(rest);
+            let mut batch = self.waiting.split_off(rest);
+            // The largest piece may be rehearsed, unless that has had its share.
+            let largest =
+                (0..batch.len()).max_by(|&a, &b| urgency(&batch[a]).total_cmp(&urgency(&batch[b])));
+            let has_share = self.total.rehearsed <= self.total.effort / REHEARSAL_DIVISOR;
+            let is_allowed = |(index, piece): (usize, Box<Tracked>)| {
+                let is_first = piece.notes.blame.is_none()
+                    && piece.notes.weight > 0.9 / self.problem.starts.len() as f64
+                    && piece.notes.failures < 3;
+                (piece, Some(index) == largest && (has_share || is_first))
+            };
+            let batch = Vec::from_iter(batch.drain(..).enumerate().map(is_allowed));
             let effort =
                 (self.total.effort / (4 * BATCH as u64)).clamp(TASK_EFFORT[0], TASK_EFFORT[1]);
-            let follower = || Follower::new(self.problem, &self.plan, meter);
+            let follower = || self.follower(meter);
             let results = self
                 .followers
                 .map(batch, meter, follower, |follower, piece| {
@@ -351,10 +491,15 @@ impl Strategy for Pieces<'_> {
             if !self.records {
                 self.total.scripts = Vec::new();
             }
+            self.total.effort += self
+                .chatter
+                .as_ref()
+                .map_or(0, |chatter| chatter.1.take_effort());
             let spent = meter.spend(1 + (self.total.effort - before) / 1000);
             if !self.waiting.is_empty() {
                 spent?;
                 meter.hold(self.bytes())?;
+                self.tune(meter)?;
             }
         }
         if !self.waiting.is_empty() {
@@ -371,6 +516,11 @@ impl Strategy for Pieces<'_> {
         };
         let record = self.records.then(|| Record {
             plan: self.plan.clone(),
+            terminals: self
+                .terminals
+                .iter()
+                .map(|terminal| terminal.record.clone())
+                .collect(),
             scripts: std::mem::take(&mut self.total.scripts),
         });
         Ok(Finding::Proved(
@@ -378,6 +528,10 @@ impl Strategy for Pieces<'_> {
             self.total.canvas.clone(),
             record.map(Derivation::Pieces),
         ))
+    }
+
+    fn has_progress(&self) -> bool {
+        self.total.progress > 0.05 && self.total.abandoned.is_empty()
     }
 
     fn obstacle(&self) -> Option<Obstacle> {

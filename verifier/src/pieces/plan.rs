@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 use soundwood_envs::Action;
-use soundwood_kernel::Problem;
 use soundwood_kernel::arithmetic::{Basis, Interval, MAX_DIMENSION, Terms};
 use soundwood_kernel::program::Instruction;
-use soundwood_kernel::rules::pieces::Care;
+use soundwood_kernel::rules::pieces::{Care, Piece, Pieces};
+use soundwood_kernel::{Method, Problem};
 
 use crate::Meter;
 use crate::pace::{Precision, Tools};
@@ -15,6 +15,9 @@ pub const MAX_LEVEL: u8 = 3;
 
 /// Products of parameters and errors pay for themselves while there are no more than this many.
 const MAX_CROSS_TERMS: usize = 16;
+
+/// Chatter adds a generator in every period, which lasts for as long as the loop remembers.
+const CHATTER_ORDER: usize = 100;
 
 /// How precisely a piece is followed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -28,16 +31,20 @@ pub struct Grade {
 pub struct Plan {
     /// Each variable's typical size.
     pub scales: Vec<f64>,
+    /// What its error is measured against.
+    yardsticks: Vec<f64>,
     /// For each box of starts, the variables that are parameters. Any other wide ones are carried as errors.
     pub parameters: Vec<Vec<usize>>,
     /// Whether the dynamics are affine between their guards, so that degree 1 loses nothing.
     pub is_linear: bool,
-    /// Whether a network's relaxation, which is affine, outweighs every other error.
+    /// Whether the policy's relaxation outweighs every other error.
     pub is_relaxed: bool,
     /// An error above this share of a variable's scale sends a piece back.
     pub max_error: f64,
     /// A period that adds an error above this share of a variable's scale makes a wide piece split.
     pub max_remainder: f64,
+    /// If a policy that chatters is compared with a linear law: the origin and the rows of the axes for that.
+    pub axes: Option<(Vec<f64>, Vec<f64>)>,
 }
 
 impl Plan {
@@ -71,9 +78,25 @@ impl Plan {
             match (problem.has_disturbances(), problem.policy.has_tests()) {
                 (true, _) => (f64::INFINITY, f64::INFINITY),
                 (false, true) => (0.2, 3e-7),
-                (false, false) => (1.0, 1e-2),
+                (false, false) => (1.0, f64::INFINITY),
             };
+        // A relaxation stirs variables that every run leaves nearly at rest, far beyond their scales.
+        let is_wide = |variable: usize| {
+            variable < problem.carried
+                && problem.start_range(variable).width() > 0.0
+                && !problem.is_frozen(variable)
+        };
+        let is_stirred = problem.network().is_some() && (0..scales.len()).any(is_wide);
+        let yardstick = |variable: usize| {
+            if is_stirred && !is_wide(variable) {
+                f64::INFINITY
+            } else {
+                scales[variable]
+            }
+        };
         Some(Self {
+            yardsticks: (0..scales.len()).map(yardstick).collect(),
+            axes: None,
             scales: scales.to_vec(),
             parameters: problem.starts.iter().map(widest).collect(),
             is_relaxed: problem.network().is_some(),
@@ -86,11 +109,36 @@ impl Plan {
         })
     }
 
-    /// The largest of these errors, in units of each variable's scale.
+    /// The proof, with a piece for each box of starts.
+    pub fn open<'a>(&self, problem: &'a Problem<'a>) -> Option<(Pieces<'a>, Vec<Box<Piece>>)> {
+        let (mut proof, pieces) = Pieces::open(problem, &self.parameters)?;
+        proof.method = self
+            .axes
+            .as_ref()
+            .map_or(Method::Pieces, |_| Method::SmallGain);
+        Some((proof, pieces))
+    }
+
+    /// The same for pieces that are moved by comparison systems, whose errors no halving mends.
+    pub fn comparing(self, problem: &Problem, origin: &[f64], forward: &[f64]) -> Self {
+        let is_relaxed = problem.policy.has_tests();
+        let mut yardsticks = self.yardsticks.clone();
+        yardsticks[problem.carried..].fill(f64::INFINITY);
+        Self {
+            yardsticks,
+            axes: Some((origin.to_vec(), forward.to_vec())),
+            max_error: if is_relaxed { 4.0 } else { self.max_error },
+            max_remainder: f64::INFINITY,
+            is_relaxed: is_relaxed || self.is_relaxed,
+            ..self
+        }
+    }
+
+    /// The largest of these errors, in units of each variable's yardstick.
     pub fn largest(&self, errors: &[f64]) -> f64 {
         errors
             .iter()
-            .zip(&self.scales)
+            .zip(&self.yardsticks)
             .fold(0.0, |most, (error, scale)| most.max(error / scale))
     }
 
@@ -98,6 +146,7 @@ impl Plan {
         let degree = match parameters {
             _ if self.is_linear => 1,
             0 => 1,
+            _ if self.axes.is_some() => 2,
             _ if self.is_relaxed => 2,
             1 => 3,
             2 => 2 + level.min(1),
@@ -122,6 +171,7 @@ impl Plan {
             tolerance,
             negligible: 0.03 * tolerance,
             rough: 0.5f64.powi(4 + level),
+            signal: 0.1 * 0.25f64.powi(level),
         };
         let tools = |degree: usize| {
             let terms = Terms {
@@ -132,7 +182,11 @@ impl Plan {
                     && parameters > 1
                     && parameters * self.scales.len() <= MAX_CROSS_TERMS,
             };
-            precision.tools(problem, terms, &self.scales, meter)
+            let mut tools = precision.tools(problem, terms, &self.scales, meter)?;
+            if self.axes.is_some() {
+                tools.set_order(CHATTER_ORDER);
+            }
+            Some(tools)
         };
         (1..=grade.degree.into())
             .rev()

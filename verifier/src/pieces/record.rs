@@ -6,12 +6,13 @@ use soundwood_kernel::arithmetic::Vector;
 use soundwood_kernel::rules::pieces::{Piece, Pieces};
 use soundwood_kernel::{Failure, Lemma, Problem};
 
+use super::compare::{Chatter, Terminal};
 use super::follow::{Course, Follower, Move};
 use super::plan::Plan;
-use crate::Meter;
 use crate::certificate::are_scales;
 use crate::picture::Canvas;
 use crate::strategy::{Pool, Stop};
+use crate::{Meter, small_gain};
 
 /// Pieces are replayed this many at a time, each with those that come from it for about this many nanoseconds.
 const BATCH: usize = 64;
@@ -20,6 +21,7 @@ const TASK_EFFORT: u64 = 1_000_000;
 #[derive(Serialize, Deserialize)]
 pub struct Record {
     pub plan: Plan,
+    pub terminals: Vec<small_gain::Record>,
     /// For each piece: its name, the length of its moves, and then those, all encoded as a certificate is.
     pub scripts: Vec<u8>,
 }
@@ -74,8 +76,14 @@ impl Record {
                 postcard::take_from_bytes(rest).map_err(|_| Failure::Misapplied)?;
             scripts.insert(u64::from_le_bytes(name), moves);
         }
-        let (proof, pieces) =
-            Pieces::open(problem, &self.plan.parameters).ok_or(Failure::Misapplied)?;
+        let (proof, pieces) = self.plan.open(problem).ok_or(Failure::Misapplied)?;
+        let chatter = Chatter::new(problem, &self.plan);
+        let mut terminals = Vec::new();
+        for record in &self.terminals {
+            terminals.push(Terminal::new(problem, record.clone(), meter)?);
+            meter
+                .hold(terminals.len() * problem.actions() * (800 + 100 * problem.carried.pow(2)))?;
+        }
         let course = |piece: &Piece| {
             Course::new(
                 piece.start(),
@@ -98,7 +106,7 @@ impl Record {
                     let moves = scripts.get(&piece.1.name).ok_or(Failure::Coarse)?;
                     self.play(
                         follower,
-                        &proof,
+                        (problem, &proof, &terminals),
                         (piece, moves),
                         &mut stack,
                         &mut own,
@@ -111,7 +119,7 @@ impl Record {
             for result in followers.map(
                 batch,
                 meter,
-                || Follower::new(problem, &self.plan, meter),
+                || Follower::new(problem, &self.plan, chatter.as_ref(), meter),
                 task,
             ) {
                 let (left, own, count, effort) = result?;
@@ -129,7 +137,7 @@ impl Record {
     fn play<'a>(
         &self,
         follower: &mut Follower<'a>,
-        proof: &Pieces<'a>,
+        (problem, proof, terminals): (&Problem, &Pieces<'a>, &[Terminal]),
         ((mut piece, mut course), mut moves): (Open, &[u8]),
         stack: &mut Vec<Open>,
         canvas: &mut Canvas,
@@ -168,6 +176,10 @@ impl Record {
                     if let Some(first) = std::mem::replace(&mut failure, result.err()) {
                         return Err(Stop::Rule(first));
                     }
+                }
+                Move::Settle(index) => {
+                    let terminal = terminals.get(index).ok_or(Failure::Misapplied)?;
+                    terminal.settle((problem, proof), &mut piece, canvas, &mut follower.effort)?;
                 }
                 Move::Remember => {
                     piece.remember();

@@ -9,6 +9,7 @@ use super::follow::{Course, Move, Observer};
 use super::frame;
 use super::plan::{MAX_LEVEL, Plan};
 use super::record::Script;
+use super::rehearse::Findings;
 
 /// A region this many halvings smaller than its box, on average over the axes, is at the limit of the doubles.
 const MIN_SIZE: f64 = -34.0;
@@ -51,7 +52,14 @@ pub struct Notes {
     pub allowance: f64,
     /// The latest period that its runs have been followed to.
     pub shown: u64,
+    /// The period in which the terminals are tried next.
+    pub next_try: u64,
     pub growth: Growth,
+    /// Whether only halvings have cut its box.
+    pub is_box: bool,
+    /// What halving each side of that box would gain, by a rehearsal; and the degree that was found best.
+    pub blame: Option<Vector>,
+    degree: Option<u8>,
     snapshot: Option<Arc<Snapshot>>,
 }
 
@@ -134,7 +142,11 @@ impl Tracked {
             size: 0.0,
             allowance: 0.0,
             shown: 0,
+            next_try: 1,
             growth: Growth::default(),
+            is_box: true,
+            blame: None,
+            degree: None,
             snapshot: None,
         };
         Self {
@@ -213,6 +225,14 @@ impl Tracked {
             .collect()
     }
 
+    /// Whether it has failed in a way that a rehearsal can explain.
+    pub fn wants_rehearsal(&self, plan: &Plan) -> bool {
+        self.notes.is_box
+            && !plan.is_linear
+            && self.piece.region().dimension() > 1
+            && self.piece.period() > 0
+    }
+
     /// The pieces with which to try a failed one again; or the piece itself, if nothing more can be tried.
     pub fn retries(
         mut self: Box<Self>,
@@ -222,7 +242,10 @@ impl Tracked {
     ) -> Result<Vec<Self>, Box<Self>> {
         let (region, notes) = (self.piece.region(), &mut self.notes);
         let (dimension, size) = (region.dimension(), frame::size(region));
-        notes.failures += 1;
+        let is_regraded = notes
+            .degree
+            .is_some_and(|degree| degree != notes.course.grade.degree);
+        notes.failures += u32::from(!is_regraded);
         // Each level follows two halvings of every axis, or four where precision in time is not what lacks.
         let level = notes.failures as usize / (if plan.is_relaxed { 4 } else { 2 } * dimension + 1);
         if size < MIN_SIZE || level > usize::from(MAX_LEVEL) + EXTRA_LEVELS * dimension.min(1) {
@@ -232,6 +255,15 @@ impl Tracked {
         let guilty = (0..dimension)
             .max_by(|&a, &b| sensitivity[a].total_cmp(&sensitivity[b]).then(b.cmp(&a)));
         let width = |axis: &usize| frame::extent(region, *axis).width();
+        let blamed = notes
+            .blame
+            .as_mut()
+            .filter(|_| notes.is_box && !is_regraded)
+            .and_then(|blame| {
+                let axis = (0..dimension).max_by(|&a, &b| blame[a].total_cmp(&blame[b]))?;
+                blame[axis] /= 2.0;
+                Some(frame::unit(axis))
+            });
         let direction = guilty.map(|parameter| {
             match !notes.failures.is_multiple_of(BLIND_HALVINGS) && sensitivity[parameter] > 0.0 {
                 true => region.axis(parameter),
@@ -242,10 +274,12 @@ impl Tracked {
                 ),
             }
         });
+        let direction = blamed.or(direction);
 
         // Back to the latest snapshot whose own error would by now be a small part of the piece's.
         let error = error(&self.piece, plan).min(plan.max_error);
-        let grade = plan.grade(dimension, level.min(MAX_LEVEL.into()) as u8);
+        let mut grade = plan.grade(dimension, level.min(MAX_LEVEL.into()) as u8);
+        grade.degree = notes.degree.unwrap_or(grade.degree);
         let snapshots =
             std::iter::successors(notes.snapshot.clone(), |snapshot| snapshot.earlier.clone());
         let is_sharp = |old: &Arc<Snapshot>| {
@@ -266,6 +300,7 @@ impl Tracked {
         self.script.push(&Move::Back(period, grade, step));
         self.script.keep_all();
         self.piece.go_back(period);
+        notes.next_try = period + 1;
         (
             notes.snapshot,
             notes.growth,
@@ -279,7 +314,7 @@ impl Tracked {
 
         // A region that cuts have shrunk by 30% gets a sharper map without a halving.
         let has_shrunk = (notes.size - size) * dimension as f64 > 0.5;
-        let mut retries = match direction.filter(|_| !has_shrunk) {
+        let mut retries = match direction.filter(|_| !has_shrunk && !is_regraded) {
             Some(direction) => self.halves(proof, direction, scripts),
             None => vec![*self],
         };
@@ -291,6 +326,12 @@ impl Tracked {
 }
 
 impl Notes {
+    pub fn learn(&mut self, findings: &Findings) {
+        let is_regraded = findings.degree != self.course.grade.degree;
+        self.blame = findings.blame.filter(|_| !is_regraded);
+        self.degree = Some(findings.degree);
+    }
+
     /// Tracks a piece that has come from this one.
     pub fn child(&mut self, piece: Box<Piece>) -> Tracked {
         let course = self.course.child();

@@ -19,6 +19,7 @@ const PRECISION: Precision = Precision {
     tolerance: 1e-15,
     negligible: 0.0,
     rough: 1.0 / 256.0,
+    signal: 0.1,
 };
 
 /// The work of setting a run up.

@@ -12,6 +12,7 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use soundwood_envs::LANES;
 
+pub use simulate::closed_loop;
 pub use survey::Survey;
 
 use confirm::confirm;

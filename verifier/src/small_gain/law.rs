@@ -1,5 +1,6 @@
 //! The linear law that stands in for the policy: each tested quantity pushes the state along one direction, with a gain.
 
+use soundwood_envs::Action;
 use soundwood_kernel::Problem;
 use soundwood_kernel::arithmetic::{Interval, dot, matrix};
 use soundwood_kernel::problem::Decision;
@@ -18,161 +19,198 @@ const INDEPENDENT: f64 = 0.05;
 const TAIL: f64 = 2e-3;
 pub const MAX_PERIODS: u64 = 1 << 16;
 
-/// One quantity that the tree tests.
-pub struct Relay {
-    pub feature: usize,
-    /// The middle of its thresholds.
-    pub middle: f64,
-    /// How much further a period takes the state where the quantity is high than where it is low.
-    jump: Vec<f64>,
-}
-
-pub struct Law {
-    pub relays: Vec<Relay>,
-    /// The rows of axes whose first directions are the jumps, so that the chatter's box is tight.
-    pub forward: Vec<f64>,
-}
-
-impl Law {
-    pub fn new(problem: &Problem, local: &Local, scales: &[f64]) -> Option<Self> {
-        let size = problem.carried;
-        let mut levels: Vec<(usize, Interval)> = Vec::new();
-        for test in problem.policy.tests() {
-            let level = Interval::point(test.level(|_| Interval::ZERO).middle());
-            match levels.iter().position(|known| known.0 == test.quantity) {
-                Some(known) => levels[known].1 = levels[known].1.hull(level),
-                None if levels.len() == MAX_QUANTITIES => return None,
-                None => levels.push((test.quantity, level)),
-            }
+/// The rows of axes whose first directions are what each tested quantity and each disturbance does to the state in a period,
+/// so that the box around those is tight.
+pub fn axes(problem: &Problem, local: &Local, scales: &[f64]) -> Option<Vec<f64>> {
+    let (size, mut quantities) = (problem.carried, Vec::new());
+    for test in problem.policy.tests() {
+        if !quantities.contains(&test.quantity) {
+            (quantities.len() < MAX_QUANTITIES).then_some(())?;
+            quantities.push(test.quantity);
         }
-        let relay = |&(feature, levels): &(usize, Interval)| {
-            let [low, high] =
-                [Side::Low, Side::High].map(|side| mean_step(problem, local, 0, (feature, side)));
-            let jump = high?
+    }
+    let jump = |&feature: &usize| {
+        let [low, high] =
+            [Side::Low, Side::High].map(|side| mean_step(problem, local, 0, (feature, side)));
+        Some(
+            high?
                 .iter()
                 .zip(low?)
                 .map(|(high, low)| high - low)
-                .collect();
-            Some(Relay {
-                feature,
-                middle: levels.middle(),
-                jump,
-            })
-        };
-        let relays: Vec<Relay> = levels.iter().map(relay).collect::<Option<_>>()?;
-
-        // Each jump takes the place of the variable that it moves most, once those before it are eliminated.
-        let (mut columns, mut reduced) = (matrix::identity(size), Vec::<(usize, Vec<f64>)>::new());
-        (0..size).for_each(|variable| columns[variable * (size + 1)] = scales[variable]);
-        for relay in &relays {
-            let mut rest: Vec<f64> = relay
-                .jump
-                .iter()
-                .zip(scales)
-                .map(|(entry, scale)| entry / scale)
-                .collect();
-            let length = dot(&rest, &rest).sqrt();
-            for (pivot, earlier) in &reduced {
-                let factor = rest[*pivot] / earlier[*pivot];
-                rest.iter_mut()
-                    .zip(earlier)
-                    .for_each(|(entry, earlier)| *entry -= factor * earlier);
-            }
-            let pivot = (0..size).max_by(|&a, &b| rest[a].abs().total_cmp(&rest[b].abs()))?;
-            if rest[pivot].abs() > INDEPENDENT * length {
-                (0..size).for_each(|variable| {
-                    columns[variable * size + pivot] = relay.jump[variable] / length
-                });
-                reduced.push((pivot, rest));
-            }
-        }
-        Some(Self {
-            relays,
-            forward: matrix::inverse(&columns, size)?,
-        })
-    }
-
-    /// How far one period's chatter moves a relay's own quantity.
-    pub fn chatter(&self, relay: usize, local: &Local) -> f64 {
-        dot(
-            local.features.row(self.relays[relay].feature),
-            &self.relays[relay].jump,
+                .collect(),
         )
-        .abs()
-    }
+    };
+    let jumps: Vec<Vec<f64>> = quantities.iter().map(jump).collect::<Option<_>>()?;
 
-    /// The comparison system in which each relay is linear over `spans` on either side of its middle; or else how much
-    /// its loop amplifies in a period.
-    pub fn comparison(
-        &self,
-        problem: &Problem,
-        region: &Region,
-        spans: &[f64],
-        ranges: &[Interval],
-        scales: &[f64],
-    ) -> Result<Comparison, f64> {
-        let (size, features) = (problem.carried, &region.features.map);
-        let mut slopes = vec![Interval::EMPTY; size * size];
-        for (_, along) in region
-            .dynamics
+    // Each takes the place of the variable that it moves most, once those before it are eliminated.
+    let (mut columns, mut reduced) = (matrix::identity(size), Vec::<(usize, Vec<f64>)>::new());
+    (0..size).for_each(|variable| columns[variable * (size + 1)] = scales[variable]);
+    // A disturbance that varies also pushes along the direction into which its push turns in a period.
+    let (pushes, map) = (local.pushes(problem), local.dynamics(Action(0)));
+    let turned = |push: &Vec<f64>| {
+        map.map(|map| (0..size).map(|i| dot(map.row(i), push) - push[i]).collect())
+    };
+    let turned = Vec::from_iter(
+        pushes
             .iter()
-            .flatten()
-            .filter_map(|linear| linear.along.as_ref())
-        {
-            slopes
-                .iter_mut()
-                .zip(&along.slopes)
-                .for_each(|(range, &slope)| *range = range.hull(Interval::point(slope)));
+            .filter(|_| !problem.signals.is_empty())
+            .filter_map(turned),
+    );
+    for jump in [jumps, pushes, turned].concat() {
+        let mut rest = Vec::from_iter(jump.iter().zip(scales).map(|(entry, scale)| entry / scale));
+        let length = dot(&rest, &rest).sqrt();
+        for (pivot, earlier) in &reduced {
+            let factor = rest[*pivot] / earlier[*pivot];
+            rest.iter_mut()
+                .zip(earlier)
+                .for_each(|(entry, earlier)| *entry -= factor * earlier);
         }
-        let mut system = Comparison {
-            matrix: slopes.iter().map(|range| range.middle()).collect(),
-            gains: vec![0.0; size * ranges.len()],
-            ranges: ranges.iter().map(|range| [range.lo, range.hi]).collect(),
-            periods: 0,
-        };
-        for (relay, span) in self.relays.iter().zip(spans) {
-            for (axis, row) in self.forward.chunks(size).enumerate() {
-                let gain = dot(row, &relay.jump) / span;
-                system.gains[axis * ranges.len() + relay.feature] = -gain;
-                let entries = system.matrix[axis * size..][..size].iter_mut();
-                entries
-                    .zip(features.row(relay.feature))
-                    .for_each(|(entry, slope)| *entry += gain * slope);
-            }
+        let pivot = (0..size).max_by(|&a, &b| rest[a].abs().total_cmp(&rest[b].abs()))?;
+        if rest[pivot].abs() > INDEPENDENT * length {
+            (0..size)
+                .for_each(|variable| columns[variable * size + pivot] = jump[variable] / length);
+            reduced.push((pivot, rest));
         }
-
-        // The loop in units of the scales, without the frozen variables, which it never forgets.
-        let directions = region.axes.to_state();
-        let entry = |index: usize| match (index / size, index % size) {
-            (i, j) if problem.is_frozen(i) || problem.is_frozen(j) => 0.0,
-            (i, j) => {
-                (0..size)
-                    .map(|k| directions.row(i)[k] * system.matrix[k * size + j])
-                    .sum::<f64>()
-                    * scales[j]
-                    / scales[i]
-            }
-        };
-        let (mut power, mut growth) = (
-            (0..size * size).map(entry).collect::<Vec<f64>>(),
-            f64::INFINITY,
-        );
-        for doublings in 0..=MAX_PERIODS.ilog2() {
-            let norm = power
-                .chunks(size)
-                .map(|row| row.iter().map(|entry| entry.abs()).sum())
-                .fold(0.0, f64::max);
-            system.periods = 1 << doublings;
-            if norm < TAIL || system.periods > problem.end() {
-                return Ok(system);
-            } else if norm.is_nan() || norm >= 1e100 {
-                break;
-            }
-            growth = norm.powf(1.0 / system.periods as f64);
-            power = matrix::product(&power, &power, size);
-        }
-        Err(growth)
     }
+    matrix::inverse(&columns, size)
+}
+
+/// The comparison system of [`chords`] over these `ranges`, unless its loop is unstable; and each quantity's chatter.
+pub fn comparison(
+    problem: &Problem,
+    region: &Region,
+    (ranges, steepness): (&[Interval], f64),
+    scales: &[f64],
+) -> (Option<Comparison>, Vec<Moves>) {
+    let leaves = Vec::from_iter(problem.policy.leaves(ranges, &region.features.ranges));
+    let (size, (mut system, chatters)) = (
+        problem.carried,
+        chords(
+            region,
+            &leaves,
+            ranges,
+            &region.features.map.origin,
+            steepness,
+        ),
+    );
+    system.ranges = ranges.iter().map(|range| [range.lo, range.hi]).collect();
+
+    // The loop in units of the scales, without the frozen variables, which it never forgets.
+    let directions = region.axes.to_state();
+    let entry = |index: usize| match (index / size, index % size) {
+        (i, j) if problem.is_frozen(i) || problem.is_frozen(j) => 0.0,
+        (i, j) => {
+            (0..size)
+                .map(|k| directions.row(i)[k] * system.matrix[k * size + j])
+                .sum::<f64>()
+                * scales[j]
+                / scales[i]
+        }
+    };
+    let mut power = Vec::from_iter((0..size * size).map(entry));
+    for doublings in 0..=MAX_PERIODS.ilog2() {
+        let norm = power
+            .chunks(size)
+            .map(|row| row.iter().map(|entry| entry.abs()).sum())
+            .fold(0.0, f64::max);
+        system.periods = 1 << doublings;
+        if norm < TAIL || system.periods > problem.end() {
+            return (Some(system), chatters);
+        } else if norm.is_nan() || norm >= 1e100 {
+            break;
+        }
+        power = matrix::product(&power, &power, size);
+    }
+    (None, chatters)
+}
+
+/// How far a period moves a tested quantity, under the leaves at the low and at the high end of its range.
+#[derive(Clone, Copy, Default)]
+pub struct Moves {
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Moves {
+    pub fn chatter(self) -> f64 {
+        (self.high - self.low).abs()
+    }
+}
+
+/// The linear law that leaves least of what the `leaves` do about the state `at`, while the features keep to `ranges`: along
+/// each quantity, a chord of the steps, times `steepness`. Also returns how far that quantity moves in a period, at the two ends of its range.
+pub fn chords(
+    region: &Region,
+    leaves: &[(Action, Vec<Interval>)],
+    ranges: &[Interval],
+    at: &[f64],
+    steepness: f64,
+) -> (Comparison, Vec<Moves>) {
+    let (size, features) = (at.len(), &region.features.map);
+    let offset = Vec::from_iter(
+        at.iter()
+            .zip(&features.origin)
+            .map(|(x, origin)| x - origin),
+    );
+    let (mut slopes, mut places) = (vec![Interval::EMPTY; size * size], Vec::new());
+    for (action, ranges) in leaves {
+        let linear = region.dynamics[action.index()].as_ref();
+        let Some((_, along)) = linear.and_then(|linear| linear.along.as_ref()) else {
+            continue;
+        };
+        (slopes.iter_mut().zip(&along.slopes))
+            .for_each(|(range, &slope)| *range = range.hull(Interval::point(slope)));
+        let place = |axis: usize| along.values[axis] + dot(along.row(axis), &offset);
+        places.push((Vec::from_iter((0..size).map(place)), ranges));
+    }
+    let mut system = Comparison {
+        matrix: slopes.iter().map(|range| range.middle()).collect(),
+        gains: vec![0.0; size * ranges.len()],
+        ranges: Vec::new(),
+        periods: 0,
+    };
+    let mut chatters = vec![Moves::default(); ranges.len()];
+    for (feature, whole) in ranges.iter().enumerate() {
+        let own = || places.iter().map(|place| place.1[feature]);
+        // The first and the last threshold.
+        let first = own().fold(whole.hi, |first, range| first.min(range.hi));
+        let last = own().fold(whole.lo, |last, range| last.max(range.lo));
+        if own().all(|range| range == *whole) {
+            continue;
+        }
+        let mean = |is_there: &dyn Fn(Interval) -> bool, axis: usize| {
+            let there = places.iter().filter(|place| is_there(place.1[feature]));
+            there.clone().map(|place| place.0[axis]).sum::<f64>() / there.count().max(1) as f64
+        };
+        let low = Vec::from_iter((0..size).map(|axis| mean(&|range| range.lo <= whole.lo, axis)));
+        let high = Vec::from_iter((0..size).map(|axis| mean(&|range| range.hi >= whole.hi, axis)));
+        let moved = |place: &[f64]| {
+            let states = region.axes.to_state();
+            let moved = |variable: usize| {
+                states.values[variable] + dot(states.row(variable), place) - at[variable]
+            };
+            (0..size)
+                .map(|variable| features.row(feature)[variable] * moved(variable))
+                .sum()
+        };
+        chatters[feature] = Moves {
+            low: moved(&low),
+            high: moved(&high),
+        };
+        let jump = Vec::from_iter(high.iter().zip(low).map(|(high, low)| high - low));
+        // No chord is steeper than one that brings the quantity to rest in a period.
+        let span = ((last - first).max(0.0) + f64::max(first - whole.lo, whole.hi - last))
+            .max(chatters[feature].chatter())
+            / steepness;
+        for (axis, jump) in jump.iter().enumerate().filter(|_| span > 0.0) {
+            system.gains[axis * ranges.len() + feature] = -jump / span;
+            let entries = system.matrix[axis * size..][..size].iter_mut();
+            entries
+                .zip(features.row(feature))
+                .for_each(|(entry, slope)| *entry += jump / span * slope);
+        }
+    }
+    (system, chatters)
 }
 
 /// The state a period after the centre, where one quantity goes to one side and every other test to both alike.

@@ -1,23 +1,25 @@
 //! Enclosing the dynamics on one box, for the search and for a certificate's replay alike.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use soundwood_kernel::arithmetic::{Axes, Ball};
 use soundwood_kernel::rules::small_gain::{Comparison, Front, Region, small_gain};
 use soundwood_kernel::step::Linearisation;
 use soundwood_kernel::{Failure, Lemma, Problem};
 
+use crate::Meter;
 use crate::certificate::are_scales;
 use crate::linear::{Lineariser, curved_variables};
 use crate::local::taken_actions;
 use crate::picture::Canvas;
 use crate::strategy::{Pool, Stop};
-use crate::{Meter, paving};
 
 /// A remainder that is overestimated by a third can lose the proof, which degree 2 does to a sine.
 const DEGREE: usize = 3;
 
 /// The axes serve states up to this many scales from the centre.
-const LIMIT: f64 = 1e4;
+pub const LIMIT: f64 = 1e4;
 
 /// A box of states, and the rows of axes about its centre.
 #[derive(Clone, Serialize, Deserialize)]
@@ -26,25 +28,28 @@ pub struct Place {
     /// Each variable's middle and radius.
     pub spans: Vec<[f64; 2]>,
     pub forward: Vec<f64>,
+    /// It serves every period from this one on.
+    pub first: u64,
 }
 
-#[derive(Serialize, Deserialize)]
+/// A comparison system that bounds some runs for good.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Record {
-    /// How the starts are followed into the region, if they lie outside.
-    pub approach: Option<paving::Setup>,
     pub place: Place,
     pub system: Comparison,
 }
 
 pub struct Enclosed {
+    first: u64,
     axes: Axes,
-    dynamics: Vec<Option<Linearisation>>,
+    dynamics: Vec<Option<Arc<Linearisation>>>,
     features: Linearisation,
 }
 
 impl Enclosed {
     pub fn region(&self) -> Region<'_> {
         Region {
+            first: self.first,
             axes: &self.axes,
             dynamics: &self.dynamics,
             features: &self.features,
@@ -53,11 +58,10 @@ impl Enclosed {
 }
 
 impl Place {
-    /// The dynamics and the features here, from a period on.
+    /// The dynamics and the features here.
     pub fn enclose<'a>(
         &self,
         problem: &'a Problem<'a>,
-        period: u64,
         meter: &mut Meter,
     ) -> Result<Enclosed, Stop> {
         are_scales(problem, &self.scales)?;
@@ -71,7 +75,7 @@ impl Place {
             .then(|| Axes::new(&centre, &self.forward, LIMIT));
         let (axes, stage) = (
             axes.flatten().ok_or(Failure::Misapplied)?,
-            problem.stage_from(period),
+            problem.stage_from(self.first),
         );
         let [features, dynamics] = curved_variables(problem, &stage);
         let curved: Vec<bool> = features
@@ -99,9 +103,10 @@ impl Place {
         let features = results.pop().expect("the features come last").1?;
         let mut dynamics: Vec<_> = (0..problem.actions()).map(|_| None).collect();
         for (action, linear, _) in results {
-            dynamics[action.map_or(0, |action| action.index())] = linear.ok();
+            dynamics[action.map_or(0, |action| action.index())] = linear.ok().map(Arc::new);
         }
         Ok(Enclosed {
+            first: self.first,
             axes,
             dynamics,
             features,
@@ -110,44 +115,40 @@ impl Place {
 }
 
 /// The work of a comparison system's response.
-pub fn work(problem: &Problem, system: &Comparison) -> u64 {
+pub fn work(problem: &Problem, front: &Front, system: &Comparison) -> u64 {
     let (size, rows) = (
         problem.carried as u64,
         (problem.carried + system.ranges.len()) as u64,
     );
-    let period = rows.div_ceil(8) * size * (size + 3) * 2 + 8 * rows;
+    let period =
+        rows.div_ceil(8) * (size + 1) * (4 * size + 2 * front.order() as u64 + 8) / 3 + 8 * rows;
     5 + system.periods.min(problem.end()).saturating_mul(period) / 1000
 }
 
-/// The front after an approach, or else the starts.
-pub fn front<'a>(
-    problem: &'a Problem<'a>,
-    approach: Option<&paving::Setup>,
-    canvas: &mut Canvas,
-    meter: &mut Meter,
-) -> Result<Front, Stop> {
-    let Some(setup) = approach else {
-        return Ok(Front::starts(problem));
-    };
-    let mut growth = setup.begin(problem, canvas.blank(), meter)?;
-    let front = growth.front(meter)?;
-    *canvas = growth.canvas;
-    Ok(front)
-}
-
 impl Record {
+    /// The dynamics and the features of its place.
+    pub fn enclose<'a>(
+        &self,
+        problem: &'a Problem<'a>,
+        meter: &mut Meter,
+    ) -> Result<Enclosed, Stop> {
+        (self.system.periods <= super::law::MAX_PERIODS)
+            .then_some(())
+            .ok_or(Failure::Misapplied)?;
+        self.place.enclose(problem, meter)
+    }
+
+    /// For all runs, from their starts.
     pub fn replay<'a>(
         &self,
         problem: &'a Problem<'a>,
         canvas: &mut Canvas,
         meter: &mut Meter,
     ) -> Result<Lemma, Stop> {
-        (self.system.periods <= super::law::MAX_PERIODS)
-            .then_some(())
-            .ok_or(Failure::Misapplied)?;
-        let front = front(problem, self.approach.as_ref(), canvas, meter)?;
-        let enclosed = self.place.enclose(problem, front.period(), meter)?;
-        meter.spend(work(problem, &self.system))?;
-        Ok(small_gain(problem, &front, &enclosed.region(), &self.system, canvas)?.lemma?)
+        let (front, enclosed) = (Front::starts(problem), self.enclose(problem, meter)?);
+        meter.spend(work(problem, &front, &self.system))?;
+        let response = small_gain(problem, &front, &enclosed.region(), &self.system, canvas)?;
+        response.closes?;
+        Ok(response.lemma.ok_or(Failure::Misapplied)?)
     }
 }

@@ -385,8 +385,11 @@ fn by_small_gain(case: &Case, radius: f64, range: [f64; 2], actions: [u32; 2]) -
     with_problem(case, |problem| {
         let (stage, span) = (problem.stage_from(0), Ball::new(0.0, radius));
         let axes = &Axes::new(&[0.0], &[1.0], 1e3).unwrap();
-        let dynamics = &actions
-            .map(|action| linear(problem, (&stage, Some(Action(action))), span, Some(axes)).ok());
+        let dynamics = &actions.map(|action| {
+            linear(problem, (&stage, Some(Action(action))), span, Some(axes))
+                .ok()
+                .map(Into::into)
+        });
         let features = &linear(problem, (&stage, None), span, None).unwrap();
         let system = Comparison {
             matrix: vec![0.5],
@@ -395,6 +398,7 @@ fn by_small_gain(case: &Case, radius: f64, range: [f64; 2], actions: [u32; 2]) -
             periods: 3,
         };
         let region = Region {
+            first: 0,
             axes,
             dynamics,
             features,
@@ -406,7 +410,7 @@ fn by_small_gain(case: &Case, radius: f64, range: [f64; 2], actions: [u32; 2]) -
             &system,
             &mut Blind,
         )
-        .is_ok_and(|response| response.lemma.is_ok())
+        .is_ok_and(|response| response.lemma.is_some())
     })
 }
 

@@ -22,6 +22,9 @@ use crate::step::{State, Step, Workspace};
 /// How many spans of one integration step are looked at.
 const MAX_SPANS: u32 = 2_000;
 
+/// So many are left once the enclosure is too wide to tell at a single time.
+const BLURRED_SPANS: u32 = 16;
+
 /// A number of more bits than this takes too long.
 const MAX_BITS: usize = 1 << 13;
 
@@ -191,8 +194,15 @@ impl Follower<'_, '_> {
                     .network()
                     .map_or(0, |network| network.effort() as u64 / 25),
             )?;
-            let controls = self.controls(&stage, period, action).ok_or(Miss::Lost)?;
+            let mut controls = self.controls(&stage, period, action).ok_or(Miss::Lost)?;
             self.set(controls.iter().copied());
+            // A box around a control would open the loop, so its law is kept where that says more.
+            let is_exact = controls.iter().all(|control| control.1.width() == 0.0);
+            if !is_exact && !problem.is_noisy() && self.anchor.is_none() {
+                (problem.apply_law(&stage, action, &mut self.workspace.stepper, &mut self.state))
+                    .map_err(|_| Miss::Lost)?;
+                controls.clear();
+            }
             // As constants, controls go through a built-in's casts to `f32` with no error.
             let fixed = |id| match problem.tape[id] {
                 Op::Input(Input::Period) => Some(Interval::point(period as f64)),
@@ -202,7 +212,7 @@ impl Follower<'_, '_> {
                     .map(|control| control.1),
                 _ => None,
             };
-            let own = (problem.has_controls() && !problem.is_continuous())
+            let own = (!controls.is_empty() && !problem.is_continuous())
                 .then(|| problem.lower(&problem.dynamics, Some(action), fixed));
             let dynamics = own
                 .as_ref()
@@ -349,13 +359,14 @@ impl Follower<'_, '_> {
                 moment,
                 conditions: self.problem.monitor.due(moment, stage.conditions.as_ref()),
                 step,
-                spans: MAX_SPANS,
+                spans: 0,
+                left: MAX_SPANS,
                 values,
             };
             if let Some(time) = scan.span(Interval::new(0.0, step.length), 0)? {
                 return Ok(Some(step.start + time));
             }
-            let mut work = u64::from(MAX_SPANS - scan.spans);
+            let mut work = scan.spans * step.tube.len() as u64 / 4;
             if let Some(anchor) = &mut self.anchor {
                 work += anchor.step(step).ok_or(Miss::Lost)?;
             }
@@ -373,7 +384,9 @@ struct Scan<'a> {
     moment: Moment,
     conditions: Conditions<&'a Program>,
     step: &'a Step,
-    spans: u32,
+    /// How many spans have been looked at, and how many may yet be halved.
+    spans: u64,
+    left: u32,
     values: &'a mut Vec<Interval>,
 }
 
@@ -391,20 +404,27 @@ impl Scan<'_> {
     /// A time at which the run fails, having surely not arrived before; or else it surely does not arrive in these times.
     fn span(&mut self, times: Interval, depth: u32) -> Result<Option<f64>, Miss> {
         let (outlook, middle) = (self.outlook(times), times.middle());
-        let may_halve = depth < MAX_HALVINGS && self.spans > 0;
+        let at_middle = outlook
+            .may_fail
+            .map(|_| self.outlook(Interval::point(middle)));
+        if at_middle.is_some_and(|outlook| outlook.may_fail.is_some()) && !outlook.may_succeed {
+            self.left = self.left.min(BLURRED_SPANS);
+        }
+        let may_halve = depth < MAX_HALVINGS && self.left > 0;
+        self.spans += 1;
         match (
             outlook.may_fail.is_some(),
             outlook.may_succeed,
             outlook.may_go_on,
         ) {
             (true, false, false) => return Ok(Some(times.lo)),
-            (true, false, true) if self.outlook(Interval::point(middle)).failure().is_some() => {
+            (true, false, true) if at_middle.is_some_and(|outlook| outlook.failure().is_some()) => {
                 return Ok(Some(middle));
             }
             (_, true, false) => return Err(Miss::Holds),
             (_, true, true) if !may_halve => return Err(Miss::Lost),
             (may_fail, false, true) if !may_fail || !may_halve => return Ok(None),
-            _ => self.spans -= 1,
+            _ => self.left -= 1,
         }
         match self.span(Interval::new(times.lo, middle), depth + 1)? {
             None => self.span(Interval::new(middle, times.hi), depth + 1),

@@ -1,8 +1,6 @@
 //! One run: what it starts from and meets, and what the simulator makes of it.
 
-use soundwood_envs::{
-    Action, Clause, Conditions, Decimal, Input, Moment, Policy, Probe, Range, Simulator,
-};
+use soundwood_envs::{Action, Clause, Conditions, Input, Moment, Policy, Probe, Range, Simulator};
 
 use super::Miss;
 use crate::arithmetic::Interval;
@@ -193,7 +191,6 @@ impl Run {
     ) -> Counterexample {
         let (system, periods) = (problem.system, 0..period + u64::from(elapsed > 0.0));
         let (initial, unknowns) = self.values.split_at(system.state.len());
-        let is_noisy = system.noise.iter().any(|&noise| noise != Decimal::ZERO);
         let noise = |period| {
             (0..system.noise.len())
                 .map(|sensor| self.noise(period, sensor))
@@ -214,7 +211,7 @@ impl Run {
             period,
             elapsed,
             actions: problem.as_given(actions),
-            noise: periods.filter(|_| is_noisy).map(noise).collect(),
+            noise: periods.filter(|_| problem.is_noisy()).map(noise).collect(),
             disturbances: parts
                 .filter(|_| !system.disturbances.is_empty())
                 .map(disturbances)

@@ -86,12 +86,7 @@ impl<'a> Exact<'a> {
             && problem.carried <= MAX_VARIABLES
             && problem.tape.inputs(&problem.dynamics).iter().all(is_plain)
             && problem.policy.tests().all(|test| test.cut.is_some())
-            && (!problem.policy.has_tests()
-                || problem
-                    .system
-                    .noise
-                    .iter()
-                    .all(|&noise| noise == Decimal::ZERO));
+            && (!problem.policy.has_tests() || !problem.is_noisy());
         applies.then_some(())?;
         let dimension = problem.carried + 2;
         let runs = |(start, ranges): (usize, &Vec<_>)| {

@@ -335,6 +335,33 @@ impl<'a> Cutter<'a> {
         }
     }
 
+    /// As [`Self::cut`], for a box of states. On oblique axes, most of the box around it holds none of them.
+    pub fn cut_states(
+        &self,
+        stage: &Stage,
+        states: &[Interval],
+        emit: &mut impl FnMut(Key, &[Ends]),
+    ) -> Result<(), Failure> {
+        let mut sides = Sides::from_slice(states);
+        self.axes.to_axes.image(states, &mut sides);
+        let form = |variable: usize| Form::new(&self.axes.to_state, variable, self.axes.limit);
+        let forms = Vec::from_iter((0..states.len()).map(form));
+        self.cut(stage, &sides, states, &mut |key, ends| {
+            let side = |(&[lo, hi], &whole): (&Ends, &Interval)| {
+                whole.narrowed(Interval::new(lo.into(), hi.into()))
+            };
+            let mut part = Sides::from_iter(ends.iter().zip(&sides).map(side));
+            for (form, &allowed) in forms.iter().zip(states) {
+                let range = form.range(&part);
+                if range.hi < allowed.lo || range.lo > allowed.hi {
+                    return;
+                }
+                form.narrow(&mut part, allowed);
+            }
+            emit(key, &ends_of(&part));
+        })
+    }
+
     /// Contains the states of a box that lie in `hull`.
     #[inline(always)]
     pub fn states(&self, sides: &[Interval], hull: &[Interval]) -> Sides {

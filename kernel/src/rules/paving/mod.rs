@@ -21,7 +21,6 @@ use family::Family;
 pub use family::{Ends, Key};
 pub use follow::{Guide, Leap, Transfer};
 
-use super::small_gain::Front;
 use crate::arithmetic::{Axes, Interval};
 use crate::problem::{Problem, Stage};
 use crate::statement::Summary;
@@ -101,12 +100,9 @@ impl<'a> Paving<'a> {
             summary: Summary::new(problem),
         };
         let (mut starts, stage) = (Family::default(), problem.stage(Interval::ZERO));
-        let mut sides = vec![Interval::ZERO; problem.carried];
         for start in &problem.starts {
-            paving.cutter.axes.to_axes.image(start, &mut sides);
-            paving.cutter.cut(&stage, &sides, start, &mut |key, ends| {
-                starts.join(key, ends, None)
-            })?;
+            (paving.cutter)
+                .cut_states(&stage, start, &mut |key, ends| starts.join(key, ends, None))?;
         }
         paving.join(0, starts, 0.0);
         Ok(paving)
@@ -242,26 +238,5 @@ impl<'a> Paving<'a> {
                 .clone()
                 .into_lemma(self.problem, method, self.boxes)
         })
-    }
-
-    /// Where the runs are in the period `settled`, once all before it has been followed and nothing after.
-    pub fn front(&self) -> Option<Front> {
-        let is_early = self.period.is_none_or(|period| period < self.settled);
-        (self.is_between_rounds() && self.early.is_empty() && is_early && self.shared.has_queue())
-            .then(|| {
-                let mut sides = vec![Interval::EMPTY; self.problem.carried];
-                for (_, ends) in self.shared() {
-                    for (side, &[lo, hi]) in sides.iter_mut().zip(ends) {
-                        *side = side.hull(Interval::new(lo.into(), hi.into()));
-                    }
-                }
-                Front {
-                    problem: self.problem.tag,
-                    period: self.settled,
-                    map: self.cutter.axes.to_state.clone(),
-                    sides,
-                    summary: self.summary.clone(),
-                }
-            })
     }
 }

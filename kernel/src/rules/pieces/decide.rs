@@ -5,57 +5,60 @@ use soundwood_envs::Action;
 
 use super::period::Period;
 use super::piece::{Fork, Site};
+use super::region::Quantity;
 use crate::arithmetic::Interval;
 use crate::problem::Decision;
 use crate::program::BothBranches;
-use crate::step::Workspace;
 use crate::{Failure, require};
 
+type Ranges = SmallVec<[Interval; 8]>;
+
 impl Period<'_, '_> {
+    /// Each feature's range, and the feature in terms of the starts. They must be defined.
+    pub(super) fn features(&mut self) -> Result<(Ranges, Vec<Quantity>), Failure> {
+        self.load();
+        let (program, stepper) = (&self.stage.features, &mut self.workspace.stepper);
+        let (region, errors) = (&self.piece.runs.region, &self.piece.state.errors);
+        let (models, ranges) = (&mut stepper.models, &mut stepper.ranges);
+        program.run_from(Some(errors), models, ranges, &mut BothBranches, false);
+        let is_defined = |&slot: &usize| ranges[slot].is_defined();
+        require(program.outputs.iter().all(is_defined), Failure::Undefined)?;
+        // The errors of several variables may cancel in a sum.
+        let quantity = |&slot: &usize| match slot < program.variables {
+            true => region.of_row(models, slot),
+            false => region.quantity(models.slope(slot), models.curve_with(slot, errors)),
+        };
+        let quantities = Vec::from_iter(program.outputs.iter().map(quantity));
+        let range = |(&slot, quantity): (&usize, _)| ranges[slot].narrowed(region.range(quantity));
+        Ok((
+            program.outputs.iter().zip(&quantities).map(range).collect(),
+            quantities,
+        ))
+    }
+
     /// The action of the runs that go on in this piece, if any do.
     pub(super) fn action(&mut self) -> Result<Option<Action>, Failure> {
         let (stage, policy) = (self.stage.clone(), &self.problem.policy);
         let program = &stage.features;
-        let mut features =
-            SmallVec::<[_; 8]>::from_elem(Interval::UNDEFINED, program.outputs.len());
         // A network costs as much on a box as on the models.
-        if self.problem.scores().is_none() {
-            program.evaluate(&self.piece.state.hull, &mut self.workspace.values);
-            for (range, &slot) in features.iter_mut().zip(&program.outputs) {
-                *range = self.workspace.values[slot];
-            }
+        if self.problem.scores().is_none() && !self.has_parted() {
+            let values = &mut self.workspace.values;
+            program.evaluate(&self.piece.state.hull, values);
+            let features = Ranges::from_iter(program.outputs.iter().map(|&slot| values[slot]));
             if features.iter().all(|range| range.is_defined())
-                && !self.has_parted()
                 && let Decision::Act(action) = policy.decide(0, &features)
             {
                 return Ok(Some(action));
             }
         }
 
-        self.load();
-        let Workspace { stepper, .. } = self.workspace;
-        program.run_from(
-            Some(&self.piece.state.errors),
-            &mut stepper.models,
-            &mut stepper.ranges,
-            &mut BothBranches,
-            false,
-        );
+        let (mut features, quantities) = self.features()?;
         let site = Site {
             period: self.piece.period,
             ..Site::default()
         };
         let mut fork = Fork::new(&mut self.piece.runs, site, self.care.trim);
-        for (range, &slot) in features.iter_mut().zip(&program.outputs) {
-            *range = stepper.ranges[slot];
-            require(range.is_defined(), Failure::Undefined)?;
-        }
-        let quantities: Vec<_> = program
-            .outputs
-            .iter()
-            .map(|&slot| fork.runs.region.of_row(&stepper.models, slot))
-            .collect();
-        let (mut node, mut parted) = (0, None);
+        let (mut node, mut parted) = (0, Some(0));
         let mut sides = Vec::new();
         let action = loop {
             if parted.replace(fork.aside.len()) != Some(fork.aside.len()) {

@@ -5,9 +5,10 @@
 //!
 //! **Theorem.** Every run either belongs to an open piece, whose model encloses it and before whose period it has not
 //! broken the claim, or satisfies the claim. That is so of the whole boxes at time 0, and each rule here keeps it so.
-//! A piece cannot be copied, and the open ones are counted; so once there are none, the claim holds.
+//! The open pieces are counted; so once there are none, the claim holds.
 
 mod advance;
+mod compare;
 mod decide;
 mod period;
 mod piece;
@@ -18,7 +19,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 pub use period::{Care, Period, Progress};
 pub(super) use piece::{Fork, Runs, Site};
-pub use region::{Frame, Region};
+pub use region::{Frame, Quantity, Region};
 
 use crate::arithmetic::{MAX_DIMENSION, Terms, Vector};
 use crate::statement::Summary;
@@ -32,6 +33,8 @@ pub struct Pieces<'a> {
     /// For each box of starts, the variables that are parameters. Any other wide ones are carried as errors.
     parameters: Vec<Vec<usize>>,
     open: AtomicU64,
+    /// What the proof is called.
+    pub method: Method,
     /// Of the runs that satisfy the claim, and how many pieces ended with some.
     done: Mutex<(Summary, u64)>,
 }
@@ -87,6 +90,7 @@ impl<'a> Pieces<'a> {
             tag: Tag::new(),
             problem,
             parameters: parameters.to_vec(),
+            method: Method::Pieces,
             open: AtomicU64::new(parameters.len() as u64),
             done: Mutex::new((Summary::new(problem), 0)),
         };
@@ -118,6 +122,28 @@ impl<'a> Pieces<'a> {
         halves
     }
 
+    /// A proof on which moves can be tried out. It counts a piece that does not exist, so it is never concluded.
+    pub fn rehearsal(&self) -> Self {
+        Self {
+            tag: Tag::new(),
+            problem: self.problem,
+            parameters: self.parameters.clone(),
+            method: Method::Pieces,
+            open: AtomicU64::new(1),
+            done: Mutex::new((Summary::new(self.problem), 0)),
+        }
+    }
+
+    /// One more open piece, for the starts of one of any proof. It waits to be followed from time 0.
+    pub fn copy(&self, piece: &Piece) -> Option<Box<Piece>> {
+        let dimension = self.parameters.get(piece.runs.start)?.len();
+        (dimension == piece.runs.region.dimension()).then_some(())?;
+        let mut copy = self.part(piece, piece.runs.clone());
+        (copy.proof, copy.status, copy.snapshot) = (self.tag, Status::Stuck, None);
+        copy.go_back(0);
+        Some(copy)
+    }
+
     /// A new open piece for some of a piece's runs.
     fn part(&self, piece: &Piece, runs: Runs) -> Box<Piece> {
         self.open.fetch_add(1, Ordering::SeqCst);
@@ -130,6 +156,15 @@ impl<'a> Pieces<'a> {
         })
     }
 
+    /// Only a rule that has shown the claim of a piece's runs, if it has any, may call this.
+    fn close(&self, piece: &mut Piece, has_runs: bool) {
+        let (summary, count) = &mut *self.done();
+        summary.absorb(&piece.summary);
+        *count += u64::from(has_runs);
+        piece.status = Status::Closed;
+        self.open.fetch_sub(1, Ordering::SeqCst);
+    }
+
     fn done(&self) -> MutexGuard<'_, (Summary, u64)> {
         self.done
             .lock()
@@ -139,7 +174,7 @@ impl<'a> Pieces<'a> {
     pub fn conclude(&self) -> Option<Lemma> {
         (self.open.load(Ordering::SeqCst) == 0).then(|| {
             let (summary, count) = self.done().clone();
-            summary.into_lemma(self.problem, Method::Pieces, count)
+            summary.into_lemma(self.problem, self.method, count)
         })
     }
 }

@@ -1,7 +1,6 @@
 //! Following one piece through one period: its control instant, its action, and its move, in that order.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use soundwood_envs::{Action, Conditions, Moment};
 
@@ -42,6 +41,8 @@ pub enum Progress {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Phase {
     Instant,
+    /// The control instant has been checked.
+    Looked,
     Decided(Action),
     Over,
 }
@@ -117,18 +118,28 @@ impl Period<'_, '_> {
 
     /// Checks the conditions at the control instant, and parts the piece until the policy has one action for it.
     pub fn decide(&mut self) -> Result<Progress, Failure> {
-        require(
-            std::mem::replace(&mut self.phase, Phase::Over) == Phase::Instant,
-            Failure::Misapplied,
-        )?;
-        if !self.instant()? {
-            return Ok(self.close(true));
+        if self.phase != Phase::Looked && !self.begin()? {
+            return Ok(Progress::Closed);
         }
+        self.phase = Phase::Over;
         let Some(action) = self.action()? else {
             return Ok(self.close(false));
         };
         self.phase = Phase::Decided(action);
         Ok(Progress::Decided(action))
+    }
+
+    /// Checks the control instant, and closes the piece unless some runs go on.
+    pub(super) fn begin(&mut self) -> Result<bool, Failure> {
+        require(
+            std::mem::replace(&mut self.phase, Phase::Over) == Phase::Instant,
+            Failure::Misapplied,
+        )?;
+        let goes_on = self.instant()?;
+        if !goes_on {
+            self.close(true);
+        }
+        Ok(goes_on)
     }
 
     /// Rewrites the state in a frame that holds the region, so that the models' higher terms shrink with it. `axes` are
@@ -194,11 +205,7 @@ impl Period<'_, '_> {
     }
 
     pub(super) fn close(&mut self, has_runs: bool) -> Progress {
-        let (summary, count) = &mut *self.proof.done();
-        summary.absorb(&self.piece.summary);
-        *count += u64::from(has_runs);
-        self.piece.status = Status::Closed;
-        self.proof.open.fetch_sub(1, Ordering::SeqCst);
+        self.proof.close(self.piece, has_runs);
         Progress::Closed
     }
 
