@@ -264,7 +264,7 @@ KERNEL: Table = {
         ("a response forgets its front's width", "|_| «Ball::new(0.0, 1.0)»", "Ball::default()"),
         (
             "a region's dynamics go unchecked",
-            "«region.dynamics.iter().enumerate().all(serves)»",
+            "«self.dynamics.iter().enumerate().all(serves)»",
             "true",
         ),
         ("small gain skips the time between instants", "range + «deviation»", "Interval::ZERO"),
@@ -311,7 +311,7 @@ SEARCHES: Table = {
     "verifier/src/pace.rs": [
         ("a step is taken whether valid or not", "let mut suffices = «trial.is_valid()»", "true"),
         ("a step's room is vast", "«BESIDE_SPACE» * remainders", "1e200"),
-        ("no step is tried", "«trial.is_smooth() && self.series(trial, None)»", "true"),
+        ("no step is tried", "«trial.is_smooth() && !trial.is_steep() && self.series(trial, None)»", "true"),
         ("a signal gets no margin", "= «1.25 * far + room»", "0.0"),
     ],
     "verifier/src/linear.rs": [
@@ -409,7 +409,7 @@ SEARCHES: Table = {
     "verifier/src/small_gain/region.rs": [
         (
             "a region has the first period's stage",
-            "«problem.stage_from(period)»",
+            "«problem.stage_from(self.first)»",
             "problem.stage(soundwood_kernel::arithmetic::Interval::ZERO)",
         ),
         (
@@ -421,7 +421,7 @@ SEARCHES: Table = {
     ],
     "verifier/src/small_gain/law.rs": [
         ("a comparison system has no matrix", "«range.middle()»).collect(), gains", "0.0"),
-        ("a relay's gain has the wrong sign", "= «-gain»", "gain"),
+        ("a relay's gain has the wrong sign", "= «-jump / span»", "jump / span"),
         ("a tested quantity's range is halved", "[range.lo, «range.hi»]", "range.middle()"),
         ("a comparison system is not gone through", "= «1 << doublings»", "0"),
     ],

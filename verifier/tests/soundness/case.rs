@@ -237,6 +237,7 @@ impl Case {
             draw: true,
             certify: true,
             method: self.method,
+            ..Options::default()
         };
         verify(&system, tree.as_ref(), &property, &options)
     }

@@ -184,7 +184,7 @@ fn generators_hold_an_error_that_turns_for_long_without_wrapping() {
                 cos * radii[1],
             ],
             &[1.0, 0.5],
-            &[0.0; 2],
+            (&[0.0; 2], 16),
         );
         for (run, [x, y]) in true_errors.iter_mut().enumerate() {
             // Each run pushes as hard as it can in a direction that turns with it.
