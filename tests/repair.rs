@@ -272,6 +272,16 @@ fn a_teacher_trained_on_the_margin_is_still_scored_on_the_environments_reward() 
 }
 
 #[test]
+fn a_system_with_no_reward_learns_from_its_property_when_told_to() {
+    let lab = Lab::empty();
+    lab.write("bare.toml", AT_ODDS.replace("reward =", "# reward ="));
+    lab.refuses("run bare.toml", &["train.reward=margin"]);
+    let run = lab.result("run bare.toml --set train.reward=margin --out run");
+    assert_eq!(verdict(&run["properties"]), "proved");
+    assert_eq!(verdict(&lab.result("check run")["properties"]), "proved");
+}
+
+#[test]
 fn a_sweep_shows_each_cell_before_and_after_repair() {
     let lab = lab();
     lab.result("sweep odds.toml --depths 1..2 --seeds 0..0 --out grid");

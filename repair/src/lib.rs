@@ -43,7 +43,7 @@ use soundwood_trees::Tree;
 use soundwood_verifier::Options;
 
 pub use measure::Audited;
-pub use practice::{Practice, PracticeSettings, Reward};
+pub use practice::{Practice, PracticeSettings, Reward, reward_by_margin};
 pub use proofs::Outcomes;
 
 use features::Features;

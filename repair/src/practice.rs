@@ -146,7 +146,7 @@ impl Practice {
 }
 
 /// Rewards each step by the margins of the state that it reaches, and ends an episode where the property is settled.
-fn reward_by_margin(system: &mut System, property: &Property) {
+pub fn reward_by_margin(system: &mut System, property: &Property) {
     let tape = &mut system.tape;
     let [zero, one] = [0, 1].map(|value| tape.literal(value));
     let (mut reward, mut terminate) = (zero, zero);

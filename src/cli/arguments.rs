@@ -187,8 +187,8 @@ pub struct Resumable {
 pub struct Controlled {
     /// An experiment file, a built-in experiment's name, or a run's folder
     pub experiment: PathBuf,
-    /// A tree file [default: the experiment's]; a teacher serves too, except to verify a system
-    #[arg(long, value_name = "FILE")]
+    /// A tree, a teacher, an ONNX network or a Stable-Baselines3 zip [default: the experiment's]
+    #[arg(long, alias = "teacher", value_name = "FILE")]
     pub policy: Option<PathBuf>,
 }
 

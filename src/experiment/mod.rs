@@ -159,6 +159,14 @@ impl Experiment {
             if model.system().is_some_and(|model| model.builtin.is_none()) {
                 settings.let_repair_grow(root, &source.sets);
             }
+            // With no reward of its own, a system's returns are those of the margin too.
+            if let Model::System(model) = &mut model
+                && !model.has_reward
+                && settings.practice.reward == Reward::Margin
+            {
+                soundwood_repair::reward_by_margin(&mut model.system, &model.properties[0]);
+                model.has_reward = true;
+            }
             let mut files = policy::paths(root, &source)?;
             policy::settle_subject(root, &mut model, &mut files, &mut settings.verify.subject)?;
             let of_system = settings.verify.method.is_some() || settings.verify.largest.is_some();

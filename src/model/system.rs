@@ -132,7 +132,7 @@ impl SystemModel {
         sentence += &sentence::meaning(&self.system, property);
         let case = Case::System {
             property,
-            has_tree: policy.is_some(),
+            has_tree: policy.is_some_and(|tree| tree.leaves() > 1),
         };
         let result = PropertyResult {
             work: outcome.work,

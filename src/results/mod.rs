@@ -222,7 +222,7 @@ impl DistillResult {
         let verdicts: String = verdicts
             .map(|result| format!("; {} {}", result.name, result.word()))
             .collect();
-        let remarks = repair.remarks(self.mean_return);
+        let remarks = repair.remarks(self.mean_return, self.teacher_return.is_some());
         let advice: String = remarks.iter().map(|remark| format!("\n{remark}")).collect();
         format!(
             "{given}plain tree: {} ({}){verdicts}\nrepaired tree: {} ({}){advice}",

@@ -33,7 +33,7 @@ pub struct PlainTree {
 
 impl RepairResult {
     /// Why there is no better tree than this one, which earns `mean_return`, and what to try: a line for each.
-    pub(super) fn remarks(&self, mean_return: f64) -> Vec<String> {
+    pub(super) fn remarks(&self, mean_return: f64, is_teacher_given: bool) -> Vec<String> {
         let ending = match &self.ending {
             _ if self.proved => None,
             Some(Ending::Unavoidable(name)) => Some(format!(
@@ -43,7 +43,7 @@ impl RepairResult {
                 "The deadline came before a useful tree was proved, and this is the best so far. `soundwood run --resume` goes on from it.".to_owned(),
             ),
             _ => Some(
-                "Repair proved no useful tree, and this is its best. If the full verifier does not prove it either, try a larger `distill.repair_work` or `distill.depth`, or another seed.".to_owned(),
+                "Repair proved no useful tree, and this is its best. If the full verifier does not prove it either, try a larger `distill.repair_work` or `distill.repair_depth`, or another seed.".to_owned(),
             ),
         };
         let mut remarks = Vec::from_iter(ending);
@@ -61,13 +61,17 @@ impl RepairResult {
             earned(floor)
         )));
         if teacher < constant || (teacher == constant && (!self.proved || mean_return > teacher)) {
+            let mend = match is_teacher_given {
+                true => "Was it trained on this system, with these features in this order?",
+                false => "Try more `train.steps`, or `train.reward = \"margin\"`.",
+            };
             remarks.push(format!(
-                "The teacher has not learned: a constant action earns {}. Try more `train.steps`, or `train.reward = \"margin\"`.",
+                "The teacher has not learned: a constant action earns {}. {mend}",
                 earned(constant)
             ));
         } else if mean_return < floor {
             remarks.push(format!(
-                "The tree is far below its teacher, and a useful one earns {}. Try a larger `distill.depth`.",
+                "The tree is far below its teacher, and a useful one earns {}. Try a larger `distill.repair_depth`.",
                 earned(floor)
             ));
         }
