@@ -100,7 +100,7 @@ pub fn with_laws_and_tests(
 }
 
 /// The tree with another node at `at`, whose children may be among the nodes that are `added` after the tree's own.
-pub fn with_node(tree: &Tree, at: usize, node: Node, added: &[Node]) -> Tree {
+fn with_node(tree: &Tree, at: usize, node: Node, added: &[Node]) -> Tree {
     let mut nodes = [tree.nodes(), added].concat();
     nodes[at] = node;
     tree.with_nodes(&nodes)

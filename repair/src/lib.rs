@@ -10,6 +10,7 @@
 //! seed gives the same tree at any thread count.
 
 mod batch;
+mod cascades;
 mod cma;
 mod edit;
 mod equilibria;

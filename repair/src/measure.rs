@@ -22,8 +22,8 @@ use crate::{Random, Task, edit};
 const LEVELS: [f32; 3] = [0.0, 0.7, 1.4];
 const FIRST_PERTURBATION: f32 = 0.15;
 const LEAST_PERTURBATION: f32 = 0.05;
-/// Tolerance is sought between these powers of two, in so many halvings.
-const TOLERANCES: [f32; 2] = [-6.0, 2.0];
+/// Tolerance is sought between the last two of these powers of two, or else below them, in so many halvings.
+const TOLERANCES: [f32; 3] = [-10.0, -6.0, 2.0];
 const HALVINGS: usize = 6;
 /// The perturbation of the hard runs whose states students learn from.
 const VISITING: f32 = 0.2;
@@ -258,24 +258,29 @@ impl<'a> Measures<'a> {
     }
 
     fn tolerance(&self, tree: &Tree) -> f32 {
-        let halve = |[low, high]: [f32; 2], _| {
-            let margins = self.follow_all(
-                &self.tolerance_runs,
-                tree,
-                pxfm::f_exp2f(low.midpoint(high)),
-                1,
-            );
-            match margins.iter().all(|margins| least(margins) > 0.0) {
-                true => [low.midpoint(high), high],
-                false => [low, low.midpoint(high)],
-            }
+        let survives = |power: f32| {
+            let margins = self.follow_all(&self.tolerance_runs, tree, pxfm::f_exp2f(power), 1);
+            margins.iter().all(|margins| least(margins) > 0.0)
         };
-        pxfm::f_exp2f((0..HALVINGS).fold(TOLERANCES, halve)[0])
+        let halve = |[low, high]: [f32; 2], _| match low.midpoint(high) {
+            middle if survives(middle) => [middle, high],
+            middle => [low, middle],
+        };
+        let [lowest, low, high] = TOLERANCES;
+        pxfm::f_exp2f(match (0..HALVINGS).fold([low, high], halve)[0] {
+            found if found > low => found,
+            _ if !survives(lowest) => lowest,
+            _ => (1..HALVINGS).fold([lowest, low], halve)[0],
+        })
     }
 
     /// Tuning is to perturb about as much as this tree survives.
     pub fn focus(&mut self, audited: &Audited) {
-        self.perturbation = audited.tolerance.max(LEAST_PERTURBATION);
+        let least = match audited.margin > 0.0 {
+            true => LEAST_PERTURBATION.min(2.0 * audited.tolerance),
+            false => LEAST_PERTURBATION,
+        };
+        self.perturbation = audited.tolerance.max(least);
     }
 
     /// Measures a tree on fresh runs, focuses on it, and hands its worst runs to tuning.

@@ -45,16 +45,20 @@ fn weighted(plant: &Plant, logarithms: &[f64]) -> Array2<f64> {
 impl Repair<'_> {
     /// Tries the fittest of some random regulators as they are, and then those that suit the small-gain rule best.
     pub fn regulate(&mut self) -> Result<(), LearnError> {
-        let Some(plant) = (!self.is_over() && (self.is_oblique || self.is_affine))
-            .then(|| self.plant())
-            .flatten()
-        else {
+        let cascades = !self.is_oblique && self.task.system.spec.controls.is_empty();
+        let applies = !self.is_over() && (cascades || self.is_oblique || self.is_affine);
+        let Some(plant) = applies.then(|| self.plant()).flatten() else {
             return Ok(());
         };
         let mut draw = |_| SCATTER * self.random.sample::<f64, _>(StandardNormal);
         let weightings: Vec<Vec<f64>> = (0..WEIGHTINGS)
             .map(|_| (0..=plant.seen.len()).map(&mut draw).collect())
             .collect();
+        if cascades {
+            let gains = Vec::from_iter(weightings.iter().map(|weights| weighted(&plant, weights)));
+            let single = gains.iter().filter(|gain| gain.nrows() == 1);
+            return self.cascade(&plant, single.map(|gain| gain.row(0)));
+        }
         let trees = weightings
             .iter()
             .flat_map(|weights| self.rounding(&plant, &weighted(&plant, weights), &plant.units));

@@ -143,7 +143,7 @@ impl Repair<'_> {
         })
     }
 
-    fn improve(&mut self, audited: Audited, may_add_weights: bool) -> Result<(), LearnError> {
+    pub fn improve(&mut self, audited: Audited, may_add_weights: bool) -> Result<(), LearnError> {
         if self.is_over() {
             return Ok(());
         }
@@ -180,13 +180,13 @@ impl Repair<'_> {
             && self.measures.lingering(tree) >= LINGERS
     }
 
-    fn full_proof(&self) -> u64 {
+    pub fn full_proof(&self) -> u64 {
         let least =
             LEAST_FULL_PROOF.max(self.task.usual_proof) * (1 + self.setbacks().count() as u64);
         least.max((PROOF_SHARE * self.measures.runs.work() as f64) as u64)
     }
 
-    fn prove_best(&mut self, work: u64) -> Result<(), LearnError> {
+    pub fn prove_best(&mut self, work: u64) -> Result<(), LearnError> {
         let best = self
             .ranked()
             .into_iter()

@@ -156,8 +156,8 @@ impl Experiment {
                 settings = defaults.overlaid(&for_repair)?.overlaid(root)?;
             }
             check_guidance(root, &settings, &model)?;
-            if model.system().is_some_and(|model| model.builtin.is_none()) {
-                settings.let_repair_grow(root, &source.sets);
+            if let Some(model) = model.system() {
+                settings.let_repair_grow(root, &source.sets, model.builtin.is_none());
             }
             // With no reward of its own, a system's returns are those of the margin too.
             if let Model::System(model) = &mut model

@@ -50,7 +50,7 @@ pub struct RepairSettings {
 
 pub const KEEP_RETURN: f64 = 0.8;
 
-/// Where a user's system leaves them to their defaults, repair may take this depth, and this many times the steps.
+/// Where they are left to their defaults, repair may take this depth, and for a user's system this many times the steps.
 const REPAIR_DEPTH: usize = 8;
 const REPAIR_STEPS: u64 = 5;
 
@@ -178,7 +178,7 @@ impl Settings {
 
     /// Lets repair go beyond a depth and a number of steps that the document `root` does not choose. One that an assignment
     /// among `sets` chooses is a limit, even where a saved file let repair go beyond the one before.
-    pub(super) fn let_repair_grow(&mut self, root: &Table, sets: &[String]) {
+    pub(super) fn let_repair_grow(&mut self, root: &Table, sets: &[String], may_retrain: bool) {
         let has = |table: &str, key: &str| {
             (root.get(table))
                 .is_some_and(|entry| entry.table().is_ok_and(|table| table.get(key).is_some()))
@@ -196,7 +196,7 @@ impl Settings {
         } else if assigns("distill.depth") && !assigns("distill.repair_depth") {
             repair.repair_depth = None;
         }
-        if !has("train", "steps") && !has("train", "total_timesteps") {
+        if may_retrain && !has("train", "steps") && !has("train", "total_timesteps") {
             repair
                 .repair_steps
                 .get_or_insert(REPAIR_STEPS * self.train.steps);

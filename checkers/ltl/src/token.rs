@@ -31,7 +31,7 @@ impl Token<'_> {
 }
 
 /// The words that begin a part of a module, whether we read it or not.
-pub const SECTIONS: &str = "MODULE VAR DEFINE ASSIGN INIT TRANS INVAR FAIRNESS JUSTICE LTLSPEC INVARSPEC \
+const SECTIONS: &str = "MODULE VAR DEFINE ASSIGN INIT TRANS INVAR FAIRNESS JUSTICE LTLSPEC INVARSPEC \
     IVAR FROZENVAR CONSTANTS COMPASSION SPEC CTLSPEC PSLSPEC COMPUTE ISA PRED MIRROR MDEFINE";
 const KEYWORDS: &str =
     "G F X U V TRUE FALSE case esac next init in union mod xor xnor boolean NAME";
