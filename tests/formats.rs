@@ -1,4 +1,5 @@
 //! What release 0.1.0 saved still opens. `data/format-1` is its output, less the reports: never write it again.
+//! `data/format-2` pins what has come since, certificates among it, in the same way.
 
 use std::path::Path;
 
@@ -41,6 +42,36 @@ fn keeps(new: &Value, old: &Value) -> bool {
             new.len() == old.len() && new.iter().zip(old).all(|(new, old)| keeps(new, old))
         }
         _ => new == old,
+    }
+}
+
+/// Each run in `data/format-2`, and its verdicts.
+const LATER_RUNS: [(&str, &str); 5] = [
+    ("oblique", "proved refuted"),
+    ("laws", "proved refuted"),
+    ("network", "proved refuted"),
+    ("both", "proved"),
+    ("both/teacher-proofs", "proved"),
+];
+
+#[test]
+fn runs_of_oblique_trees_laws_and_networks_open_check_and_are_proved_again() {
+    let lab = Lab::empty();
+    lab.copy(&root().join("tests/data/format-2"), Path::new(""));
+    for (run, expected) in LATER_RUNS {
+        let saved = lab.json(&format!("{run}/result.json"));
+        assert_eq!(verdicts(&saved), expected);
+        assert!(
+            keeps(&lab.result(&format!("report {run}")), &saved),
+            "{run}"
+        );
+        for command in ["check", "verify"] {
+            assert_eq!(
+                verdicts(&lab.result(&format!("{command} {run}"))),
+                expected,
+                "{command} {run}"
+            );
+        }
     }
 }
 

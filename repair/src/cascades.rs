@@ -19,9 +19,15 @@ const TUNED: usize = 4;
 
 impl Repair<'_> {
     /// Tunes the fittest of some cascades that follow these gains of a single input.
-    pub fn cascade<'g>(&mut self, plant: &Plant, gains: impl Iterator<Item = ArrayView1<'g, f64>>) -> Result<(), LearnError> {
+    pub fn cascade<'g>(
+        &mut self,
+        plant: &Plant,
+        gains: impl Iterator<Item = ArrayView1<'g, f64>>,
+    ) -> Result<(), LearnError> {
         let draws = gains.flat_map(|gain| [gain; DRAWS]);
-        let trees: Vec<Tree> = draws.filter_map(|gain| self.draw_cascade(plant, gain)).collect();
+        let trees: Vec<Tree> = draws
+            .filter_map(|gain| self.draw_cascade(plant, gain))
+            .collect();
         let mut orders: Vec<Vec<usize>> = Vec::new();
         for (_, tree) in self.by_fitness(trees) {
             let order = Vec::from_iter(tree.splits().map(|split| split.0));
@@ -36,10 +42,18 @@ impl Repair<'_> {
     }
 
     fn draw_cascade(&mut self, plant: &Plant, gain: ArrayView1<f64>) -> Option<Tree> {
-        let (levels, changes) = (&self.measures.features.inputs[0], &self.measures.runs.changes);
-        let [least, most] = [levels.iter().min(), levels.iter().max()]
-            .map(|level| levels.iter().position(|own| Some(own) == level).map(Action::at));
-        let pace = |at: usize| (gain[at] / plant.units[at] * f64::from(changes[plant.seen[at].0])).abs();
+        let (levels, changes) = (
+            &self.measures.features.inputs[0],
+            &self.measures.runs.changes,
+        );
+        let [least, most] = [levels.iter().min(), levels.iter().max()].map(|level| {
+            levels
+                .iter()
+                .position(|own| Some(own) == level)
+                .map(Action::at)
+        });
+        let pace =
+            |at: usize| (gain[at] / plant.units[at] * f64::from(changes[plant.seen[at].0])).abs();
         let mut order = Vec::from_iter(0..plant.seen.len());
         order.sort_by(|&a, &b| pace(b).total_cmp(&pace(a)));
         // A variable that changes little in a period may still be the one that runs away, so neighbours change places.
@@ -50,7 +64,11 @@ impl Repair<'_> {
         let mut nodes = Vec::new();
         for (place, &at) in order.iter().enumerate() {
             let ((i, feature), unit) = (plant.seen[at], plant.units[at]);
-            let [below, above] = if gain[at] > 0.0 { [most?, least?] } else { [least?, most?] };
+            let [below, above] = if gain[at] > 0.0 {
+                [most?, least?]
+            } else {
+                [least?, most?]
+            };
             let width = unit * pxfm::f_exp(SCATTER * self.random.sample::<f64, _>(StandardNormal));
             let test = |offset: f64, le: usize, gt: usize| Node::Split {
                 feature,
@@ -60,7 +78,12 @@ impl Repair<'_> {
             };
             let (first, [below, above]) = (nodes.len(), [below, above].map(Node::Leaf));
             match place + 1 < order.len() {
-                true => nodes.extend([test(-width, first + 1, first + 2), below, test(width, first + 4, first + 3), above]),
+                true => nodes.extend([
+                    test(-width, first + 1, first + 2),
+                    below,
+                    test(width, first + 4, first + 3),
+                    above,
+                ]),
                 false => nodes.extend([test(0.0, first + 1, first + 2), below, above]),
             }
         }

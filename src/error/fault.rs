@@ -88,7 +88,9 @@ pub enum Fault {
     NoActions,
     #[error("this is a network, and only a tree is exported")]
     NetworkForTree,
-    #[error("learning needs a `reward` under `[system]`, or `--set train.reward=margin` to learn from the first property; or give a `policy` or a `teacher`")]
+    #[error(
+        "learning needs a `reward` under `[system]`, or `--set train.reward=margin` to learn from the first property; or give a `policy` or a `teacher`"
+    )]
     NoReward,
     #[error(
         "{model} {lack}, so there is nothing to learn; `soundwood verify` checks the model itself"

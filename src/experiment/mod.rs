@@ -9,6 +9,7 @@ mod model_file;
 mod numbers;
 mod planar;
 mod policy;
+mod saved;
 mod settings;
 mod source;
 mod stepping;
@@ -21,7 +22,6 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde_json::json;
 use soundwood_agents::{ActionValues, Teacher};
 use soundwood_envs::{Builtin, SourceError, Text};
 use soundwood_trees::{Match, Tree};
@@ -37,7 +37,6 @@ pub use source::Source;
 pub(crate) use source::names_a_file;
 pub(crate) use temporal::{read_machine, saved_policy};
 
-use crate::files::{TEACHER, TREE};
 use crate::model::Model;
 use crate::{Error, FORMAT};
 use document::Document;
@@ -216,83 +215,6 @@ impl Experiment {
             ..self.clone()
         }
     }
-
-    /// Whether `other` differs in nothing but its budgets, and what it is given.
-    pub(crate) fn is_like(&self, other: &Self) -> bool {
-        let mut other = other.given(self.policy.clone(), self.teacher.clone());
-        other.settings.verify = VerifySettings {
-            subject: other.settings.verify.subject,
-            ..self.settings.verify.clone()
-        };
-        other.to_toml() == self.to_toml()
-    }
-
-    /// A file that repeats this experiment from a run's folder, with every setting resolved.
-    pub fn to_toml(&self) -> String {
-        let mut root = Table::default();
-        root.fill("format", FORMAT);
-        root.fill("name", self.name.as_str());
-        if self.policy.is_some() {
-            root.fill("policy", TREE);
-        } else if self.teacher.is_some() {
-            root.fill("teacher", TEACHER);
-        }
-        root.to_toml() + &self.tables(Stage::Verify, &self.settings)
-    }
-
-    /// The part of the experiment that decides what every stage up to `stage` brings, as TOML.
-    /// A tree that `repair = "auto"` gave can stand where a plain one does.
-    pub fn basis(&self, stage: Stage) -> String {
-        self.tables(stage, &self.settings.clone().without_auto_repair())
-    }
-
-    fn tables(&self, stage: Stage, settings: &Settings) -> String {
-        let stage = match stage {
-            Stage::Train | Stage::Distill if settings.checkpoints.verify_every.is_some() => {
-                Stage::Verify
-            }
-            stage => stage,
-        };
-        let mut root = self.described.clone();
-        let learns = self.policy.is_none() && self.model.needs_policy();
-        if stage >= Stage::Train {
-            root.fill("seed", self.seed);
-        }
-        if stage >= Stage::Train && learns && self.teacher.is_none() {
-            root.fill(
-                "train",
-                merged([
-                    json!(settings.train),
-                    json!(settings.practice),
-                    json!(settings.checkpoints),
-                ]),
-            );
-        }
-        if stage >= Stage::Distill && learns {
-            root.fill(
-                "distill",
-                merged([json!(settings.distill), json!(settings.repair)]),
-            );
-        }
-        if stage == Stage::Verify {
-            root.fill("verify", json!(settings.verify));
-        } else if !(learns && settings.is_guided(stage)) {
-            root.entries.retain(|(key, _)| key.value != "property");
-        }
-        root.entries
-            .sort_by_key(|(key, _)| KEYS.iter().position(|known| *known == key.value));
-        root.to_toml()
-    }
-}
-
-/// One table with the keys of all these.
-fn merged<const N: usize>(tables: [serde_json::Value; N]) -> serde_json::Value {
-    tables
-        .iter()
-        .filter_map(|table| table.as_object())
-        .flatten()
-        .map(|(key, value)| (key.clone(), value.clone()))
-        .collect()
 }
 
 /// Whether the environment is named by its Gymnasium id, so that claims are about Gymnasium's own step.
@@ -414,7 +336,7 @@ fn described(root: &Table, model: &Model) -> Table {
     for (at, (table, name)) in tables.zip(model.property_names()).enumerate() {
         table.fill("name", name);
         if let Model::System(model) = model {
-            table.fill("time", json!(model.properties[at].time));
+            table.fill("time", serde_json::json!(model.properties[at].time));
         }
     }
     root

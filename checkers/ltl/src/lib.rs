@@ -12,6 +12,7 @@ mod encode;
 mod layout;
 mod lower;
 mod machine;
+mod parser;
 mod search;
 mod smv;
 mod space;

@@ -6,8 +6,9 @@ use indexmap::{IndexMap, IndexSet};
 use soundwood_envs::{SourceError, Span, Text};
 
 use super::lower::{Item, Kind, Lowering, Place};
+use super::parser::Parser;
 use super::smv::{Entities, Names, Size};
-use super::syntax::{Expression, Form, Node, Parser, Read, sides, top};
+use super::syntax::{Expression, Form, Node, Read, sides, top};
 use super::term::{ARITHMETIC_FAULT, Id, Operator, Terms, Value};
 use super::token::label_before;
 

@@ -9,7 +9,8 @@ use soundwood_trees::{Node, Tree, largest_f32_at_most};
 
 use super::lower::{Item, Kind, Lowering};
 use super::machine::{Cut, Machine, Variable, placed};
-use super::syntax::{Form, Parser, Read};
+use super::parser::Parser;
+use super::syntax::{Form, Read};
 use super::term::{Operator, Term, Value};
 
 impl Cut {

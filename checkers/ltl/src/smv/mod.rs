@@ -10,7 +10,8 @@ use soundwood_envs::{Lines, SourceError, Span};
 
 use crate::lower::{Item, Kind, Lowering, Place};
 use crate::machine::{Claim, Machine, Variable, plain};
-use crate::syntax::{Expression, Form, Parser, Read, top};
+use crate::parser::Parser;
+use crate::syntax::{Expression, Form, Read, top};
 use crate::term::{Id, Operator, Term, Value};
 use circular::{Assigned, circular};
 use flatten::Flat;

@@ -4,7 +4,8 @@ use indexmap::IndexMap;
 use soundwood_envs::{SourceError, Span};
 
 use crate::machine::Logic;
-use crate::syntax::{Expression, Form, Node, Parser, Read, SUM};
+use crate::parser::{Parser, SUM};
+use crate::syntax::{Expression, Form, Node, Read};
 use crate::token::{Class, Token};
 
 pub type Modules<'a> = IndexMap<&'a str, Module<'a>>;
