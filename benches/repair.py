@@ -101,7 +101,7 @@ def run(binary: Path, case: Case, seed: int, out: Path) -> Run:
     command = [binary, "run", case.experiment, "--json", "--threads", "2", "--seed", str(seed)]
     wall, cpu = time.perf_counter(), cpu_seconds()
     done = subprocess.run(
-        [*command, *case.options, "--out", out], stdout=subprocess.PIPE, check=False
+        [*map(str, command), *case.options, "--out", str(out)], stdout=subprocess.PIPE, check=False
     )
     wall, cpu = time.perf_counter() - wall, cpu_seconds() - cpu
     tree = json.loads(done.stdout)["distill"]
