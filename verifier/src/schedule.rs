@@ -20,6 +20,8 @@ const HEAD_START: f64 = 30_000.0;
 /// A paving's first turn cannot be cut short, and grows about so many times with each variable beyond a few. So does its wait.
 const GRID_GROWTH: f64 = 3.0;
 const SMALL_GRID: usize = 4;
+/// It also cuts a box along every test that the box meets, so it waits once more for each so many nodes.
+const SMALL_TREE: usize = 1000;
 
 /// Where a small gain is likely, it is tried alone for this long: it closes at once or seldom does.
 const SMALL_GAIN_TRY: u64 = 12_000;
@@ -189,7 +191,10 @@ impl<'a> Schedule<'a> {
         }
         let head_start = match entrant.method {
             Some(Method::Paving) => {
-                HEAD_START * GRID_GROWTH.powi(problem.carried.saturating_sub(SMALL_GRID) as i32)
+                let trees = (problem.policy.nodes() / SMALL_TREE).max(1) as f64;
+                HEAD_START
+                    * trees
+                    * GRID_GROWTH.powi(problem.carried.saturating_sub(SMALL_GRID) as i32)
             }
             _ => HEAD_START,
         };
