@@ -36,8 +36,14 @@ def cases(shared: Path, folder: Path) -> Iterator[Case]:
         yield f"problems/{problem.stem}", [with_ranges(problem, folder)]
     for tree in sorted(shared.glob("arch-comp/*/tree.toml")):
         network = next(tree.parent.glob("*.onnx"))
-        yield f"arch-comp/{tree.parent.name}", [tree.with_name("network.toml"), "--teacher", network]
-    for model in *sorted(shared.glob("zoo/*-CartPole-v1/model.zip")), shared / "sb3/CartPole-v1.zip":
+        yield (
+            f"arch-comp/{tree.parent.name}",
+            [tree.with_name("network.toml"), "--teacher", network],
+        )
+    for model in (
+        *sorted(shared.glob("zoo/*-CartPole-v1/model.zip")),
+        shared / "sb3/CartPole-v1.zip",
+    ):
         yield f"cart-pole/{model.parent.name}", ["cart-pole", "--teacher", model]
 
 

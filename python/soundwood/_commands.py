@@ -88,7 +88,9 @@ def _teacher_file(
 ) -> Place | None:
     if normalize is not None:
         if isinstance(teacher, str | os.PathLike) or isinstance(normalize, str | os.PathLike):
-            raise TypeError("give a model and `normalize` both loaded, or for an experiment both paths")
+            raise TypeError(
+                "give a model and `normalize` both loaded, or for an experiment both paths"
+            )
         return None
     network = _teachers.as_network(teacher, found) if found else None
     return None if isinstance(teacher, Tree) else _file(network or teacher, stack)

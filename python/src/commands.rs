@@ -37,13 +37,22 @@ impl Request {
 
     fn function(&self, alarm: &Arc<Alarm>) -> Option<Function> {
         let function = self.function.as_ref()?;
-        Some(Function(Python::attach(|py| function.clone_ref(py)), alarm.clone()))
+        Some(Function(
+            Python::attach(|py| function.clone_ref(py)),
+            alarm.clone(),
+        ))
     }
 
     /// A function takes the place of the source's own policy and teacher.
-    fn experiment(&self, source: soundwood::Source, alarm: &Arc<Alarm>) -> Result<Experiment, soundwood::Error> {
+    fn experiment(
+        &self,
+        source: soundwood::Source,
+        alarm: &Arc<Alarm>,
+    ) -> Result<Experiment, soundwood::Error> {
         match self.function(alarm) {
-            Some(function) => Experiment::read_without_files(source)?.0.taught_by(Arc::new(function)),
+            Some(function) => Experiment::read_without_files(source)?
+                .0
+                .taught_by(Arc::new(function)),
             None => Experiment::read(source),
         }
     }
@@ -156,8 +165,13 @@ impl Outcome {
         self.learnt.tree.clone().map(Tree)
     }
 
+    /// A function stays with its caller.
     fn teacher(&self) -> Option<Teacher> {
-        self.learnt.teacher.clone().map(Teacher)
+        let teacher = self.learnt.teacher.as_ref()?;
+        teacher
+            .check_is_data()
+            .ok()
+            .map(|()| Teacher(teacher.clone()))
     }
 
     fn summary(&self) -> String {
@@ -165,7 +179,10 @@ impl Outcome {
         let verdicts = result.properties.iter();
         let mut lines = result.summary();
         lines.extend(verdicts.map(|p| format!("{}: {}. {}", p.name, p.word(), p.sentence)));
-        let teacher = result.teacher.iter().flat_map(|teacher| &teacher.properties);
+        let teacher = result
+            .teacher
+            .iter()
+            .flat_map(|teacher| &teacher.properties);
         lines.extend(teacher.map(|p| format!("{}, of the teacher: {}.", p.name, p.in_brief())));
         lines.extend(result.cautions());
         let matches = self.run.as_ref().filter(|_| result.properties.is_empty());
@@ -190,7 +207,11 @@ pub fn convert_figures(py: Python, folder: PathBuf, to: &str) -> PyResult<Vec<Pa
     let format = match to {
         "pdf" => report::Format::Pdf,
         "png" => report::Format::Png,
-        _ => return Err(invalid(format!("figures convert to `pdf` or `png`, and not to `{to}`"))),
+        _ => {
+            return Err(invalid(format!(
+                "figures convert to `pdf` or `png`, and not to `{to}`"
+            )));
+        }
     };
     wait_for(py, 0, move |_, _| report::convert_figures(&folder, format))
 }

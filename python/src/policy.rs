@@ -234,7 +234,10 @@ impl Teacher {
         listed(self.0.controls())
     }
 
-    fn control<'py>(&self, rows: PyReadonlyArray2<'py, f32>) -> PyResult<Bound<'py, PyArray2<f32>>> {
+    fn control<'py>(
+        &self,
+        rows: PyReadonlyArray2<'py, f32>,
+    ) -> PyResult<Bound<'py, PyArray2<f32>>> {
         self.0.check_is_data().map_err(invalid)?;
         control(&self.0, self.0.features(), self.0.controls(), rows)
     }
