@@ -1,5 +1,5 @@
 //! What release 0.1.0 saved still opens. `data/format-1` is its output, less the reports: never write it again.
-//! `data/format-2` pins what has come since, certificates among it, in the same way.
+//! `data/format-2` pins what has come since, in the same way.
 
 use std::path::Path;
 
@@ -55,7 +55,7 @@ const LATER_RUNS: [(&str, &str); 5] = [
 ];
 
 #[test]
-fn runs_of_oblique_trees_laws_and_networks_open_check_and_are_proved_again() {
+fn runs_of_oblique_trees_laws_and_networks_open_and_are_proved_again() {
     let lab = Lab::empty();
     lab.copy(&root().join("tests/data/format-2"), Path::new(""));
     for (run, expected) in LATER_RUNS {
@@ -65,13 +65,11 @@ fn runs_of_oblique_trees_laws_and_networks_open_check_and_are_proved_again() {
             keeps(&lab.result(&format!("report {run}")), &saved),
             "{run}"
         );
-        for command in ["verify"] {
-            assert_eq!(
-                verdicts(&lab.result(&format!("{command} {run}"))),
-                expected,
-                "{command} {run}"
-            );
-        }
+        assert_eq!(
+            verdicts(&lab.result(&format!("verify {run}"))),
+            expected,
+            "{run}"
+        );
     }
 }
 

@@ -128,7 +128,8 @@ impl Repair<'_> {
                         .for_each(|(&at, &x)| scaled[at] *= pxfm::f_exp(x));
                     scaled
                 };
-                gain = scaled(&self.descend(plant, vec![0.0; used.len()], STEPS[1], scaled));
+                let best = self.descend(plant, vec![0.0; used.len()], STEPS[1], scaled);
+                gain = scaled(&best);
             }
             let now = plant.score(&gain);
             let is_stalled = now.excess > STALLED * score;
