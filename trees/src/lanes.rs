@@ -205,9 +205,8 @@ fn steer(
                     *sum += weight as f32 * reading;
                 }
             }
-            for lane in 0..LANES {
-                chosen[lane] |=
-                    sum[lane].to_bits() & u32::from(laws.0[lane] == law as f32).wrapping_neg();
+            for ((chosen, sum), &taken) in chosen.iter_mut().zip(sum).zip(&laws.0) {
+                *chosen |= sum.to_bits() & u32::from(taken == law as f32).wrapping_neg();
             }
         }
         for (control, bits) in control.0.iter_mut().zip(chosen) {
