@@ -68,6 +68,13 @@ impl Form {
         self.range_without(usize::MAX, sides)
     }
 
+    /// Whether the quantity may be in `allowed` somewhere in a box.
+    #[inline(always)]
+    fn may_meet(&self, sides: &[Interval], allowed: Interval) -> bool {
+        let range = self.range(sides);
+        !(range.hi < allowed.lo || range.lo > allowed.hi)
+    }
+
     /// Narrows a box to one that holds its points where the quantity is in `allowed`.
     #[inline(always)]
     fn narrow(&self, sides: &mut [Interval], allowed: Interval) {
@@ -236,7 +243,7 @@ impl<'a> Cutter<'a> {
         stage: &Stage,
         sides: &[Interval],
         hull: &[Interval],
-        emit: &mut impl FnMut(Key, &[Ends]),
+        mut emit: impl FnMut(Key, &[Ends]),
     ) -> Result<(), Failure> {
         let limit = Interval::around_zero(self.axes.limit);
         require(
@@ -248,9 +255,29 @@ impl<'a> Cutter<'a> {
             .iter()
             .for_each(|(form, allowed)| form.narrow(&mut sides, *allowed));
         let features = self.features(stage, hull)?;
-        let node =
-            (self.problem.policy).descend(0, &|test| self.side(test, &sides, features.as_deref()));
-        let is_decided = self.is_leaf(node as u32);
+        self.cut_from(0, &sides, (stage, hull, features.as_deref()), &mut emit)
+    }
+
+    /// Cuts by the tests from `node` down that lie along an axis, then by the grid, and then by any other tests.
+    fn cut_from(
+        &self,
+        node: usize,
+        sides: &[Interval],
+        known @ (stage, hull, features): (&Stage, &[Interval], Option<&[Interval]>),
+        emit: &mut impl FnMut(Key, &[Ends]),
+    ) -> Result<(), Failure> {
+        let policy = &self.problem.policy;
+        let node = policy.descend(node, &|test| self.side(test, sides, features));
+        let is_decided = match policy.at(node) {
+            Decision::Open(test)
+                if !self.is_curved && self.forms[test.quantity].terms.len() == 1 =>
+            {
+                return [Side::Low, Side::High].into_iter().try_for_each(|side| {
+                    self.cut_from(test.child(side), &self.part(sides, test, side), known, emit)
+                });
+            }
+            decision => matches!(decision, Decision::Act(_)),
+        };
 
         // For each axis that has several cells: the axis, its first and last cell, and the present one.
         let mut wheels = SmallVec::<[(usize, [i32; 3]); 8]>::new();
@@ -275,56 +302,67 @@ impl<'a> Cutter<'a> {
         }
         require(count <= MAX_PARTS, Failure::Coarse)?;
         // Each part begins where the one before it ends, so no state falls between them.
+        let whole = ends_of(sides);
+        let (whole, grid) = (&whole[..], &self.grid[..]);
         let place = |&(axis, [first, last, at]): &(usize, [i32; 3])| {
-            let Interval { lo, hi } = sides[axis];
-            let wall = |cell: i32| f64::from(self.grid[axis][cell as usize - 1]);
-            Interval {
-                lo: if at == first { lo } else { wall(at) },
-                hi: if at == last { hi } else { wall(at + 1) },
-            }
+            let wall = |cell: i32| grid[axis][cell as usize - 1];
+            [
+                if at == first {
+                    whole[axis][0]
+                } else {
+                    wall(at)
+                },
+                if at == last {
+                    whole[axis][1]
+                } else {
+                    wall(at + 1)
+                },
+            ]
         };
-        let mut part = Sides::from_slice(&sides);
-        wheels.iter().for_each(|wheel| part[wheel.0] = place(wheel));
-        let mut ends = ends_of(&part);
+        let mut ends = SmallVec::<[Ends; 8]>::from_slice(whole);
+        let (ends, wheels) = (&mut ends[..], &mut wheels[..]);
+        wheels.iter().for_each(|wheel| ends[wheel.0] = place(wheel));
+        let is_inside = |(form, allowed): &(Form, Interval)| {
+            form.terms.len() == 1 || allowed.contains(form.range(sides))
+        };
+        let is_plain = is_decided && self.walls.iter().all(is_inside);
         loop {
-            let is_beyond = |(form, allowed): &(Form, Interval)| {
-                let range = form.range(&part);
-                range.hi < allowed.lo || range.lo > allowed.hi
-            };
-            if self.walls.iter().any(is_beyond) {
-                // No run gets here.
-            } else if is_decided {
+            if is_plain {
                 emit(
                     Key {
                         cell: name,
                         leaf: node as u32,
                     },
-                    &ends,
+                    ends,
                 );
             } else {
-                let own = match self.is_curved {
-                    true => self
-                        .features(stage, &self.states(&part, hull))
-                        .ok()
-                        .flatten(),
-                    false => None,
+                let side = |(&[lo, hi], whole): (&Ends, &Interval)| {
+                    whole.narrowed(Interval {
+                        lo: lo.into(),
+                        hi: hi.into(),
+                    })
                 };
-                self.split(
-                    node,
-                    &part,
-                    own.as_deref().or(features.as_deref()),
-                    name,
-                    emit,
-                );
+                let part = Sides::from_iter(ends.iter().zip(sides).map(side));
+                // No run gets beyond a barrier.
+                if self
+                    .walls
+                    .iter()
+                    .all(|(form, allowed)| form.may_meet(&part, *allowed))
+                {
+                    let own = (self.is_curved && !is_decided)
+                        .then(|| self.features(stage, &self.states(&part, hull)).ok())
+                        .flatten()
+                        .flatten();
+                    self.split(node, &part, own.as_deref().or(features), name, emit);
+                }
             }
             let mut has_turned = false;
-            for wheel in &mut wheels {
+            for wheel in wheels.iter_mut() {
                 let (axis, [first, last, at]) = *wheel;
                 has_turned = at < last;
                 wheel.1[2] = if has_turned { at + 1 } else { first };
                 name = name.wrapping_add(weight(axis).wrapping_mul((wheel.1[2] - at) as u64));
-                part[axis] = place(wheel);
-                ends[axis] = outward(part[axis]);
+                ends[axis] = place(wheel);
                 if has_turned {
                     break;
                 }
@@ -333,6 +371,14 @@ impl<'a> Cutter<'a> {
                 return Ok(());
             }
         }
+    }
+
+    /// Holds the points of a box that may go to one side of a test.
+    #[inline(always)]
+    fn part(&self, sides: &[Interval], test: &Test, side: Side) -> Sides {
+        let mut part = Sides::from_slice(sides);
+        self.forms[test.quantity].narrow(&mut part, side.of(self.levels[test.node]));
+        part
     }
 
     /// As [`Self::cut`], for a box of states. On oblique axes, most of the box around it holds none of them.
@@ -346,14 +392,13 @@ impl<'a> Cutter<'a> {
         self.axes.to_axes.image(states, &mut sides);
         let form = |variable: usize| Form::new(&self.axes.to_state, variable, self.axes.limit);
         let forms = Vec::from_iter((0..states.len()).map(form));
-        self.cut(stage, &sides, states, &mut |key, ends| {
+        self.cut(stage, &sides, states, |key, ends| {
             let side = |(&[lo, hi], &whole): (&Ends, &Interval)| {
                 whole.narrowed(Interval::new(lo.into(), hi.into()))
             };
             let mut part = Sides::from_iter(ends.iter().zip(&sides).map(side));
             for (form, &allowed) in forms.iter().zip(states) {
-                let range = form.range(&part);
-                if range.hi < allowed.lo || range.lo > allowed.hi {
+                if !form.may_meet(&part, allowed) {
                     return;
                 }
                 form.narrow(&mut part, allowed);
@@ -395,9 +440,13 @@ impl<'a> Cutter<'a> {
             );
         };
         for side in [Side::Low, Side::High] {
-            let mut part = Sides::from_slice(sides);
-            self.forms[test.quantity].narrow(&mut part, side.of(self.levels[node]));
-            self.split(test.child(side), &part, features, cell, emit);
+            self.split(
+                test.child(side),
+                &self.part(sides, test, side),
+                features,
+                cell,
+                emit,
+            );
         }
     }
 }

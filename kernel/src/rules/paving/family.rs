@@ -8,10 +8,17 @@ use crate::arithmetic::Interval;
 pub type Ends = [f32; 2];
 
 /// Which box a part joins. Only the leaf matters to the theorem, so a cell's name may be a hash.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Key {
     pub cell: u64,
     pub leaf: u32,
+}
+
+impl std::hash::Hash for Key {
+    #[inline(always)]
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        state.write_u64(self.cell ^ u64::from(self.leaf) << 32);
+    }
 }
 
 /// Contains a range, whose ends must be far below the largest `f32`.
@@ -41,10 +48,18 @@ pub struct Family {
 
 #[inline(always)]
 fn contains(outer: &[Ends], inner: &[Ends]) -> bool {
-    let pairs = outer.iter().zip(inner);
-    pairs.fold(true, |all, (outer, inner)| {
-        all & (outer[0] <= inner[0]) & (inner[1] <= outer[1])
-    })
+    let all = |outer: &[Ends], inner: &[Ends]| {
+        (outer.iter().zip(inner)).fold(true, |all, (outer, inner)| {
+            all & (outer[0] <= inner[0]) & (inner[1] <= outer[1])
+        })
+    };
+    // The loop unrolls where the size is known.
+    match inner.len() {
+        3 => all(&outer[..3], &inner[..3]),
+        4 => all(&outer[..4], &inner[..4]),
+        5 => all(&outer[..5], &inner[..5]),
+        _ => all(outer, inner),
+    }
 }
 
 impl Family {

@@ -299,7 +299,8 @@ impl<G: Guide> Follower<'_, '_, G> {
             own.as_deref().unwrap_or(&paving.late_stage),
             image,
             hull,
-            &mut |key, ends| {
+            #[inline(always)]
+            |key, ends| {
                 parts += 1;
                 if period < paving.settled || !paving.shared.holds(key, ends) {
                     landed.join(key, ends, None);
@@ -349,10 +350,10 @@ impl<G: Guide> Follower<'_, '_, G> {
                         return self.land(period, sides, &mut image, &state.hull[..size]);
                     }
                     let mut is_known = true;
-                    let mut look = |key, ends: &[_]| is_known &= paving.shared.holds(key, ends);
+                    let look = |key, ends: &[_]| is_known &= paving.shared.holds(key, ends);
                     paving
                         .cutter
-                        .cut(stage, &image, &state.hull[..size], &mut look)?;
+                        .cut(stage, &image, &state.hull[..size], look)?;
                     if is_known {
                         return Ok(0);
                     }
