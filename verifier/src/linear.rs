@@ -52,7 +52,7 @@ impl Store {
 /// For each carried variable, whether the features, and whether the dynamics, apply more than sums and factors to it.
 pub fn curved_variables(problem: &Problem, stage: &Stage) -> [Vec<bool>; 2] {
     let mut dynamics = vec![false; problem.carried];
-    for action in (0..problem.actions()).map(Action::at) {
+    for action in crate::local::taken_actions(problem) {
         let mut here = stage.dynamics(problem, action).nonlinear_variables();
         if let Some(law) = stage.law(problem, action) {
             // What a law reads is curved if the dynamics curve its control.

@@ -53,11 +53,8 @@ impl Local {
         };
         let features = over(None, 1.0).or_else(|| over(None, NEAR))?;
         let taken = taken_actions(problem);
-        let mut dynamics = vec![None; problem.actions()];
-        for action in taken
-            .into_iter()
-            .chain([Action(0), Action::at(problem.actions() - 1)])
-        {
+        let mut dynamics = vec![None; problem.cases()];
+        for action in taken.into_iter().chain(extremes(problem)) {
             if dynamics[action.index()].is_none() {
                 dynamics[action.index()] = over(Some(action), NEAR);
             }
@@ -112,13 +109,24 @@ impl Local {
     }
 }
 
-/// The actions of the policy's leaves, in order and each once.
+/// The first and the last action; or the first and the last case of the laws, if those saturate.
+pub fn extremes(problem: &Problem) -> [Action; 2] {
+    match problem.cases() > problem.actions() {
+        true => [problem.actions(), problem.cases() - 1],
+        false => [0, problem.actions() - 1],
+    }
+    .map(Action::at)
+}
+
+/// The actions of the unclipped policy's leaves, in order and each once.
 pub fn taken_actions(problem: &Problem) -> Vec<Action> {
-    let action = |node: usize| match problem.policy.at(node) {
+    let action = |node: usize| match problem.unclipped().at(node) {
         Decision::Act(action) => Some(action),
         Decision::Open(_) => None,
     };
-    let mut actions: Vec<Action> = (0..problem.policy.nodes()).filter_map(action).collect();
+    let mut actions: Vec<Action> = (0..problem.unclipped().nodes())
+        .filter_map(action)
+        .collect();
     actions.sort_unstable();
     actions.dedup();
     actions

@@ -33,9 +33,14 @@ fn about(tape: &mut Tape, value: f64, error: f64) -> Id {
 /// The nodes of a law: each variable's value once the controls are set, and then what must not overflow. A
 /// network's nodes leave the controls as they are, and give every feature for it to read.
 ///
-/// Clipping and the cast to `f32` are monotone, so they may swap places. The cast's error is then relative to the sum,
+/// The law of a [case](super::cases) never `clips`. Clipping and the cast to `f32` are monotone, so they may swap places. The cast's error is then relative to the sum,
 /// and each weight takes its share of it, as it takes that of the reading's own cast.
-pub(super) fn lower(law: &Law, system: &System, variables: &[Input], tape: &mut Tape) -> Vec<Id> {
+pub(super) fn lower(
+    (law, clips): (&Law, bool),
+    system: &System,
+    variables: &[Input],
+    tape: &mut Tape,
+) -> Vec<Id> {
     let mut limited = Vec::new();
     if law.network().is_some() {
         let variables = variables.iter().map(|&input| tape.input(input));
@@ -70,7 +75,7 @@ pub(super) fn lower(law: &Law, system: &System, variables: &[Input], tape: &mut 
             limited.extend([feature, term, about(tape, noise(sensor), 0.0)]);
         }
         for (operator, end) in [(Operator::Max, control.low), (Operator::Min, control.high)] {
-            if (end as f32).is_finite() {
+            if clips && (end as f32).is_finite() {
                 let end = about(tape, f64::from(end as f32), 0.0);
                 sum = tape.combine(operator, sum, end);
             }

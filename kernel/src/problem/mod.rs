@@ -1,5 +1,6 @@
 //! A question as the rules see it: only the variables that matter, and programs in place of the tape.
 
+mod cases;
 pub(crate) mod law;
 mod policy;
 mod slice;
@@ -47,6 +48,8 @@ pub struct Problem<'a> {
     /// The features that the policy reads, any others that might be undefined, and the quantities that it tests.
     pub features: Vec<Id>,
     pub policy: Policy,
+    /// If a law saturates, the policy whose leaves are its cases; and how many of the laws are the policy's own.
+    unclipped: (Option<Policy>, usize),
     /// For each action that stands for a law, the outputs of its [program](Stage::law).
     laws: Vec<Vec<Id>>,
     /// The policy's network, if it has one that matters.
@@ -159,13 +162,16 @@ impl<'a> Problem<'a> {
         let carried =
             variables.partition_point(|input| matches!(input, Input::State(_) | Input::Unknown(_)));
         let deciding = tree.as_ref().filter(|_| slice.needs_policy);
-        let policy = Policy::lower(deciding, system, &mut tape, &mut slice.features);
-        let laws = deciding
-            .map_or(&[][..], soundwood_envs::Policy::laws)
-            .iter();
-        let laws: Vec<Vec<Id>> = laws
-            .map(|law| law::lower(law, system, &variables, &mut tape))
-            .collect();
+        let given = deciding.map_or(&[][..], soundwood_envs::Policy::laws);
+        let mut lowering = policy::Lowering::new(system, &mut tape, &mut slice.features);
+        let policy = Policy::lower(deciding, &mut lowering);
+        let (unclipped, cases) =
+            cases::expand(&policy, given, &system.spec.controls, &mut lowering).unzip();
+        let laws = given
+            .iter()
+            .map(|law| (law, true))
+            .chain(cases.iter().flatten().map(|law| (law, false)));
+        let laws = Vec::from_iter(laws.map(|law| law::lower(law, system, &variables, &mut tape)));
         let roots = [&dynamics[..], &slice.features, &wanted, &laws.concat()].concat();
         let wire = |network: &Arc<Network>| {
             let ending = match system.spec.controls[..] {
@@ -187,6 +193,7 @@ impl<'a> Problem<'a> {
             property,
             tag: Tag::new(),
             policy,
+            unclipped: (unclipped, given.len()),
             laws,
             tree,
             given_laws,
@@ -300,7 +307,17 @@ impl<'a> Problem<'a> {
 
     /// How many actions or laws there are; a system with none has one that does nothing.
     pub fn actions(&self) -> usize {
-        self.system.spec.actions.len().max(self.laws.len()).max(1)
+        self.system.spec.actions.len().max(self.unclipped.1).max(1)
+    }
+
+    /// The same policy with a test for each saturation. Its leaves count on from the actions.
+    pub fn unclipped(&self) -> &Policy {
+        self.unclipped.0.as_ref().unwrap_or(&self.policy)
+    }
+
+    /// How many actions there are, with those that only the [unclipped](Self::unclipped) policy takes.
+    pub fn cases(&self) -> usize {
+        self.actions().max(self.laws.len())
     }
 
     /// What a moment may do to a set of runs, given each condition's truth value on it. Fails if one may break the claim,

@@ -1,6 +1,7 @@
 //! The policy as deployed, lowered to the tape: each test is about one of its nodes, before sensor noise and the cast to
 //! `f32`. This is all that the rules know of a policy.
 
+use rustc_hash::FxHashMap;
 use soundwood_envs::{Action, Decimal, Id, Operator, System, Tape};
 use soundwood_trees::{Node, Tree, largest_f32_at_most};
 
@@ -90,7 +91,8 @@ impl Test {
 
     /// The side to which it goes for noisy readings in these ranges. Every operation of the deployed sum is monotone.
     pub fn side_of_readings(&self, reading: impl Fn(&Term) -> Interval) -> Option<Side> {
-        (!self.terms.is_empty()).then_some(())?;
+        (!self.terms.is_empty() && (self.cut.is_some() || self.base.width() == 0.0))
+            .then_some(())?;
         let [lo, hi] = sum_of_readings(self.terms.iter().map(|term| (term.weight, reading(term))))?;
         let side = |sum: f64| {
             if sum <= self.threshold {
@@ -115,7 +117,7 @@ pub(super) fn sum_of_readings(terms: impl Iterator<Item = (f64, Interval)>) -> O
 }
 
 #[derive(Clone, Debug)]
-enum Rule {
+pub(super) enum Rule {
     Act(Action),
     Test(Test),
 }
@@ -130,87 +132,39 @@ pub enum Decision<'a> {
 /// A tree's nodes, or a tournament of a network's scores, in which a node may have several parents. The root is at 0.
 #[derive(Debug)]
 pub struct Policy {
-    rules: Vec<Rule>,
+    pub(super) rules: Vec<Rule>,
     /// How many actions take part in the tournament.
     scores: usize,
 }
 
 impl Policy {
-    /// Adds each test's quantity to the tape and to `features`, which must have every feature that the tree reads.
     /// Without a tree, the action is always the first.
-    pub(super) fn lower(
-        tree: Option<&Tree>,
-        system: &System,
-        tape: &mut Tape,
-        features: &mut Vec<Id>,
-    ) -> Self {
+    pub(super) fn lower(tree: Option<&Tree>, lowering: &mut Lowering) -> Self {
         let Some(tree) = tree else {
             return Self::tournament(1, 0);
         };
         if let (Some(network), []) = (tree.network(), tree.controls()) {
-            return Self::tournament(network.outputs(), features.len());
+            return Self::tournament(network.outputs(), lowering.features.len());
         }
-        let noise: Vec<f64> = system
-            .noise
-            .iter()
-            .map(|&noise| Interval::decimal(noise).hi)
-            .collect();
-        let mut indices = rustc_hash::FxHashMap::from_iter(features.iter().copied().zip(0..));
-        let mut index = |id: Id| {
-            *indices.entry(id).or_insert_with(|| {
-                features.push(id);
-                features.len() - 1
-            })
-        };
-        let rule = |(node, rule): (usize, &Node)| {
-            let (weights, threshold, children) = match *rule {
-                Node::Leaf(action) => return Rule::Act(action),
-                Node::Split {
-                    feature,
-                    threshold,
-                    le,
-                    gt,
-                } => (Vec::from_iter(tree.terms(feature)), threshold, [le, gt]),
-            };
-            let (quantity, cut, base) = match weights[..] {
-                [(sensor, 1.0)] => {
-                    let (cut, tie) = rounding_boundary(largest_f32_at_most(threshold));
-                    let level = match noise[sensor] {
-                        0.0 => Interval::point(cut),
-                        // The simulator rounds the noisy sum to a double first.
-                        noise => {
-                            Interval::new(cut.next_down(), cut.next_up())
-                                + Interval::around_zero(noise)
-                        }
-                    };
-                    (system.observe[sensor], Some((cut, tie)), level)
-                }
-                _ => (
-                    weighted_sum(tape, &system.observe, &weights),
-                    None,
-                    Interval::point(threshold),
-                ),
-            };
-            let term = |&(sensor, weight): &(usize, f64)| Term {
-                feature: index(system.observe[sensor]),
-                sensor,
-                weight,
-                noise: up(noise[sensor] + f64::from(f32::MIN_POSITIVE)),
-            };
-            Rule::Test(Test {
-                node,
-                terms: weights.iter().map(term).collect(),
-                quantity: index(quantity),
+        let rule = |(node, rule): (usize, &Node)| match *rule {
+            Node::Leaf(action) => Rule::Act(action),
+            Node::Split {
+                feature,
                 threshold,
-                cut,
-                base,
-                children,
-            })
+                le,
+                gt,
+            } => Rule::Test(lowering.test(
+                node,
+                &Vec::from_iter(tree.terms(feature)),
+                threshold,
+                [le, gt],
+            )),
         };
-        Self {
-            rules: tree.nodes().iter().enumerate().map(rule).collect(),
-            scores: 0,
-        }
+        Self::of_tree(tree.nodes().iter().enumerate().map(rule).collect())
+    }
+
+    pub(super) fn of_tree(rules: Vec<Rule>) -> Self {
+        Self { rules, scores: 0 }
     }
 
     /// The best action so far meets each later one in turn. The quantities are the [gaps](Ending::Gaps), from `first` on.
@@ -329,6 +283,98 @@ impl Policy {
             Decision::Open(test) => self.agreed(test, side),
         };
         action(test.children[0]).filter(|&low| action(test.children[1]) == Some(low))
+    }
+}
+
+/// Adds each test's quantity to the tape and to the features, which must have every feature that the tests read.
+pub(super) struct Lowering<'l> {
+    system: &'l System,
+    tape: &'l mut Tape,
+    pub features: &'l mut Vec<Id>,
+    indices: FxHashMap<Id, usize>,
+}
+
+impl<'l> Lowering<'l> {
+    pub fn new(system: &'l System, tape: &'l mut Tape, features: &'l mut Vec<Id>) -> Self {
+        let indices = features.iter().copied().zip(0..).collect();
+        Self {
+            system,
+            tape,
+            features,
+            indices,
+        }
+    }
+
+    fn index(&mut self, id: Id) -> usize {
+        *self.indices.entry(id).or_insert_with(|| {
+            self.features.push(id);
+            self.features.len() - 1
+        })
+    }
+
+    fn noise(&self, sensor: usize) -> f64 {
+        Interval::decimal(self.system.noise[sensor]).hi
+    }
+
+    fn test(
+        &mut self,
+        node: usize,
+        weights: &[(usize, f64)],
+        threshold: f64,
+        children: [usize; 2],
+    ) -> Test {
+        let [(sensor, 1.0)] = *weights else {
+            return self.oblique(node, weights, Interval::point(threshold), children);
+        };
+        let (cut, tie) = rounding_boundary(largest_f32_at_most(threshold));
+        let base = match self.noise(sensor) {
+            0.0 => Interval::point(cut),
+            // The simulator rounds the noisy sum to a double first.
+            noise => Interval::new(cut.next_down(), cut.next_up()) + Interval::around_zero(noise),
+        };
+        let terms = self.terms(weights);
+        Test {
+            node,
+            quantity: terms[0].feature,
+            terms,
+            threshold,
+            cut: Some((cut, tie)),
+            base,
+            children,
+        }
+    }
+
+    /// A test of a weighted sum against a threshold that lies in `base`. Only one that is a point can be decided on readings.
+    pub fn oblique(
+        &mut self,
+        node: usize,
+        weights: &[(usize, f64)],
+        base: Interval,
+        children: [usize; 2],
+    ) -> Test {
+        let (sum, terms) = (
+            weighted_sum(self.tape, &self.system.observe, weights),
+            self.terms(weights),
+        );
+        Test {
+            node,
+            quantity: self.index(sum),
+            terms,
+            threshold: base.lo,
+            cut: None,
+            base,
+            children,
+        }
+    }
+
+    fn terms(&mut self, weights: &[(usize, f64)]) -> Vec<Term> {
+        let term = |&(sensor, weight): &(usize, f64)| Term {
+            feature: self.index(self.system.observe[sensor]),
+            sensor,
+            weight,
+            noise: up(self.noise(sensor) + f64::from(f32::MIN_POSITIVE)),
+        };
+        weights.iter().map(term).collect()
     }
 }
 

@@ -78,7 +78,7 @@ impl Stage {
     /// Encloses the dynamics under every action at once.
     pub(crate) fn any_dynamics(&self, problem: &Problem) -> &Program {
         self.any_dynamics.get_or_init(|| {
-            let actions = Interval::new(0.0, (self.dynamics.len() - 1) as f64);
+            let actions = Interval::new(0.0, (problem.actions() - 1) as f64);
             let fixed = |id| match problem.tape[id] {
                 Op::Input(Input::Action) => Some(actions),
                 _ => problem.timed_value(id, &self.timed),
@@ -146,7 +146,7 @@ impl Problem<'_> {
                     .monitor
                     .conditions
                     .map(|truth| self.staged(&[truth], None, &timed)),
-                dynamics: vec![OnceLock::new(); self.actions()],
+                dynamics: vec![OnceLock::new(); self.cases()],
                 any_dynamics: OnceLock::new(),
                 laws: vec![OnceLock::new(); self.laws.len()],
                 timed,

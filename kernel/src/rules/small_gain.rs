@@ -136,11 +136,13 @@ impl Region<'_> {
                     && linear.map.origin == self.features.map.origin
             })
         };
-        problem.policy.has_few_paths()
+        problem.unclipped().has_few_paths()
             && self.features.serves(stage, None, states)
-            && self.dynamics.len() == problem.actions()
+            && self.dynamics.len() == problem.cases()
             && self.dynamics.iter().enumerate().all(serves)
-            && [system.matrix.len(), system.gains.len()] == [size * size, size * count]
+            && system.matrix.len() == size * size
+            && !system.gains.is_empty()
+            && system.gains.iter().all(|gains| gains.len() == size * count)
     }
 }
 
@@ -149,8 +151,9 @@ impl Region<'_> {
 pub struct Comparison {
     /// M, by rows.
     pub matrix: Vec<f64>,
-    /// For each axis and each feature, how much of the feature is counted in e by its range under the leaf.
-    pub gains: Vec<f64>,
+    /// For each axis and each feature, how much of the feature is counted in e by its range under the leaf. There is one
+    /// such matrix for each action; the last serves any further ones.
+    pub gains: Vec<Vec<f64>>,
     /// For each feature, its range in the region. It counts only for a quantity that the policy tests.
     pub ranges: Vec<[f64; 2]>,
     /// How many periods are gone through.
@@ -215,7 +218,7 @@ pub(super) fn respond_to(
         Failure::Coarse,
     )?;
     let mut ranges = features.ranges.clone();
-    for quantity in problem.policy.tests().map(|test| test.quantity) {
+    for quantity in problem.unclipped().tests().map(|test| test.quantity) {
         ranges[quantity] = Interval::new(system.ranges[quantity][0], system.ranges[quantity][1]);
     }
     let offsets = Vec::from_iter(radii.iter().map(|&radius| Ball::new(0.0, radius)));
@@ -250,7 +253,8 @@ pub(super) fn respond_to(
     let mut conclude = || {
         let stays = |quantity: usize| ranges[quantity].contains(reach[size + quantity]);
         require(
-            contains(domain, &reach) && problem.policy.tests().all(|test| stays(test.quantity)),
+            contains(domain, &reach)
+                && problem.unclipped().tests().all(|test| stays(test.quantity)),
             Failure::Coarse,
         )?;
         let tube = |ranges: &[Interval]| -> Vec<Interval> {
@@ -313,13 +317,14 @@ pub(super) fn inputs(
     let (mut inputs, mut deviations) = (vec![Interval::EMPTY; size], vec![Interval::ZERO; size]);
     // For each action: e less the gains' part, which is all that depends on the leaf.
     let mut rests: Vec<Option<Vec<Interval>>> = vec![None; region.dynamics.len()];
-    for (action, ranges) in problem.policy.leaves(ranges, &region.features.ranges) {
+    for (action, ranges) in problem.unclipped().leaves(ranges, &region.features.ranges) {
         let linear = region.dynamics[action.index()]
             .as_ref()
             .ok_or(Failure::Coarse)?;
         let (_, along) = linear.along.as_ref().ok_or(Failure::Misapplied)?;
         let gains = |axis: usize| {
-            system.gains[axis * ranges.len()..][..ranges.len()]
+            system.gains[action.index().min(system.gains.len() - 1)][axis * ranges.len()..]
+                [..ranges.len()]
                 .iter()
                 .copied()
                 .enumerate()

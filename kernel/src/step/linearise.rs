@@ -63,7 +63,7 @@ pub fn linearise(
         stage.problem == problem.tag
             && sizes == [size; 3]
             && (0..size).all(|variable| order.contains(&variable) && spans[variable].radius > 0.0)
-            && action.is_none_or(|action| action.index() < problem.actions())
+            && action.is_none_or(|action| action.index() < problem.cases())
             && axes.is_none_or(|axes| action.is_some() && axes.to_axes.origin.len() == size),
         Failure::Misapplied,
     )?;

@@ -3,19 +3,18 @@
 //! In the controller-canonical form of the linearised dynamics, switching the action moves only the last coordinate,
 //! so chattering does not smear a cell across the others.
 
-use soundwood_envs::Action;
 use soundwood_kernel::Problem;
 use soundwood_kernel::arithmetic::{Interval, dot, matrix};
 
 use crate::Meter;
-use crate::local::Local;
+use crate::local::{Local, extremes};
 use crate::refute::Survey;
 
 /// A row for each coordinate, if the dynamics near where the runs end up are controllable.
 pub fn canonical(problem: &Problem, survey: &Survey, meter: &Meter) -> Option<Vec<f64>> {
     let (all, local) = (problem.carried, Local::new(problem, survey, meter)?);
-    let last = Action::at(problem.actions() - 1);
-    let (first, last) = (local.dynamics(Action(0))?, local.dynamics(last)?);
+    let [first, last] = extremes(problem);
+    let (first, last) = (local.dynamics(first)?, local.dynamics(last)?);
 
     // The variables that move, in units of their scales.
     let moving: Vec<usize> = (0..all)

@@ -47,6 +47,10 @@ const SPATIAL_LEAPS: &[u64] = &[20];
 /// Linearising under more disturbances than this takes too long.
 const MAX_INPUTS: usize = 100;
 
+/// In a plane, a finer grid joins the race once each other has had this much work, until there are so many.
+const PATIENCE: u64 = 100_000;
+const RIVALS: usize = 3;
+
 /// The work of setting a grid up.
 const SETUP_WORK: u64 = 200;
 
@@ -57,9 +61,16 @@ pub struct Cells<'a> {
     turn: usize,
     /// Outlives the grids, since many of their linearisations are the same.
     store: Store,
-    /// With the most cells that it may have in one period.
-    current: Option<(Exploration<'a>, f64)>,
+    /// The grids that race, the coarsest first.
+    grids: Vec<Grid<'a>>,
     obstacle: Option<Obstacle>,
+}
+
+struct Grid<'a> {
+    exploration: Exploration<'a>,
+    /// The most cells that it may have in one period.
+    most_cells: f64,
+    spent: u64,
 }
 
 impl<'a> Cells<'a> {
@@ -70,13 +81,13 @@ impl<'a> Cells<'a> {
             frames: Vec::new(),
             turn: 0,
             store: Store::default(),
-            current: None,
+            grids: Vec::new(),
             obstacle: None,
         })
     }
 
     /// The next grid; `None` if there is none left.
-    fn begin(&mut self, meter: &Meter) -> Option<(Exploration<'a>, f64)> {
+    fn begin(&mut self, meter: &Meter) -> Option<Grid<'a>> {
         let (context, problem) = (self.context, self.context.problem);
         if self.frames.is_empty() {
             let survey = context.thorough_survey();
@@ -119,7 +130,11 @@ impl<'a> Cells<'a> {
                 let frozen = (count / FROZEN_COARSENESS)
                     .ceil()
                     .powf(problem.carried as f64 - moving);
-                return Some((exploration, ESCAPE * count.powf(moving) * frozen.max(1.0)));
+                return Some(Grid {
+                    exploration,
+                    most_cells: ESCAPE * count.powf(moving) * frozen.max(1.0),
+                    spent: 0,
+                });
             }
         }
     }
@@ -170,12 +185,33 @@ impl Strategy for Cells<'_> {
     fn advance(&mut self, work: u64, meter: &mut Meter) -> Result<Finding, Reason> {
         let until = meter.work() + work;
         while meter.work() < until {
-            let Some((mut exploration, most_cells)) =
-                self.current.take().or_else(|| self.begin(meter))
+            // A coarse grid on which the runs never contract may take long to reach the period in which that matters.
+            let is_slow = |grid: &Grid| {
+                grid.spent > PATIENCE
+                    && grid.exploration.proof.period() < self.context.problem.monitor.after
+            };
+            if self.grids.is_empty()
+                || (self.context.problem.carried <= 2
+                    && self.grids.len() < RIVALS
+                    && self.grids.iter().all(is_slow))
+            {
+                let grid = self.begin(meter);
+                self.grids.extend(grid);
+            }
+            let Some(next) = (0..self.grids.len()).min_by_key(|&at| self.grids[at].spent >> at)
             else {
                 return Ok(Finding::GaveUp(Reason::NoInvariant));
             };
+            let (
+                Grid {
+                    exploration,
+                    most_cells,
+                    spent,
+                },
+                before,
+            ) = (&mut self.grids[next], meter.work());
             let outcome = exploration.batch(meter);
+            *spent += meter.work() - before;
             let (proof, setup) = (&exploration.proof, &exploration.setup);
             let generations = 1 + proof.period().min(setup.settled) / setup.leap;
             let failure = match outcome {
@@ -184,12 +220,13 @@ impl Strategy for Cells<'_> {
                         .context
                         .certifies
                         .then(|| Derivation::Cells(exploration.record()));
-                    return Ok(Finding::Proved(lemma, exploration.canvas, record));
+                    return Ok(Finding::Proved(
+                        lemma,
+                        self.grids.remove(next).exploration.canvas,
+                        record,
+                    ));
                 }
-                Ok(None) if proof.cells() as f64 <= most_cells * generations as f64 => {
-                    self.current = Some((exploration, most_cells));
-                    continue;
-                }
+                Ok(None) if proof.cells() as f64 <= *most_cells * generations as f64 => continue,
                 Ok(None) => soundwood_kernel::Failure::Coarse,
                 Err(Stop::Rule(failure)) => failure,
                 Err(Stop::Limit(reason)) => return Err(reason),
@@ -200,6 +237,7 @@ impl Strategy for Cells<'_> {
                 &proof.visited(),
                 &setup.scales,
             ));
+            self.grids.remove(next);
             meter.spend(SETUP_WORK)?;
         }
         Ok(Finding::Pending)

@@ -38,7 +38,7 @@ pub fn choices(problem: &Problem, survey: &Survey, meter: &Meter) -> Vec<Coordin
     let is_affine =
         |feature: usize| local.features.errors[feature] <= 1e-9 * local.size(feature, scales);
     let tested = problem
-        .policy
+        .unclipped()
         .tests()
         .map(|test| test.quantity)
         .filter(|&feature| is_affine(feature));
@@ -123,7 +123,7 @@ fn rivals(costs: &[f64]) -> Vec<usize> {
 /// action is due, so along any other axis this spreads it.
 fn chatter(problem: &Problem, local: &Local, coordinates: &Coordinates) -> f64 {
     let spread = |row: &[f64]| {
-        let maps = (0..problem.actions()).filter_map(|action| local.dynamics(Action::at(action)));
+        let maps = (0..problem.cases()).filter_map(|action| local.dynamics(Action::at(action)));
         let places = maps.map(|map| Interval::point(dot(row, &map.values)));
         places.reduce(Interval::hull).map_or(0.0, Interval::width)
     };
@@ -161,7 +161,7 @@ fn inflation(problem: &Problem, survey: &Survey, coordinates: &Coordinates) -> O
 fn boxing_costs(problem: &Problem, local: &Local, coordinates: &Coordinates) -> Option<Vec<f64>> {
     let (size, forward) = (problem.carried, &coordinates.forward);
     let (backward, mut costs) = (matrix::inverse(forward, size)?, vec![0.0; size]);
-    for map in (0..problem.actions()).filter_map(|action| local.dynamics(Action::at(action))) {
+    for map in (0..problem.cases()).filter_map(|action| local.dynamics(Action::at(action))) {
         let slopes = matrix::product(
             forward,
             &matrix::product(&map.slopes, &backward, size),

@@ -24,9 +24,11 @@ const BATCH: usize = 16;
 /// So many boxes make a task where they are moved by linearisations.
 const TASK_BOXES: usize = 256;
 
-/// The nanoseconds that a box takes, for each pair of variables; and those that each of its parts takes.
+/// The nanoseconds that a box takes, for each pair of variables; those that each of its parts takes; and more for
+/// each slot of the features, if those are curved.
 const BOX_EFFORT: u64 = 15;
 const PART_EFFORT: u64 = 30;
+const SLOT_EFFORT: u64 = 15;
 
 /// Each size of linearisation that is tried is this many times narrower than the one before, down to a cell's width.
 const NARROWING: f64 = 3.0;
@@ -195,7 +197,10 @@ impl<'a> Growth<'a> {
         let boxes = if self.setup.linearises { TASK_BOXES } else { 1 };
         let tasks = self.proof.take(BATCH, boxes);
         let (has_tasks, size) = (!tasks.is_empty(), self.problem.carried as u64);
-        let part_effort = PART_EFFORT + self.problem.scores_effort();
+        let stage = self.problem.stage_from(0);
+        // Curved features are evaluated on each part.
+        let slots = u64::from(!stage.features().is_affine()) * stage.features().slots() as u64;
+        let part_effort = PART_EFFORT + SLOT_EFFORT * slots + self.problem.scores_effort();
         let follow = |(guide, tools): &mut (Guide<'a>, Tools<'a>), mut task: Task| {
             let (mut result, mut count, mut effort) = (Ok(0), 0, 0);
             while let Ok(parts) = result

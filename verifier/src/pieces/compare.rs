@@ -83,7 +83,7 @@ impl<'a> Comparer<'a> {
         let Some((ranges, quantities)) = period.look()? else {
             return Ok(Compared::Done(Progress::Closed));
         };
-        let leaves = Vec::from_iter(problem.policy.leaves(&ranges, &ranges));
+        let leaves = Vec::from_iter(problem.unclipped().leaves(&ranges, &ranges));
         if leaves.iter().all(|leaf| leaf.0 == leaves[0].0) {
             return Ok(Compared::Needless);
         }
@@ -95,7 +95,7 @@ impl<'a> Comparer<'a> {
                 .get(period.stage(), action, hull, &self.floors, Some))
             .cloned()
         };
-        let (features, mut dynamics) = (linear(None), vec![None; problem.actions()]);
+        let (features, mut dynamics) = (linear(None), vec![None; problem.cases()]);
         for &(action, _) in &leaves {
             dynamics[action.index()] = linear(Some(action)).ok();
         }
@@ -107,7 +107,13 @@ impl<'a> Comparer<'a> {
             features: &features,
         };
         let middle = Vec::from_iter(hull.iter().map(|range| range.middle()));
-        let (system, chatters) = chords(&region, &leaves, &ranges, &middle, 1.0);
+        let (system, chatters) = chords(
+            (&region, problem.has_controls()),
+            &leaves,
+            &ranges,
+            &middle,
+            1.0,
+        );
 
         let is_open = |feature: &usize| {
             leaves

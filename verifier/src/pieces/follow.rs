@@ -173,7 +173,7 @@ impl<'a> Follower<'a> {
             let comparer = self
                 .comparer
                 .as_mut()
-                .filter(|_| problem.policy.has_tests());
+                .filter(|_| problem.unclipped().has_tests());
             if let Some(comparer) = comparer {
                 observer.decided(period.piece());
                 match comparer.advance(&mut period, &mut self.effort)? {

@@ -121,7 +121,7 @@ impl Plan {
 
     /// The same for pieces that are moved by comparison systems, whose errors no halving mends.
     pub fn comparing(self, problem: &Problem, origin: &[f64], forward: &[f64]) -> Self {
-        let is_relaxed = problem.policy.has_tests();
+        let is_relaxed = problem.unclipped().has_tests();
         let mut yardsticks = self.yardsticks.clone();
         yardsticks[problem.carried..].fill(f64::INFINITY);
         Self {

@@ -81,8 +81,7 @@ impl Record {
         let mut terminals = Vec::new();
         for record in &self.terminals {
             terminals.push(Terminal::new(problem, record.clone(), meter)?);
-            meter
-                .hold(terminals.len() * problem.actions() * (800 + 100 * problem.carried.pow(2)))?;
+            meter.hold(terminals.len() * problem.cases() * (800 + 100 * problem.carried.pow(2)))?;
         }
         let course = |piece: &Piece| {
             Course::new(

@@ -1,13 +1,14 @@
 //! The linear law that stands in for the policy: each tested quantity pushes the state along one direction, with a gain.
 
+use smallvec::SmallVec;
 use soundwood_envs::Action;
 use soundwood_kernel::Problem;
-use soundwood_kernel::arithmetic::{Interval, dot, matrix};
+use soundwood_kernel::arithmetic::{Interval, Map, dot, matrix};
 use soundwood_kernel::problem::Decision;
 use soundwood_kernel::program::Side;
 use soundwood_kernel::rules::small_gain::{Comparison, Region};
 
-use crate::local::Local;
+use crate::local::{Local, extremes};
 
 /// More distinct quantities than this are no linear law in disguise.
 const MAX_QUANTITIES: usize = 16;
@@ -23,7 +24,7 @@ pub const MAX_PERIODS: u64 = 1 << 16;
 /// so that the box around those is tight.
 pub fn axes(problem: &Problem, local: &Local, scales: &[f64]) -> Option<Vec<f64>> {
     let (size, mut quantities) = (problem.carried, Vec::new());
-    for test in problem.policy.tests() {
+    for test in problem.unclipped().tests() {
         if !quantities.contains(&test.quantity) {
             (quantities.len() < MAX_QUANTITIES).then_some(())?;
             quantities.push(test.quantity);
@@ -46,7 +47,7 @@ pub fn axes(problem: &Problem, local: &Local, scales: &[f64]) -> Option<Vec<f64>
     let (mut columns, mut reduced) = (matrix::identity(size), Vec::<(usize, Vec<f64>)>::new());
     (0..size).for_each(|variable| columns[variable * (size + 1)] = scales[variable]);
     // A disturbance that varies also pushes along the direction into which its push turns in a period.
-    let (pushes, map) = (local.pushes(problem), local.dynamics(Action(0)));
+    let (pushes, map) = (local.pushes(problem), local.dynamics(extremes(problem)[0]));
     let turned = |push: &Vec<f64>| {
         map.map(|map| (0..size).map(|i| dot(map.row(i), push) - push[i]).collect())
     };
@@ -82,11 +83,11 @@ pub fn comparison(
     (ranges, steepness): (&[Interval], f64),
     scales: &[f64],
 ) -> (Option<Comparison>, Vec<Moves>) {
-    let leaves = Vec::from_iter(problem.policy.leaves(ranges, &region.features.ranges));
+    let leaves = Vec::from_iter(problem.unclipped().leaves(ranges, &region.features.ranges));
     let (size, (mut system, chatters)) = (
         problem.carried,
         chords(
-            region,
+            (region, problem.has_controls()),
             &leaves,
             ranges,
             &region.features.map.origin,
@@ -140,7 +141,7 @@ impl Moves {
 /// The linear law that leaves least of what the `leaves` do about the state `at`, while the features keep to `ranges`: along
 /// each quantity, a chord of the steps, times `steepness`. Also returns how far that quantity moves in a period, at the two ends of its range.
 pub fn chords(
-    region: &Region,
+    (region, has_laws): (&Region, bool),
     leaves: &[(Action, Vec<Interval>)],
     ranges: &[Interval],
     at: &[f64],
@@ -152,40 +153,66 @@ pub fn chords(
             .zip(&features.origin)
             .map(|(x, origin)| x - origin),
     );
-    let (mut slopes, mut places) = (vec![Interval::EMPTY; size * size], Vec::new());
-    for (action, ranges) in leaves {
-        let linear = region.dynamics[action.index()].as_ref();
-        let Some((_, along)) = linear.and_then(|linear| linear.along.as_ref()) else {
-            continue;
-        };
-        (slopes.iter_mut().zip(&along.slopes))
-            .for_each(|(range, &slope)| *range = range.hull(Interval::point(slope)));
-        let place = |axis: usize| along.values[axis] + dot(along.row(axis), &offset);
-        places.push((Vec::from_iter((0..size).map(place)), ranges));
-    }
-    let mut system = Comparison {
-        matrix: slopes.iter().map(|range| range.middle()).collect(),
-        gains: vec![0.0; size * ranges.len()],
-        ranges: Vec::new(),
-        periods: 0,
+    let is_open = |feature: &usize| {
+        leaves
+            .iter()
+            .any(|leaf| leaf.1[*feature] != ranges[*feature])
     };
-    let mut chatters = vec![Moves::default(); ranges.len()];
-    for (feature, whole) in ranges.iter().enumerate() {
-        let own = || places.iter().map(|place| place.1[feature]);
-        // The first and the last threshold.
-        let first = own().fold(whole.hi, |first, range| first.min(range.hi));
-        let last = own().fold(whole.lo, |last, range| last.max(range.lo));
-        if own().all(|range| range == *whole) {
-            continue;
+    let open = Vec::from_iter((0..ranges.len()).filter(is_open));
+    let along = |action: Action| Some(&region.dynamics[action.index()].as_ref()?.along.as_ref()?.1);
+    let leaves = Vec::from_iter(
+        leaves
+            .iter()
+            .filter_map(|(action, ranges)| Some((*action, along(*action)?, ranges))),
+    );
+
+    // A law's own feedback is a gain on the quantity that saturates it. The first leaf's counts as a part of the plant.
+    let mut gains =
+        vec![vec![0.0; size * ranges.len()]; if has_laws { region.dynamics.len() } else { 1 }];
+    let own = |action: Action| if has_laws { action.index() } else { 0 };
+    let projections = has_laws
+        .then(|| projections(features, &open))
+        .flatten()
+        .unwrap_or_default();
+    let mut slopes = vec![Interval::EMPTY; size * size];
+    for &(action, along, _) in &leaves {
+        for axis in 0..size {
+            let mut row = SmallVec::<[f64; 16]>::from_slice(along.row(axis));
+            for (&feature, projection) in open.iter().zip(projections.chunks(size)) {
+                let gain =
+                    dot(projection, along.row(axis)) - dot(projection, leaves[0].1.row(axis));
+                gains[own(action)][axis * ranges.len() + feature] = gain;
+                row.iter_mut()
+                    .zip(features.row(feature))
+                    .for_each(|(entry, slope)| *entry -= gain * slope);
+            }
+            (slopes[axis * size..].iter_mut().zip(row))
+                .for_each(|(range, slope)| *range = range.hull(Interval::point(slope)));
         }
-        let mean = |is_there: &dyn Fn(Interval) -> bool, axis: usize| {
-            let there = places.iter().filter(|place| is_there(place.1[feature]));
-            there.clone().map(|place| place.0[axis]).sum::<f64>() / there.count().max(1) as f64
+    }
+    let mut matrix = Vec::from_iter(slopes.iter().map(|range| range.middle()));
+    let mut chatters = vec![Moves::default(); ranges.len()];
+    for feature in open {
+        let (whole, here) = (
+            ranges[feature],
+            features.values[feature] + dot(features.row(feature), &offset),
+        );
+        // The next state's coordinates, on average over the leaves at one end of the quantity's range.
+        let place = |end: f64| {
+            let there = leaves
+                .iter()
+                .filter(|leaf| leaf.2[feature].contains(Interval::point(end)));
+            let mean = |axis: usize| {
+                let gain = |action: Action| gains[own(action)][axis * ranges.len() + feature];
+                let places = there.clone().map(|&(action, along, _)| {
+                    along.values[axis] + dot(along.row(axis), &offset) + gain(action) * (end - here)
+                });
+                places.sum::<f64>() / there.clone().count().max(1) as f64
+            };
+            Vec::from_iter((0..size).map(mean))
         };
-        let low = Vec::from_iter((0..size).map(|axis| mean(&|range| range.lo <= whole.lo, axis)));
-        let high = Vec::from_iter((0..size).map(|axis| mean(&|range| range.hi >= whole.hi, axis)));
+        let (low, high, states) = (place(whole.lo), place(whole.hi), region.axes.to_state());
         let moved = |place: &[f64]| {
-            let states = region.axes.to_state();
             let moved = |variable: usize| {
                 states.values[variable] + dot(states.row(variable), place) - at[variable]
             };
@@ -197,20 +224,74 @@ pub fn chords(
             low: moved(&low),
             high: moved(&high),
         };
-        let jump = Vec::from_iter(high.iter().zip(low).map(|(high, low)| high - low));
+
+        // The first and the last threshold.
+        let first = leaves
+            .iter()
+            .fold(whole.hi, |first, leaf| first.min(leaf.2[feature].hi));
+        let last = leaves
+            .iter()
+            .fold(whole.lo, |last, leaf| last.max(leaf.2[feature].lo));
+        let is_kink = last <= first
+            && gains.iter().any(|gains| {
+                gains[feature..]
+                    .iter()
+                    .step_by(ranges.len())
+                    .any(|&gain| gain != 0.0)
+            });
+        let span = match is_kink {
+            true => whole.width(),
+            false => (last - first).max(0.0) + f64::max(first - whole.lo, whole.hi - last),
+        };
         // No chord is steeper than one that brings the quantity to rest in a period.
-        let span = ((last - first).max(0.0) + f64::max(first - whole.lo, whole.hi - last))
-            .max(chatters[feature].chatter())
-            / steepness;
-        for (axis, jump) in jump.iter().enumerate().filter(|_| span > 0.0) {
-            system.gains[axis * ranges.len() + feature] = -jump / span;
-            let entries = system.matrix[axis * size..][..size].iter_mut();
+        let span = span.max(chatters[feature].chatter()) / steepness;
+        for axis in (0..size).filter(|_| span > 0.0) {
+            let chord = (high[axis] - low[axis]) / span;
+            gains
+                .iter_mut()
+                .for_each(|gains| gains[axis * ranges.len() + feature] -= chord);
+            let entries = matrix[axis * size..].iter_mut();
             entries
                 .zip(features.row(feature))
-                .for_each(|(entry, slope)| *entry += jump / span * slope);
+                .for_each(|(entry, slope)| *entry += chord * slope);
         }
     }
-    (system, chatters)
+    (
+        Comparison {
+            matrix,
+            gains,
+            ranges: Vec::new(),
+            periods: 0,
+        },
+        chatters,
+    )
+}
+
+/// For each of some features, the weights that give its share of a slope in the state, by least squares.
+fn projections(features: &Map, open: &[usize]) -> Option<Vec<f64>> {
+    /// Keeps features that are nearly dependent from getting vast shares.
+    const RIDGE: f64 = 1e-9;
+    let product = |a: usize, b: usize| {
+        dot(features.row(a), features.row(b)) * (1.0 + RIDGE * f64::from(a == b))
+    };
+    let gram = Vec::from_iter(
+        open.iter()
+            .flat_map(|&a| open.iter().map(move |&b| product(a, b))),
+    );
+    let inverse = matrix::inverse(&gram, open.len())?;
+    let weight = |row: &[f64], variable: usize| {
+        row.iter()
+            .zip(open)
+            .map(|(share, &feature)| share * features.row(feature)[variable])
+            .sum()
+    };
+    let weights = |row| (0..features.origin.len()).map(move |variable| weight(row, variable));
+    Some(
+        inverse
+            .chunks(open.len().max(1))
+            .flat_map(weights)
+            .collect(),
+    )
 }
 
 /// The state a period after the centre, where one quantity goes to one side and every other test to both alike.
@@ -220,7 +301,7 @@ fn mean_step(
     node: usize,
     forced: (usize, Side),
 ) -> Option<Vec<f64>> {
-    match problem.policy.at(node) {
+    match problem.unclipped().at(node) {
         Decision::Act(action) => Some(local.dynamics(action)?.values.clone()),
         Decision::Open(test) if test.quantity == forced.0 => {
             mean_step(problem, local, test.child(forced.1), forced)

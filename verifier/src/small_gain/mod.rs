@@ -32,11 +32,13 @@ pub struct SmallGain<'a> {
 impl<'a> SmallGain<'a> {
     pub fn new(context: &'a Context<'a>) -> Option<Self> {
         let problem = context.problem;
-        let applies = problem.monitor.conditions.goal.is_none() || problem.policy.has_tests();
-        (applies && problem.policy.has_few_paths() && Lineariser::fits(problem)).then_some(Self {
-            context,
-            pieces: None,
-        })
+        let applies = problem.monitor.conditions.goal.is_none() || problem.unclipped().has_tests();
+        (applies && problem.unclipped().has_few_paths() && Lineariser::fits(problem)).then_some(
+            Self {
+                context,
+                pieces: None,
+            },
+        )
     }
 
     fn begin(&mut self, meter: &mut Meter) -> Result<Finding, Reason> {
@@ -70,7 +72,7 @@ impl<'a> SmallGain<'a> {
             );
             at_rest = tuner.tune(&rest, meter)?;
         }
-        let may_last = problem.policy.has_tests() && problem.end() <= NEAR_HORIZON;
+        let may_last = problem.unclipped().has_tests() && problem.end() <= NEAR_HORIZON;
         if at_rest.is_some() || may_last {
             self.pieces = Pieces::comparing(tuner, at_rest, meter)?;
         }

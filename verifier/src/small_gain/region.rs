@@ -101,7 +101,7 @@ impl Place {
         });
         meter.spend(results.iter().map(|result| result.2).sum::<u64>() / 1000)?;
         let features = results.pop().expect("the features come last").1?;
-        let mut dynamics: Vec<_> = (0..problem.actions()).map(|_| None).collect();
+        let mut dynamics: Vec<_> = (0..problem.cases()).map(|_| None).collect();
         for (action, linear, _) in results {
             dynamics[action.map_or(0, |action| action.index())] = linear.ok().map(Arc::new);
         }

@@ -57,7 +57,7 @@ impl<'a> Tuner<'a> {
             match self.grow((front, steepness), meter) {
                 Ok(record) => return Ok(Some(record)),
                 Err(Stop::Limit(reason)) => return Err(reason),
-                Err(Stop::Rule(Failure::Breaks(_))) if problem.policy.has_tests() => {}
+                Err(Stop::Rule(Failure::Breaks(_))) if problem.unclipped().has_tests() => {}
                 Err(Stop::Rule(_)) => break,
             }
         }
@@ -124,7 +124,7 @@ impl<'a> Tuner<'a> {
         meter: &mut Meter,
     ) -> Result<(Comparison, Response), Stop> {
         let (problem, scales) = (self.context.problem, &self.context.survey.scales);
-        let mut tested = Vec::from_iter(problem.policy.tests().map(|test| test.quantity));
+        let mut tested = Vec::from_iter(problem.unclipped().tests().map(|test| test.quantity));
         tested.sort_unstable();
         tested.dedup();
         let size = |feature: usize| {
@@ -137,7 +137,8 @@ impl<'a> Tuner<'a> {
         for _ in 0..STEPS {
             let (system, chatters) = law::comparison(problem, region, (ranges, steepness), scales);
             meter.spend(
-                5 + (problem.carried.pow(3) + problem.policy.nodes() * ranges.len()) as u64 / 100,
+                5 + (problem.carried.pow(3) + problem.unclipped().nodes() * ranges.len()) as u64
+                    / 100,
             )?;
             let response = system.map(|system| {
                 meter.spend(region::work(problem, front, &system))?;

@@ -393,7 +393,7 @@ fn by_small_gain(case: &Case, radius: f64, range: [f64; 2], actions: [u32; 2]) -
         let features = &linear(problem, (&stage, None), span, None).unwrap();
         let system = Comparison {
             matrix: vec![0.5],
-            gains: vec![0.0],
+            gains: vec![vec![0.0]],
             ranges: vec![range],
             periods: 3,
         };

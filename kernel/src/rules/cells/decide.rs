@@ -22,7 +22,7 @@ impl<const N: usize> Explorer<N> {
             let (test, (slope, rest), level) = if let Some(variables) = &self.plain_features {
                 let range = |feature: usize| piece.hull[variables[feature]];
                 match problem
-                    .policy
+                    .unclipped()
                     .decide_by(piece.node, &|test: &Test| test.side(range))
                 {
                     Decision::Act(action) => return Ok(Some(action)),
@@ -52,7 +52,7 @@ impl<const N: usize> Explorer<N> {
                     )
                 };
                 self.effort += 150;
-                match problem.policy.decide_by(piece.node, &side) {
+                match problem.unclipped().decide_by(piece.node, &side) {
                     Decision::Act(action) => return Ok(Some(action)),
                     Decision::Open(test) => (test, form(test), level(test)),
                 }

@@ -118,7 +118,7 @@ impl<'a> Cutter<'a> {
         let ascends =
             |walls: &Vec<f32>| walls.is_sorted() && walls.iter().all(|wall| wall.is_finite());
         require(
-            grid.iter().all(ascends) && axes.limit < 1e30 && problem.policy.has_few_paths(),
+            grid.iter().all(ascends) && axes.limit < 1e30 && problem.unclipped().has_few_paths(),
             Failure::Misapplied,
         )?;
         let (size, features) = (problem.carried, &problem.stage_from(0).features);
@@ -157,12 +157,13 @@ impl<'a> Cutter<'a> {
         }
         let map = map.after(&axes.to_state, axes.limit);
         let range = |feature: usize| stepper.ranges[features.outputs[feature]];
-        let nodes = problem.policy.nodes();
+        let nodes = problem.unclipped().nodes();
         let (mut levels, mut parents) = (vec![Interval::ENTIRE; nodes], vec![None; nodes]);
-        for test in problem.policy.tests() {
+        for test in problem.unclipped().tests() {
             levels[test.node] = test.level(range);
             for side in [Side::Low, Side::High] {
-                parents[test.child(side)] = problem.policy.is_tree().then_some((test.node, side));
+                parents[test.child(side)] =
+                    problem.unclipped().is_tree().then_some((test.node, side));
             }
         }
         let barriers = barriers(problem);
@@ -195,7 +196,7 @@ impl<'a> Cutter<'a> {
 
     pub fn is_leaf(&self, node: u32) -> bool {
         (node as usize) < self.parents.len()
-            && matches!(self.problem.policy.at(node as usize), Decision::Act(_))
+            && matches!(self.problem.unclipped().at(node as usize), Decision::Act(_))
     }
 
     /// Narrows a leaf's box to one that holds every state that it stands for.
@@ -206,7 +207,7 @@ impl<'a> Cutter<'a> {
         }
         let mut node = leaf as usize;
         while let Some((parent, side)) = self.parents[node] {
-            if let Decision::Open(test) = self.problem.policy.at(parent) {
+            if let Decision::Open(test) = self.problem.unclipped().at(parent) {
                 self.forms[test.quantity].narrow(sides, side.of(self.levels[parent]));
             }
             node = parent;
@@ -266,7 +267,7 @@ impl<'a> Cutter<'a> {
         known @ (stage, hull, features): (&Stage, &[Interval], Option<&[Interval]>),
         emit: &mut impl FnMut(Key, &[Ends]),
     ) -> Result<(), Failure> {
-        let policy = &self.problem.policy;
+        let policy = self.problem.unclipped();
         let node = policy.descend(node, &|test| self.side(test, sides, features));
         let is_decided = match policy.at(node) {
             Decision::Open(test)
@@ -427,7 +428,7 @@ impl<'a> Cutter<'a> {
         cell: u64,
         emit: &mut impl FnMut(Key, &[Ends]),
     ) {
-        let policy = &self.problem.policy;
+        let policy = self.problem.unclipped();
         let node = policy.descend(node, &|test| self.side(test, sides, features));
         let Decision::Open(test) = policy.at(node) else {
             let ends = ends_of(sides);

@@ -117,7 +117,7 @@ impl<'a> Paving<'a> {
         )?;
         let leaf = task.leaves.pop().ok_or(Failure::Misapplied)?;
         task.has_failed = true;
-        let Decision::Act(action) = problem.policy.at(leaf as usize) else {
+        let Decision::Act(action) = problem.unclipped().at(leaf as usize) else {
             return Err(Failure::Misapplied);
         };
         let ends = task.ends.drain(task.ends.len() - problem.carried..);
@@ -339,7 +339,7 @@ impl<G: Guide> Follower<'_, '_, G> {
                     features.iter().all(|range| range.is_defined()),
                     Failure::Undefined,
                 )?;
-                action = match problem.policy.decide(0, &features) {
+                action = match problem.unclipped().decide(0, &features) {
                     Decision::Act(action) => Some(action),
                     Decision::Open(_) => None,
                 };
