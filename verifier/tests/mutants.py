@@ -128,10 +128,10 @@ KERNEL: Table = {
     "kernel/src/problem/policy.rs": [
         (
             "the cast to float32 is forgotten",
-            "«rounding_boundary(largest_f32_at_most(threshold))»; let level",
+            "«rounding_boundary(largest_f32_at_most(threshold))»; let base",
             "(threshold, Side::Low)",
         ),
-        ("sensor noise is forgotten", "match «noise[sensor]» {", "0.0"),
+        ("sensor noise is forgotten", "match «self.noise(sensor)» {", "0.0"),
         ("an oblique test forgets the noise", "(«term.noise» + READING", "0.0"),
         ("an oblique test forgets the cast", "«READING_ERROR * size»", "0.0"),
         ("a counterexample's readings are doubles", "«f64::from(end as f32)»", "end"),
@@ -141,7 +141,7 @@ KERNEL: Table = {
         ("a law forgets a cast", "«2.0» * READING_ERROR * weight.abs()", "1.0"),
         ("an offset is not cast", "«offset.abs() * READING_ERROR»", "0.0"),
         ("a control's bound is not cast", "about(tape, «f64::from(end as f32)», 0.0)", "end"),
-        ("a control never saturates", "if «(end as f32).is_finite()» {", "false"),
+        ("a control never saturates", "if clips && «(end as f32).is_finite()» {", "false"),
         ("a law may overflow", "«Interval::around_zero(LARGEST).contains(ranges[slot])»", "true"),
         ("a counterexample's leaves keep the simplified order", "«!laws.is_empty()»", "false"),
         (
@@ -180,7 +180,16 @@ KERNEL: Table = {
     ],
     "kernel/src/problem/stage.rs": [
         ("time stands still", "«self.last_index.max(first)»", "first"),
-        ("every action is the first", "«(self.dynamics.len() - 1) as f64»", "0.0"),
+        ("every action is the first", "«(problem.actions() - 1) as f64»", "0.0"),
+    ],
+    "kernel/src/problem/cases.rs": [
+        ("a saturation forgets its law's offset", "point(«bound - affine.offset»)", "bound"),
+        ("a law saturates on the wrong side", "if «end % 2 == 0»", "end % 2 == 1"),
+        (
+            "a constant control is not clipped",
+            "«affine.offset.clamp(control.low, control.high)»",
+            "affine.offset",
+        ),
     ],
     "kernel/src/statement.rs": [
         ("a lemma serves any problem", "«lemma.problem == problem.tag»", "true"),
@@ -250,7 +259,7 @@ KERNEL: Table = {
     "kernel/src/rules/paving/cut.rs": [
         (
             "a paving loses one side of a test",
-            "for side in «[Side::Low, Side::High]» { let mut part",
+            "for side in «[Side::Low, Side::High]» { self.split(",
             "[Side::Low; 2]",
         ),
     ],
@@ -311,7 +320,11 @@ SEARCHES: Table = {
     "verifier/src/pace.rs": [
         ("a step is taken whether valid or not", "let mut suffices = «trial.is_valid()»", "true"),
         ("a step's room is vast", "«BESIDE_SPACE» * remainders", "1e200"),
-        ("no step is tried", "«trial.is_smooth() && !trial.is_steep() && self.series(trial, None)»", "true"),
+        (
+            "no step is tried",
+            "«trial.is_smooth() && !trial.is_steep() && self.series(trial, None)»",
+            "true",
+        ),
         ("a signal gets no margin", "= «1.25 * far + room»", "0.0"),
     ],
     "verifier/src/linear.rs": [
@@ -420,8 +433,8 @@ SEARCHES: Table = {
         ("a region is too small", "Ball::new(middle, «radius»)", "0.3 * radius"),
     ],
     "verifier/src/small_gain/law.rs": [
-        ("a comparison system has no matrix", "«range.middle()»).collect(), gains", "0.0"),
-        ("a relay's gain has the wrong sign", "= «-jump / span»", "jump / span"),
+        ("a comparison system has no matrix", "slopes.iter().map(|range| «range.middle()»)", "0.0"),
+        ("a relay's gain has the wrong sign", "-= «chord»", "-chord"),
         ("a tested quantity's range is halved", "[range.lo, «range.hi»]", "range.middle()"),
         ("a comparison system is not gone through", "= «1 << doublings»", "0"),
     ],

@@ -1,8 +1,8 @@
 //! Moving a piece by a [comparison system](crate::rules::small_gain), so that a policy which chatters does not part it: for
 //! one period, or for good.
 
+use super::decide::Features;
 use super::period::{Period, Phase, Progress};
-use super::region::Quantity;
 use super::{Piece, Pieces, Status};
 use crate::arithmetic::{Ball, Interval, Map, rounding, up};
 use crate::rules::Sketch;
@@ -10,15 +10,14 @@ use crate::rules::small_gain::{Comparison, Front, Region, inputs, respond_to};
 use crate::{Failure, require};
 
 impl Period<'_, '_> {
-    /// Checks the conditions at the control instant. Returns each feature's range, and the feature in terms of the starts;
-    /// `None` if the piece is closed.
-    pub fn look(&mut self) -> Result<Option<(Vec<Interval>, Vec<Quantity>)>, Failure> {
+    /// Checks the conditions at the control instant. `None` if that closes the piece.
+    pub fn look(&mut self) -> Result<Option<Features>, Failure> {
         if !self.begin()? {
             return Ok(None);
         }
-        let (ranges, quantities) = self.features()?;
+        let features = self.features()?;
         self.phase = Phase::Looked;
-        Ok(Some((ranges.to_vec(), quantities)))
+        Ok(Some(features))
     }
 
     /// Leaves the piece at its control instant, to begin the period again.

@@ -13,9 +13,12 @@ use crate::{Failure, require};
 
 type Ranges = SmallVec<[Interval; 8]>;
 
+/// Each feature's range, and the feature in terms of the starts.
+pub type Features = (Ranges, Vec<Quantity>);
+
 impl Period<'_, '_> {
-    /// Each feature's range, and the feature in terms of the starts. They must be defined.
-    pub(super) fn features(&mut self) -> Result<(Ranges, Vec<Quantity>), Failure> {
+    /// They must be defined.
+    pub(super) fn features(&mut self) -> Result<Features, Failure> {
         self.load();
         let (program, stepper) = (&self.stage.features, &mut self.workspace.stepper);
         let (region, errors) = (&self.piece.runs.region, &self.piece.state.errors);
