@@ -412,3 +412,62 @@ impl Tree {
         )
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A graph of one operator, given the shapes of its input, its constant and its output, and its strides.
+    fn graph(kind: &str, [input, constant, output]: [&[i64]; 3], stride: i64) -> Vec<u8> {
+        let port = |name: &str, shape: &[i64]| {
+            let sides = shape.iter().map(|&length| Side { length }).collect();
+            let tensor = Some(TensorKind {
+                shape: Some(Shape { sides }),
+            });
+            Port {
+                name: name.into(),
+                kind: Some(Kind { tensor }),
+            }
+        };
+        let strides = Attribute {
+            name: "strides".into(),
+            wholes: vec![stride],
+            ..Attribute::default()
+        };
+        let graph = Graph {
+            nodes: vec![Operator {
+                inputs: vec!["x".into(), "w".into()],
+                outputs: vec!["y".into()],
+                kind: kind.into(),
+                attributes: Vec::from_iter((kind == "Conv").then_some(strides)),
+                domain: String::new(),
+            }],
+            constants: vec![Tensor {
+                shape: constant.into(),
+                kind: FLOAT,
+                floats: vec![0.5; constant.iter().product::<i64>() as usize],
+                name: "w".into(),
+                ..Tensor::default()
+            }],
+            inputs: vec![port("x", input)],
+            outputs: vec![port("y", output)],
+        };
+        Model { graph: Some(graph) }.encode_to_vec()
+    }
+
+    #[test]
+    fn a_sliding_kernel_and_a_broadcast_are_no_dense_layers() {
+        let refuses = |kind, shapes, stride, cause: &str| {
+            let error = read(&graph(kind, shapes, stride)).unwrap_err();
+            assert!(error.contains(cause), "{error}");
+        };
+        assert!(read(&graph("Conv", [&[1, 1, 4], &[3, 1, 4], &[1, 3, 1]], 1)).is_ok());
+        refuses("Conv", [&[1, 1, 4], &[3, 1, 2], &[1, 3, 1]], 3, "`strides`");
+        refuses("Conv", [&[1, 1, 4], &[3, 1, 2], &[1, 3, 3]], 1, "takes 2");
+        refuses("MatMul", [&[2, 2], &[2, 1], &[2, 1]], 1, "takes 2");
+        for kind in ["Add", "Mul"] {
+            assert!(read(&graph(kind, [&[1, 2], &[2], &[1, 2]], 1)).is_ok());
+            refuses(kind, [&[1, 2], &[2, 1], &[2, 2]], 1, "gives 2");
+        }
+    }
+}

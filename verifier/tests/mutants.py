@@ -13,6 +13,7 @@ import resource
 import shutil
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -46,6 +47,7 @@ KERNEL: Table = {
             "Ball::default()",
         ),
         ("a product's high terms are dropped", "up(remainder + «dropped» +", "0.0"),
+        ("a curve has no error symbols", "magnitude(terms) + «symbols»", "0.0"),
     ],
     "kernel/src/arithmetic/basis.rs": [
         (
@@ -56,6 +58,11 @@ KERNEL: Table = {
     ],
     "kernel/src/arithmetic/generators.rs": [
         ("old error terms are dropped", "q * «up(extent)»", "0.0"),
+        ("an extent has no columns", "«dot(&weights, column).abs()»", "0.0"),
+        ("an extent has no loose errors", "«weight.abs() * loose»", "0.0"),
+        ("an added error widens no radius", "up(*radius + «entry.abs()»)", "0.0"),
+        ("a negligible error is dropped", "up(*loose + «entry.abs()»)", "0.0"),
+        ("loose errors are no columns", "f64::from(i == at) * «self.loose[at]»", "0.0"),
     ],
     "kernel/src/arithmetic/map.rs": [
         ("a map's image ignores the box's width", "slope.abs() * «offset.radius»", "0.0"),
@@ -64,14 +71,76 @@ KERNEL: Table = {
         ("the axes' inverse is exact", "up(«2.0 * limit * excess»)", "0.0"),
         ("nearly dependent axes are taken", "(«excess < 1e-6 * spans[i]»)", "true"),
     ],
+    "kernel/src/arithmetic/network/mod.rs": [
+        (
+            "a network's readings and controls are not cast",
+            "«SINGLE» * neuron.range.magnitude()",
+            "0.0",
+        ),
+        ("a float32 network rounds as doubles do", "Precision::Float32 => «SINGLE»", "DOUBLE"),
+        ("a softmax makes no ties", "«2.0 * ACTIVATION_ERROR» * unit", "0.0"),
+        ("a gap has the wrong sign", "= «(-1.0, 1.0)»;", "(1.0, -1.0)"),
+        (
+            "a network's controls are not clipped",
+            "clip(neuron.range, «bounds[control]»)",
+            "Interval::ENTIRE",
+        ),
+    ],
+    "kernel/src/arithmetic/network/neurons.rs": [
+        ("a network's sums are exact", "«theirs * range.magnitude()»", "0.0"),
+        ("a bias takes no part in rounding", "once(«theirs + ours»)", "ours"),
+        ("a sum's rounding does not grow with its terms", "((«live» + 2) as f64", "0"),
+        ("a neuron's input may overflow", "«self.are_limited()».then_some", "true"),
+        ("a neuron's terms may overflow", "«own <= theirs * LARGEST»", "true"),
+        ("the last layer's symbols are dropped", "*error += «slope * spread»", "0.0"),
+        ("earlier layers' symbols are dropped", "«radius * weight * slope»", "0.0"),
+        ("a fit has no error", "self.own[at] + «error» + rounding", "0.0"),
+        ("a square has no mean", "«0.5 * bend * squares»", "0.0"),
+        ("a product of two coordinates counts once", "else { «2.0» }", "1.0"),
+        ("a coordinate has no move of its own", "«own + rounded * radius»", "rounded * radius"),
+        ("straight coordinates are no part of the rest", "then_some(«SLACK * rest»)", "0.0"),
+    ],
+    "kernel/src/arithmetic/network/relax.rs": [
+        (
+            "a clip has no corners",
+            "«[range.lo, range.hi, image.lo, image.hi]»",
+            "[range.lo, range.hi, range.lo, range.hi]",
+        ),
+        ("a chord is off at its ends alone", "if «high.0 <= 0.0»", "true"),
+        ("a chord's error has no peak", "rest(low).max(«rest(touch)» +", "rest(high)"),
+        ("a chord's activation is exact", "let error = «ACTIVATION_ERROR * unit» + 4.0", "0.0"),
+        ("a series' activation is exact", "+ «ACTIVATION_ERROR * unit» + 128.0", "0.0"),
+        ("a series has no third term", "«0.25 * third.abs()»", "0.0"),
+        ("a series has no remainder", "«fourth * reach / 24.0»", "0.0"),
+        ("a line leaves no square", "fit(0.0, half, «half»)", "0.0"),
+        ("a parabola's square has no cross term", "(«2.0 * distance» + 0.5 * rest)", "0.0"),
+    ],
     "kernel/src/program/mod.rs": [
         ("a floor is always the highest", "if «reaches» {", "true"),
+    ],
+    "kernel/src/program/head.rs": [
+        ("a network on a box has no noise", "Ball::new(ball.middle, «noise»)", "0.0"),
+        ("a network on models has no noise", "missed + «noise[i]»", "0.0"),
+        ("a network's bends are dropped", "constant.widened(«bound»)", "0.0"),
+        ("a bend's square counts once", "«2.0 * bend»", "bend"),
+        ("a bend's square has no constant", "Ball::exact(«-1.0»)", "0.0"),
+        ("a network's inputs have no remainder", "up(«models.remainder(row)» +", "0.0"),
+        ("a network's inputs have no generators", "«dot(models.symbols(row), &column)»", "0.0"),
+        ("a network's inputs have no symbols", "«errors.is_none()» ||", "false"),
+    ],
+    "kernel/src/program/lower.rs": [
+        ("a cast cannot overflow", "S::exactly(«factor»)", "2.0"),
     ],
     "kernel/src/program/on_models.rs": [
         (
             "a floor's sides are swapped",
             "Some(Side::High) => «whole.lo = level»",
             "whole.hi = whole.lo",
+        ),
+        (
+            "a steep function is its line",
+            "linear(slot, «rest.into()», 0",
+            "Ball::exact(rest.middle())",
         ),
     ],
     "kernel/src/program/relax.rs": [
@@ -84,6 +153,16 @@ KERNEL: Table = {
         ("a maximum has no excess above 0", ".hull(«at(values[gap].hi)»)", "Interval::ZERO"),
         ("an open `if` takes its first branch", "None => «yes.hull(no)»", "yes"),
         ("a floor has no defect", "_ => «values[slot]»,", "Interval::point(values[slot].lo)"),
+        (
+            "a steep function is looked at in points",
+            "Interval::new(wall(at), «wall(at + 1)»)",
+            "wall(at)",
+        ),
+        (
+            "a steep stand-in has no defect",
+            "«beside_line(function, weight.lo, values[argument])»",
+            "Interval::ZERO",
+        ),
     ],
     "kernel/src/program/contract.rs": [
         ("a comparison narrows to its other side", "let side = if «truth» {", "!truth"),
@@ -135,6 +214,12 @@ KERNEL: Table = {
         ("an oblique test forgets the noise", "(«term.noise» + READING", "0.0"),
         ("an oblique test forgets the cast", "«READING_ERROR * size»", "0.0"),
         ("a counterexample's readings are doubles", "«f64::from(end as f32)»", "end"),
+        ("a tournament's loser goes on", "«[best, next]».map", "[next, best]"),
+        (
+            "a tournament forgets its best",
+            "Ending::gap(«winner», next + 1)",
+            "if winner == best { 0 } else { winner }",
+        ),
     ],
     "kernel/src/problem/law.rs": [
         ("a law forgets the noise", "«Interval::decimal(system.noise[sensor]).hi» +", "0.0"),
@@ -212,9 +297,44 @@ KERNEL: Table = {
     ],
     "kernel/src/rules/pieces/mod.rs": [
         ("pieces conclude with some open", "«self.open.load(Ordering::SeqCst) == 0»", "true"),
+        ("a rehearsal is concluded", "AtomicU64::new(«1»)", "0"),
     ],
     "kernel/src/rules/pieces/period.rs": [
         ("runs that arrive early take no steps", "= «summary.steps.max(period)»", "summary.steps"),
+    ],
+    "kernel/src/rules/pieces/compare.rs": [
+        (
+            "a closed piece may stay",
+            "«std::mem::replace(&mut self.phase, Phase::Over) == Phase::Looked», Failure::Misapplied,)?; self.piece",
+            "true",
+        ),
+        (
+            "a piece moves with its instant unchecked",
+            "«std::mem::replace(&mut self.phase, Phase::Over) == Phase::Looked», Failure::Misapplied,)?; let",
+            "true",
+        ),
+        (
+            "a piece moves beside any region",
+            "«region.serves(problem, &stage, &before, system)»",
+            "true",
+        ),
+        (
+            "a piece is at its region's centre",
+            "Ball::from(«range - Interval::point(middle)»)",
+            "Interval::ZERO",
+        ),
+        ("chatter adds no error", "[axis] * «input.radius»", "0.0"),
+        ("chatter has no mean", "|input| «input.middle»", "0.0"),
+        ("chatter skips the time between instants", "«deviations[variable]»", "Interval::ZERO"),
+        ("any proof settles a piece", "«piece.proof == self.tag»", "true"),
+        ("a piece is settled in any state", "«matches!(piece.status, Status::At(_))»", "true"),
+        ("a front has no starts' width", "«state.polynomial(variable)[term]»", "0.0"),
+        ("a front has no errors", "«column[..size].to_vec()»", "vec![0.0; size]"),
+        (
+            "a front is a period early",
+            "self.problem, «piece.period», centre",
+            "piece.period.saturating_sub(1)",
+        ),
     ],
     "kernel/src/rules/cells/mod.rs": [
         ("cells conclude with a task out", "«self.out» + self.blocks.len() + self.later", "0"),
@@ -262,6 +382,12 @@ KERNEL: Table = {
             "for side in «[Side::Low, Side::High]» { self.split(",
             "[Side::Low; 2]",
         ),
+        (
+            "a part that reaches beyond the starts is lost",
+            "(form, &allowed) in forms.iter().zip(states) { let range = form.range(&part); if «range.hi < allowed.lo» ||",
+            "range.lo < allowed.lo",
+        ),
+        ("a tournament's leaf has one path", "«problem.policy.is_tree()»", "true"),
     ],
     "kernel/src/rules/paving/switch.rs": [
         ("every switch is a barrier", "Side::High if «rate.hi <= 0.0» => { barriers", "true"),
@@ -278,6 +404,19 @@ KERNEL: Table = {
         ),
         ("small gain skips the time between instants", "range + «deviation»", "Interval::ZERO"),
         ("small gain skips the last instant", "«!problem.is_forever()»", "false"),
+        ("any front stands for the starts", "«front.is_whole»)", "true"),
+        ("a region serves earlier periods", "(«region.first»..=problem.end())", "0"),
+        (
+            "a comparison system passes over a goal",
+            "«problem.monitor.conditions.goal.is_none()»",
+            "true",
+        ),
+        (
+            "a gain's feature adds no input",
+            "sum + «Interval::point(gain) * ranges[feature]»",
+            "Interval::ZERO",
+        ),
+        ("`after` counts from the front", "saturating_sub(«front.period»)", "0"),
     ],
     "kernel/src/rules/boxes.rs": [
         ("the safe set is taken as invariant", "«self.truth(next) == Interval::ONE»", "true"),
@@ -291,6 +430,11 @@ KERNEL: Table = {
             "a run that may fail is a counterexample",
             "Some(clause) = «outlook.failure()»",
             "outlook.may_fail",
+        ),
+        (
+            "a counterexample's network reads no noise",
+            "features[feature] + Interval::point(«self.run.noise(period, sensor)»)",
+            "0.0",
         ),
     ],
     "envs/src/monitor.rs": [
@@ -481,6 +625,11 @@ def crate(file: str) -> str:
     return file.partition("/src/")[0]
 
 
+def switch(file: str, name: str) -> int:
+    """A break's number, which stays as others come and go, so that few crates are built again."""
+    return zlib.crc32(f"{file}: {name}".encode())
+
+
 def broken_sources() -> tuple[list[tuple[str, str]], dict[str, str]]:
     """Each break's file and name, and each file with its breaks switched in."""
     breaks: list[tuple[str, str]] = []
@@ -495,7 +644,8 @@ def broken_sources() -> tuple[list[tuple[str, str]], dict[str, str]]:
             if len(found) != 1:
                 misfits.append(f"{file} has {len(found)} places for: {name}")
                 continue
-            choice = f"(if crate::broken({len(breaks)}) {{ {wrong} }} else {{ {found[0][1]} }})"
+            number = switch(file, name)
+            choice = f"(if crate::broken({number}) {{ {wrong} }} else {{ {found[0][1]} }})"
             text = text[: found[0].start(1)] + choice + text[found[0].end(1) :]
             breaks.append((file, name))
         sources[file] = text + IMPORTS.get(file, "")
@@ -504,7 +654,7 @@ def broken_sources() -> tuple[list[tuple[str, str]], dict[str, str]]:
     return breaks, sources
 
 
-def build(sources: dict[str, str]) -> dict[str, list[str]]:
+def build(sources: dict[str, str], crates: set[str]) -> dict[str, list[str]]:
     """Builds the tests in a copy of the workspace, and returns each crate's test programs."""
     target = ROOT / "target/mutants"
     copy = target / "soundwood"
@@ -518,9 +668,11 @@ def build(sources: dict[str, str]) -> dict[str, list[str]]:
         ),
         dirs_exist_ok=True,
     )
-    crates = {crate(file) for file in sources} - {"envs"}
+    for file in copy.rglob("*.rs"):
+        if not (ROOT / file.relative_to(copy)).exists():
+            file.unlink()
     command = ["cargo", "test", "--no-run", "--message-format=json-render-diagnostics"]
-    command += [f"--package=soundwood-{Path(name).name}" for name in crates]
+    command += [f"--package=soundwood-{Path(name).name}" for name in sorted(crates)]
     printed = subprocess.check_output([*command, f"--target-dir={target}"], cwd=copy, text=True)
     programs: dict[str, list[str]] = {}
     for message in map(json.loads, printed.splitlines()):
@@ -548,13 +700,13 @@ def run(test: Test, number: int | None) -> subprocess.CompletedProcess[str]:
     )
 
 
-def quickest_first(programs: list[str]) -> list[Test]:
+def quickest_first(programs: list[str], wanted: str) -> list[Test]:
     """The programs' tests, each of which must pass with nothing broken."""
     seconds = {}
     for program in programs:
         listed = subprocess.check_output([program, "--list"], text=True)
         for name in re.findall(r"^(\S+): test$", listed, re.MULTILINE):
-            if re.search(SKIPPED, name):
+            if re.search(SKIPPED, name) or not re.search(wanted, name):
                 continue
             before = os.times().children_user
             if run((program, name), None).returncode:
@@ -581,25 +733,27 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dry", action="store_true")
     parser.add_argument("--only", default="", help="a pattern for the breaks' files and names")
+    parser.add_argument("--tests", default="", help="a pattern for the tests that may catch them")
     options = parser.parse_args()
     breaks, sources = broken_sources()
     if options.dry:
         return
-    programs = build(sources)
+    breaks = [(file, name) for file, name in breaks if re.search(options.only, f"{file}: {name}")]
+    crates = {"kernel", "verifier"} | {crate(file) for file, _ in breaks}
+    programs = build(sources, crates - {"envs"})
     programs["kernel"] += programs["verifier"]
     judge = (next(path for path in programs["verifier"] if "soundness" in Path(path).name), JUDGE)
     print(f"with no break: {judge_search(judge, None)[1]}", flush=True)
     tests: dict[str, list[Test]] = {}
     faults = 0
-    for number, (file, name) in enumerate(breaks):
-        if not re.search(options.only, f"{file}: {name}"):
-            continue
+    for file, name in breaks:
+        number = switch(file, name)
         if file in SEARCHES:
             is_fine, outcome = judge_search(judge, number)
         else:
             folder = crate(file) if file.startswith("checkers") else "kernel"
             if folder not in tests:
-                tests[folder] = quickest_first(programs[folder])
+                tests[folder] = quickest_first(programs[folder], options.tests)
             is_fine, outcome = judge_kernel(tests[folder], number)
         faults += not is_fine
         print(f"{file}: {name}: {outcome}", flush=True)

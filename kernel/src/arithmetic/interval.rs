@@ -257,6 +257,8 @@ impl Mul for Interval {
 }
 
 impl Enclosure for Interval {
+    const MAX_EXPONENT: i32 = f64::MAX_EXP;
+
     #[inline(always)]
     fn containing(range: Interval) -> Self {
         range

@@ -34,6 +34,9 @@ pub use round::{dot, rounding, up};
 
 /// A set of real numbers. Each operation's result contains its value on every choice of operands, or is undefined.
 pub trait Enclosure: Clone + Send + Sync {
+    /// A result of 2 to this power is an overflow, and so undefined.
+    const MAX_EXPONENT: i32;
+
     fn containing(range: Interval) -> Self;
     fn decimal(value: Decimal) -> Self;
     fn pi() -> Self;

@@ -193,6 +193,8 @@ fn double_below(units: IBig) -> f64 {
 }
 
 impl Enclosure for Precise {
+    const MAX_EXPONENT: i32 = MAX_WHOLE_BITS as i32;
+
     fn containing(range: Interval) -> Self {
         match (RBig::try_from(range.lo), RBig::try_from(range.hi)) {
             (Ok(lo), Ok(hi)) => Self::between(&lo, &hi),

@@ -305,22 +305,7 @@ impl<S: Enclosure> Lowering<S> {
             Function::Ln => Smooth::Ln,
             Function::Sqrt => Smooth::Sqrt,
             Function::Abs => return self.max(&sum, &sum.negated(), 0.0),
-            Function::Float32 => {
-                let overflows = |value: &S| value.bounds().magnitude() > f32::MAX.into();
-                if sum.as_constant().is_some_and(overflows) {
-                    return Sum::constant(S::containing(Interval::UNDEFINED));
-                }
-                if let Some(Interval { lo, hi }) = sum.as_constant().map(S::bounds)
-                    && lo as f32 == hi as f32
-                {
-                    return Sum::constant(S::exactly((lo as f32).into()));
-                }
-                let about =
-                    |value: i32, error: f32| S::decimal(Decimal::from(value).within(error.into()));
-                return sum
-                    .scaled(&about(1, 0.5 * f32::EPSILON))
-                    .plus(&Sum::constant(about(0, f32::MIN_POSITIVE)));
-            }
+            Function::Float32 => return self.cast(&sum),
             Function::Wrap => {
                 let angle = self.slot(x);
                 return Sum::slot(self.emit(Instruction::Wrap(angle)));
@@ -331,6 +316,29 @@ impl<S: Enclosure> Lowering<S> {
         }
         let argument = self.slot(x);
         Sum::slot(self.smooth(smooth, argument))
+    }
+
+    /// The cast to `f32`, which is undefined where it may overflow.
+    fn cast(&mut self, sum: &Sum<S>) -> Sum<S> {
+        let about = |value: i32, error: f32| S::decimal(Decimal::from(value).within(error.into()));
+        let cast = sum
+            .scaled(&about(1, 0.5 * f32::EPSILON))
+            .plus(&Sum::constant(about(0, f32::MIN_POSITIVE)));
+        match sum.as_constant().map(S::bounds) {
+            Some(range) if range.magnitude() > f32::MAX.into() => {
+                Sum::constant(S::containing(Interval::UNDEFINED))
+            }
+            Some(Interval { lo, hi }) if lo as f32 == hi as f32 => {
+                Sum::constant(S::exactly((lo as f32).into()))
+            }
+            Some(_) => cast,
+            // This multiple overflows before the cast does. It joins the sum with a factor of 0.
+            None => {
+                let factor = 2f64.powi(S::MAX_EXPONENT + 1 - f32::MAX_EXP);
+                let multiple = self.place(&sum.scaled(&S::exactly(factor)));
+                cast.plus(&Sum::slot(multiple).scaled(&S::exactly(0.0)))
+            }
+        }
     }
 
     fn max(&mut self, a: &Sum<S>, b: &Sum<S>, floor: f64) -> Sum<S> {

@@ -6,6 +6,8 @@ mod lower;
 mod on_models;
 mod relax;
 mod series;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use head::Wiring;
 pub use lower::{Arithmetic, Binding};

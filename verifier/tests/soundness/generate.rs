@@ -4,6 +4,7 @@ use rand::RngExt;
 use rand_pcg::Pcg64Mcg as Random;
 use soundwood_envs::{Action, Activation, Affine, Law, Layer, Network, Precision};
 use soundwood_trees::Node;
+use soundwood_verifier::Method;
 
 use crate::case::{Case, NAMES};
 
@@ -135,6 +136,59 @@ pub fn system(random: &mut Random) -> Case {
     let shift = short(random, 0.3);
     let shifted = |range: &[f64; 2]| range.map(|end| ((end + shift) * 100.0).round() / 100.0);
     case.other_start = (random.random_bool(0.1)).then(|| case.start.iter().map(shifted).collect());
+    case
+}
+
+/// A relay that pushes wide starts onto a surface and chatters along it. Now and then a steep function does so instead.
+pub fn sliding(random: &mut Random) -> Case {
+    let names = &NAMES[..pick(random, &[1, 2, 2, 3])];
+    let (is_flow, period) = (random.random_bool(0.6), pick(random, &[0.1, 0.2]));
+    let mut weights = Vec::from_iter(names.iter().map(|_| short(random, 0.6)));
+    weights[0] = 1.0;
+    let (push, threshold) = (0.5 + short(random, 1.5).abs(), short(random, 0.1));
+    let mut case = Case {
+        period: is_flow.then_some(period),
+        disturbance: random.random_bool(0.2).then_some([-0.1, 0.05]),
+        noise: pick(random, &[0.0, 0.0, 0.0, 0.01]),
+        ..Case::default()
+    };
+    let is_steep = random.random_bool(0.25);
+    let mut input = match is_steep {
+        true => {
+            let (function, gain) = (pick(random, &["tanh", "atan"]), pick(random, &[4, 12]));
+            format!("-{push} * {function}({gain} * (x - {threshold}))")
+        }
+        false => {
+            case = case
+                .switch(threshold, push, -push * pick(random, &[1.0, 0.5]))
+                .by(Method::SmallGain);
+            "u".into()
+        }
+    };
+    if !is_steep && weights[1..].iter().any(|&weight| weight != 0.0) {
+        case.nodes[0] = Node::Split {
+            feature: names.len(),
+            threshold,
+            le: 1,
+            gt: 2,
+        };
+        case.sums.push(weights);
+    }
+    input += case.disturbance.map_or("", |_| " + w");
+    for (index, name) in names.iter().enumerate() {
+        let (decay, coupling) = (0.2 + short(random, 1.5).abs(), short(random, 0.4));
+        let kinds = pick(random, &[1, 1, 2]);
+        let other = term(random, names, kinds);
+        let driven = if index == 0 { &input } else { names[index - 1] };
+        let rate = format!("-{decay} * {name} + {coupling} * {other} + {driven}");
+        case.equations.push(match is_flow {
+            true => rate,
+            false => format!("{name} + {period} * ({rate})"),
+        });
+        let (low, width) = (short(random, 0.8), pick(random, &[0.1, 0.5, 1.0]));
+        case.start
+            .push([low, ((low + width) * 100.0).round() / 100.0]);
+    }
     case
 }
 

@@ -2,6 +2,7 @@
 
 mod case;
 mod claims;
+mod comparisons;
 mod controls;
 mod expect;
 mod forged;

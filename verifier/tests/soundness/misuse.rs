@@ -17,7 +17,7 @@ use soundwood_kernel::{Failure, Lemma, Problem, Statement};
 use crate::case::Case;
 
 /// Takes the rest of each period in one step of order 3, with this room and margin for each variable.
-struct OneStep(f64, f64);
+pub struct OneStep(pub f64, pub f64);
 
 impl Pace for OneStep {
     fn choose(&mut self, trial: &mut Trial) -> Result<(), Failure> {
@@ -30,17 +30,28 @@ impl Pace for OneStep {
     }
 }
 
-struct Blind;
+pub const CARELESS: Care = Care {
+    trim: 0.0,
+    arrival: 0.0,
+    goal_depth: 0,
+    spans: 0,
+};
+
+pub struct Blind;
 
 impl Sketch for Blind {
     fn add(&mut self, _: u64, _: u64, _: &[Interval]) {}
 }
 
-fn workspace<'a>(problem: &'a Problem<'a>, terms: Terms, pace: OneStep) -> Workspace<'a, OneStep> {
+pub fn workspace<'a>(
+    problem: &'a Problem<'a>,
+    terms: Terms,
+    pace: OneStep,
+) -> Workspace<'a, OneStep> {
     Workspace::new(problem, terms, vec![0.0; problem.variables.len()], pace).unwrap()
 }
 
-fn linear<'a>(
+pub fn linear<'a>(
     problem: &'a Problem<'a>,
     about: (&Stage, Option<Action>),
     span: Ball,
@@ -50,7 +61,7 @@ fn linear<'a>(
     linearise(tools, about, &[span], &[0], axes)
 }
 
-fn with_problem<T>(case: &Case, body: impl for<'a> FnOnce(&'a Problem<'a>) -> T) -> T {
+pub fn with_problem<T>(case: &Case, body: impl for<'a> FnOnce(&'a Problem<'a>) -> T) -> T {
     let (system, tree, property) = case.build();
     let statement = Statement::new(&system, tree.as_ref(), &property, true);
     body(&statement.problems()[0])
@@ -285,17 +296,11 @@ fn a_shared_box_stands_for_the_last_instant_too() {
 fn by_pieces<'a>(problem: &'a Problem<'a>, pace: OneStep, slip: Slip) -> Option<Lemma> {
     let (proof, mut open) = Pieces::open(problem, &[Vec::new()]).unwrap();
     let tools = &mut workspace(problem, Terms::NONE, pace);
-    let care = Care {
-        trim: 0.0,
-        arrival: 0.0,
-        goal_depth: 0,
-        spans: 0,
-    };
     let (guide, sketch) = (Guide::new(problem, slip), &mut Blind);
     for _ in 0..50 {
         let Some(mut piece) = open.pop() else { break };
         let mut follow = || {
-            let mut period = proof.period(&mut piece, tools, care, &mut open, sketch)?;
+            let mut period = proof.period(&mut piece, tools, CARELESS, &mut open, sketch)?;
             let Progress::Decided(action) = period.decide()? else {
                 return Ok(Progress::Closed);
             };

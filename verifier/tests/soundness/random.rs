@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use soundwood_verifier::{Clause, Counterexample, Method, Outcome, Proof, Verdict};
 
 use crate::case::{Case, NAMES};
-use crate::generate::{controlled, networked, pick, system};
+use crate::generate::{controlled, networked, pick, sliding, system};
 use crate::reference::{Reference, SUBSTEPS, Sample};
 
 const WORK: u64 = 25_000;
@@ -320,7 +320,8 @@ fn check(seed: u64, generate: fn(&mut Random) -> Case) -> Result<String, String>
         Method::SmallGain,
         Method::SmallGain,
     ];
-    trial.case.method = random.random_bool(0.35).then(|| pick(random, &alone));
+    let method = random.random_bool(0.35).then(|| pick(random, &alone));
+    trial.case.method = trial.case.method.or(method);
 
     // With many variables, the methods that wait for their turn must get one.
     let outcome = trial
@@ -377,13 +378,13 @@ fn check(seed: u64, generate: fn(&mut Random) -> Case) -> Result<String, String>
 }
 
 /// `least` has how many of a thousand cases must get each kind of verdict.
-fn check_all(generate: fn(&mut Random) -> Case, least: &[(&str, u64)]) {
+fn check_all((generate, cases): (fn(&mut Random) -> Case, u64), least: &[(&str, u64)]) {
     let setting = |name: &str, default: u64| {
         std::env::var(name).map_or(default, |value| value.parse().unwrap())
     };
     let (first, count) = (
         setting("SOUNDWOOD_FIRST_CASE", 0),
-        setting("SOUNDWOOD_CASES", 1500),
+        setting("SOUNDWOOD_CASES", cases),
     );
     let results: Vec<_> = (first..first + count)
         .into_par_iter()
@@ -418,7 +419,7 @@ fn check_all(generate: fn(&mut Random) -> Case, least: &[(&str, u64)]) {
 #[test]
 fn no_proof_is_contradicted_by_a_run_and_every_counterexample_replays() {
     check_all(
-        system,
+        (system, 1500),
         &[
             ("Pieces", 150),
             ("Cells", 30),
@@ -435,7 +436,7 @@ fn no_proof_is_contradicted_by_a_run_and_every_counterexample_replays() {
 #[test]
 fn verdicts_about_trees_of_controls_agree_with_runs() {
     check_all(
-        controlled,
+        (controlled, 1500),
         &[
             ("Pieces", 120),
             ("Cells", 10),
@@ -450,7 +451,7 @@ fn verdicts_about_trees_of_controls_agree_with_runs() {
 #[test]
 fn verdicts_about_networks_agree_with_runs() {
     check_all(
-        networked,
+        (networked, 1500),
         &[
             ("Pieces", 120),
             ("Cells", 10),
@@ -458,5 +459,13 @@ fn verdicts_about_networks_agree_with_runs() {
             ("SmallGain", 10),
             ("refuted", 150),
         ],
+    );
+}
+
+#[test]
+fn verdicts_about_sliding_relays_agree_with_runs() {
+    check_all(
+        (sliding, 500),
+        &[("SmallGain", 100), ("Pieces", 20), ("refuted", 150)],
     );
 }

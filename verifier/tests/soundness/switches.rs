@@ -101,3 +101,14 @@ fn a_stand_in_is_off_by_its_defect_on_either_side_of_a_guard() {
     encloses("-1 - max(0, -0.1 - x)", NARROW, [0.0, -end], -end);
     encloses("-1 + min(0, 0.1 + x)", NARROW, [0.0, -end], -end);
 }
+
+#[test]
+fn a_steep_function_is_off_its_line_by_a_defect() {
+    // sinh(5 x) grows by e^5 in a period, or shrinks by as much.
+    for (rate, growth) in [("tanh(5 * x)", 5f64), ("-tanh(5 * x)", -5.0)] {
+        for start in [-0.3, 0.3f64] {
+            let end = ((5.0 * start).sinh() * growth.exp()).asinh() / 5.0;
+            encloses(rate, Ball::new(0.0, 2.0), [start, end], end);
+        }
+    }
+}

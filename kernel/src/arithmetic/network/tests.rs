@@ -138,3 +138,122 @@ fn random_networks_lie_in_their_enclosures_in_both_precisions() {
         }
     }
 }
+
+#[test]
+fn each_fit_holds_on_its_whole_range() {
+    let mut random = Random::new(1);
+    let mut parabolas = 0;
+    for case in 0..6000 {
+        let centre = random.uniform(-3.0, 3.0) * [1.0, 0.2][case % 2];
+        let kept = random.uniform(0.0, 1.0) * [0.1, 0.5, 1.5, 8.0][case / 2 % 4];
+        let rest = kept * [0.0, 0.02, 0.1][case / 8 % 3];
+        let range = Ball::new(centre, kept + rest).bounds();
+        let neuron = relax::Neuron {
+            range,
+            centre,
+            rest: (case % 5 > 0).then_some(rest),
+        };
+        let fits: [(relax::Fit, fn(f64) -> f64); 3] = [
+            (sigmoidal(neuron, [1.0, 0.0], DOUBLE), f64::tanh),
+            (sigmoidal(neuron, [0.5, 0.5], DOUBLE), |x| {
+                1.0 / (1.0 + (-x).exp())
+            }),
+            (clip(range, Interval::new(-0.5, 1.0)), |x| {
+                x.clamp(-0.5, 1.0)
+            }),
+        ];
+        for (fit, function) in fits {
+            parabolas += usize::from(fit.bend != 0.0);
+            let places = (-16..=16).map(|at| kept * f64::from(at) / 16.0);
+            for (q, r) in places.flat_map(|q| [-rest, 0.0, rest].map(|r| (q, r))) {
+                let x = centre + q + r;
+                let miss = function(x) - (fit.slope * x + fit.offset + fit.bend * q * q);
+                assert!(
+                    miss.abs() <= fit.error + 1e-15
+                        && fit.image.contains(Interval::point(function(x))),
+                    "case {case} at {x}"
+                );
+            }
+        }
+    }
+    assert!(parabolas > 1000, "{parabolas}");
+}
+
+/// The range of the first output of one layer, whose inputs are each within `radius` of a centre.
+fn range_of(
+    (precision, activation): (Precision, Activation),
+    [weights, bias]: [&[f64]; 2],
+    (centres, radius): (&[f64], f64),
+) -> Option<Interval> {
+    let ending = match bias.len() {
+        1 => Ending::Controls(vec![Interval::around_zero(LARGEST)]),
+        actions => Ending::gaps(actions),
+    };
+    let layers = vec![Layer {
+        weights: weights.into(),
+        bias: bias.into(),
+        activation,
+    }];
+    let inputs = Inputs {
+        shared: Vec::new(),
+        own: vec![0.0],
+        curved: 0,
+        slopes: vec![0.0; centres.len()],
+        rests: centres.iter().map(|&at| Ball::new(at, radius)).collect(),
+    };
+    Some(enclose(&Network { precision, layers }, &ending, &inputs, &mut 0)?[0].range)
+}
+
+#[test]
+fn the_worst_roundings_are_enclosed() {
+    use Activation::{Identity, Tanh};
+    use Precision::{Float32, Float64};
+    let unit = f64::from(f32::EPSILON) / 2.0;
+    let holds =
+        |range: Option<Interval>, value: f64| range.unwrap().contains(Interval::point(value));
+    // Added to 1 one after another, a hundred small terms are all lost.
+    let (small, ones) = ([unit; 100], ([1.0; 101].as_slice(), 0.0));
+    for (first, bias) in [(1.0, 0.0), (0.0, 1.0)] {
+        let weights = [&[first], &small[..]].concat();
+        assert!(holds(
+            range_of((Float32, Identity), [&weights, &[bias]], ones),
+            1.0
+        ));
+    }
+    // A reading and a control are cast, whatever the network's precision.
+    let (doubles, near) = ((Float64, Identity), 1.0 + 0.99 * unit);
+    assert!(holds(
+        range_of(doubles, [&[1.0], &[-1.0]], (&[near], 0.0)),
+        0.0
+    ));
+    assert!(holds(
+        range_of(doubles, [&[0.0], &[near]], (&[0.0], 0.0)),
+        1.0
+    ));
+    // By the series, and by the chord.
+    for radius in [0.0, 0.5] {
+        let range = range_of((Float32, Tanh), [&[1.0], &[0.0]], (&[0.125], radius));
+        assert!(holds(range, (0.125 + radius).tanh() + 15.0 * unit));
+    }
+    // A softmax may make a tie of these scores.
+    let scores = [&[0.0; 2][..], &[0.0, 20.0 * unit]];
+    assert!(holds(
+        range_of((Float32, Identity), scores, (&[0.0], 0.0)),
+        0.0
+    ));
+}
+
+#[test]
+fn a_network_that_may_overflow_is_undefined_even_where_it_saturates() {
+    let range = |weights: &[f64], centres: &[f64]| {
+        range_of(
+            (Precision::Float32, Activation::Tanh),
+            [weights, &[0.0]],
+            (centres, 0.0),
+        )
+    };
+    assert!(range(&[1e20], &[1e10]).is_some());
+    assert_eq!(range(&[1e-30], &[1e39]), None);
+    assert_eq!(range(&[1e30, -1e30], &[1e10, 1e10]), None);
+    assert_eq!(range(&[1.0], &[f64::NAN]), None);
+}
