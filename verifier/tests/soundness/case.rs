@@ -2,7 +2,8 @@
 
 use soundwood_envs::describe::{ActionText, Equations, Named, PropertyText, SystemText};
 use soundwood_envs::{
-    Action, Affine, Decimal, Law, Located, Network, Property, Range, Spec, System, Text, Time,
+    Action, Activation, Affine, Decimal, Law, Layer, Located, Network, Precision, Property, Range,
+    Spec, System, Text, Time,
 };
 use soundwood_trees::{Node, Sum, Tree, TreeError};
 use soundwood_verifier::{Budget, Method, Options, Outcome, Rejection, Verdict, check, verify};
@@ -114,6 +115,35 @@ impl Case {
             laws: vec![Law::Affine(vec![Affine::of_weights(weights, offset)])],
             nodes: vec![Node::Leaf(Action(0))],
             ..self
+        }
+    }
+
+    /// The policy is one neuron of x for each of the `pushes`, or with none for a control that has no bounds.
+    pub fn neurons(self, pushes: &[f64], neurons: &[[f64; 2]], activation: Activation) -> Self {
+        let mut weights = Vec::from_iter(neurons.iter().map(|neuron| neuron[0]));
+        weights.resize(neurons.len() * self.equations.len(), 0.0);
+        let network = Network {
+            precision: Precision::Float64,
+            layers: vec![Layer {
+                weights,
+                bias: neurons.iter().map(|neuron| neuron[1]).collect(),
+                activation,
+            }],
+        };
+        let nodes = vec![Node::Leaf(Action(0))];
+        match pushes {
+            [] => Self {
+                controls: vec![[f64::NEG_INFINITY, f64::INFINITY]],
+                laws: vec![Law::Network(network.into())],
+                nodes,
+                ..self
+            },
+            _ => Self {
+                pushes: pushes.into(),
+                scores: Some(network),
+                nodes,
+                ..self
+            },
         }
     }
 

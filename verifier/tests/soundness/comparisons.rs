@@ -167,21 +167,17 @@ fn a_piece_moves_only_in_its_region_and_under_each_leafs_own_dynamics() {
         ..FAIR
     };
     assert!(!concludes(&limited(square, 2.5), (narrow, 2), None));
-    // A system whose matrix is off pays for that at the piece's own distance from the centre.
-    let flat = Choice {
-        matrix: 0.0,
-        ..FAIR
-    };
-    assert!(!concludes(
-        &relay([6.0, 7.0]).at_end("x <= 2.4").within(1),
-        (flat, 2),
-        None
-    ));
-    assert!(concludes(
-        &relay([6.0, 7.0]).at_end("x <= 2.6").within(1),
-        (flat, 2),
-        None
-    ));
+    // What the matrix leaves out counts at the piece's own distance from the centre, by its states or by its feature.
+    for gain in [0.0, 0.5] {
+        let flat = Choice {
+            matrix: 0.0,
+            gain,
+            ..FAIR
+        };
+        let ends =
+            |limit: &str| concludes(&relay([6.0, 7.0]).at_end(limit).within(1), (flat, 2), None);
+        assert!(ends("x <= 2.6") && !ends("x <= 2.4"));
+    }
 }
 
 #[test]
@@ -239,8 +235,9 @@ fn a_piece_is_settled_from_all_of_its_states_and_from_its_own_period() {
         &slow([1.0, 7.0]).at_end("x <= 1.5").within(2),
         FAIR
     ));
+    // The system does not say when the goal is met.
     assert!(!settles(
-        &slow([1.0, 7.0]).eventually("x >= 8").within(5),
+        &slow([1.0, 7.0]).eventually("x <= 1").within(9),
         FAIR
     ));
 }

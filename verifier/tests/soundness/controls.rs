@@ -1,6 +1,6 @@
-//! Trees of controls, at the edges of what their laws mean.
+//! Trees and networks of controls, at the edges of what their laws mean.
 
-use soundwood_envs::{Action, Affine, Function, Op, Policy, Tape};
+use soundwood_envs::{Action, Activation, Affine, Function, Op, Policy, Tape};
 use soundwood_trees::Node;
 use soundwood_verifier::{Method, Verdict, constant};
 
@@ -92,4 +92,18 @@ fn a_counterexample_names_the_leaves_of_the_tree_as_it_was_given() {
         panic!("not refuted")
     };
     assert_eq!(run.actions, [case.build().1.unwrap().act(&[0.0])]);
+}
+
+#[test]
+fn a_networks_curvature_is_in_the_bounds() {
+    // The line is the tangent at 0, so y is nearly a parabola in x.
+    let case = Case::map(&["x", "u - 0.6 - 0.64 * x"], &[[-0.2, 0.2], [0.0, 0.0]])
+        .neurons(&[], &[[1.0, 2f64.ln()]], Activation::Tanh)
+        .within(1);
+    let lowest = (2f64.ln() - 0.2).tanh() - 0.6 + 0.128;
+    bounds_hold(
+        case.always("y <= 0.002").by(Method::Pieces),
+        1,
+        [lowest, 0.0],
+    );
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use soundwood_envs::Action;
+use soundwood_envs::{Action, Activation};
 use soundwood_kernel::arithmetic::{Axes, Ball, Interval, Terms};
 use soundwood_kernel::problem::Stage;
 use soundwood_kernel::rules::Sketch;
@@ -292,6 +292,23 @@ fn a_shared_box_stands_for_the_last_instant_too() {
     assert!(!by_paving(&reset.at_end("x >= 0.2"), 0, Slip::None));
 }
 
+#[test]
+fn a_box_holds_the_states_of_every_path_to_its_action() {
+    // The third action wins, against the first where x is negative and else against the second.
+    let scores = [[-1.0, 0.0], [1.0, 0.0], [0.0, 10.0]];
+    let case = Case::map(&["0.5 * x + u"], &[[-1.0, 1.0]])
+        .neurons(&[3.0, 3.0, 0.0], &scores, Activation::Identity)
+        .within(1);
+    assert!(by_paving(
+        &case.always("abs(x) <= 1.1"),
+        u64::MAX,
+        Slip::None
+    ));
+    for half in ["x >= -0.9", "x <= 0.9"] {
+        assert!(!by_paving(&case.always(half), u64::MAX, Slip::None));
+    }
+}
+
 /// Follows every piece, and passes over any failure.
 fn by_pieces<'a>(problem: &'a Problem<'a>, pace: OneStep, slip: Slip) -> Option<Lemma> {
     let (proof, mut open) = Pieces::open(problem, &[Vec::new()]).unwrap();
@@ -520,4 +537,33 @@ fn a_counterexample_must_be_a_run_that_the_property_is_about() {
             assert_eq!(miss(foreign), Some(Miss::Foreign));
         }
     });
+}
+
+#[test]
+fn a_counterexamples_network_reads_the_runs_own_noise() {
+    let case = Case {
+        noise: 0.1,
+        ..Case::flow(1.0, &["u"], &[[0.05, 0.05]])
+            .always("x <= 0.06")
+            .within(1)
+    };
+    let control = case
+        .clone()
+        .neurons(&[], &[[1.0, 0.0]], Activation::Identity);
+    let scores = case.neurons(&[-1.0, 1.0], &[[0.0; 2], [1.0, 0.0]], Activation::Identity);
+    for case in [control, scores] {
+        with_problem(&case, |problem| {
+            let tools = &mut workspace(problem, Terms::NONE, OneStep(1e-6, 0.0));
+            for noise in [-0.09, 0.09] {
+                let run = Run {
+                    noise: vec![vec![noise]],
+                    ..Run::calm(problem, 0, 1)
+                };
+                assert_eq!(
+                    confirm(&run, None, tools, &mut |_| true).is_ok(),
+                    noise > 0.0
+                );
+            }
+        });
+    }
 }

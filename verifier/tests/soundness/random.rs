@@ -365,8 +365,15 @@ fn check(seed: u64, generate: fn(&mut Random) -> Case) -> Result<String, String>
                 _ if is_false && neighbour.check(certificate, 4 * WORK).is_ok() => {
                     Err(format!("the certificate proves {neighbour:?}"))
                 }
-                false => check_proof(&trial, &limits, &runs, proof, &outcome)
-                    .map(|()| format!("{:?}", proof.method)),
+                false => check_proof(&trial, &limits, &runs, proof, &outcome).map(|()| match proof
+                    .method
+                {
+                    // With no horizon, a piece can only have been closed for good.
+                    Method::SmallGain if proof.pieces > 1 && trial.case.within.is_none() => {
+                        "settled".into()
+                    }
+                    method => format!("{method:?}"),
+                }),
             }
         }
         Verdict::Refuted(found) => {
@@ -466,6 +473,11 @@ fn verdicts_about_networks_agree_with_runs() {
 fn verdicts_about_sliding_relays_agree_with_runs() {
     check_all(
         (sliding, 500),
-        &[("SmallGain", 100), ("Pieces", 20), ("refuted", 150)],
+        &[
+            ("SmallGain", 100),
+            ("settled", 10),
+            ("Pieces", 20),
+            ("refuted", 150),
+        ],
     );
 }
