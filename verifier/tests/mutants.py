@@ -384,10 +384,10 @@ KERNEL: Table = {
         ),
         (
             "a part that reaches beyond the starts is lost",
-            "(form, &allowed) in forms.iter().zip(states) { let range = form.range(&part); if «range.hi < allowed.lo» ||",
-            "range.lo < allowed.lo",
+            "«!form.may_meet(&part, allowed)»",
+            "!allowed.contains(form.range(&part))",
         ),
-        ("a tournament's leaf has one path", "«problem.policy.is_tree()»", "true"),
+        ("a tournament's leaf has one path", "«problem.unclipped().is_tree()»", "true"),
     ],
     "kernel/src/rules/paving/switch.rs": [
         ("every switch is a barrier", "Side::High if «rate.hi <= 0.0» => { barriers", "true"),
