@@ -49,7 +49,7 @@ impl Choice {
         };
         let system = Comparison {
             matrix: vec![self.matrix],
-            gains: vec![self.gain],
+            gains: vec![vec![self.gain]],
             ranges: vec![[-8.0, 8.0]],
             periods: 30,
         };
