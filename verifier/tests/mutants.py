@@ -269,7 +269,7 @@ KERNEL: Table = {
     ],
     "kernel/src/problem/cases.rs": [
         ("a saturation forgets its law's offset", "point(«bound - affine.offset»)", "bound"),
-        ("a law saturates on the wrong side", "if «end % 2 == 0»", "end % 2 == 1"),
+        ("a law saturates on the wrong side", "if «end.is_multiple_of(2)»", "end % 2 == 1"),
         (
             "a constant control is not clipped",
             "«affine.offset.clamp(control.low, control.high)»",

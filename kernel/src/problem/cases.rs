@@ -89,7 +89,7 @@ impl Expansion<'_, '_> {
         let mut saturated = law.clone();
         saturated[end / 2] = Affine::of_weights(&[], bound);
         let name = |bit: u64| (path.0, 3 * path.1 + bit);
-        let laws = if end % 2 == 0 {
+        let laws = if end.is_multiple_of(2) {
             [saturated, law]
         } else {
             [law, saturated]

@@ -96,8 +96,9 @@ fn in_period<'a, T>(
     body(&mut proof.period(piece, tools, CARELESS, &mut Vec::new(), &mut Blind)?)
 }
 
-fn open<'a>(problem: &'a Problem<'a>) -> (Pieces<'a>, Vec<Box<Piece>>) {
-    Pieces::open(problem, &vec![vec![0]; problem.starts.len()]).unwrap()
+fn open<'a>(problem: &'a Problem<'a>) -> (Pieces<'a>, Vec<Piece>) {
+    let (proof, pieces) = Pieces::open(problem, &vec![vec![0]; problem.starts.len()]).unwrap();
+    (proof, pieces.into_iter().map(|piece| *piece).collect())
 }
 
 /// Whether the claim is concluded after so many periods and then, if there is one, a `last` choice that serves for good.

@@ -153,7 +153,7 @@ fn each_fit_holds_on_its_whole_range() {
             centre,
             rest: (case % 5 > 0).then_some(rest),
         };
-        let fits: [(relax::Fit, fn(f64) -> f64); 3] = [
+        let fits: [(_, fn(_) -> _); 3] = [
             (sigmoidal(neuron, [1.0, 0.0], DOUBLE), f64::tanh),
             (sigmoidal(neuron, [0.5, 0.5], DOUBLE), |x| {
                 1.0 / (1.0 + (-x).exp())
