@@ -1,4 +1,4 @@
-"""Prove and check the reference plants: given trees, hard cases, affine trees and networks.
+"""Prove and check the reference plants: given trees, hard cases, networks, and our own.
 
 Needs `cargo build --release`, the reference data and an idle machine. Prints a Markdown table.
 """
@@ -25,6 +25,8 @@ def problems(shared: Path) -> Iterator[tuple[str, list[object]]]:
     for pattern in ["hard/*.toml", "arch-comp/*/tree.toml", "arch-comp/*/network.toml"]:
         for case in sorted(shared.glob(pattern)):
             yield str(case.relative_to(shared).with_suffix("")), [case]
+    for case in sorted(ROOT.glob("benches/disturbed/*.toml")):
+        yield f"disturbed/{case.stem}", [case]
 
 
 def properties(*command: object) -> list[dict[str, Any]]:
