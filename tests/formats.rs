@@ -55,7 +55,7 @@ const LATER_RUNS: [(&str, &str); 5] = [
 ];
 
 #[test]
-fn runs_of_oblique_trees_laws_and_networks_open_and_are_proved_again() {
+fn runs_of_oblique_trees_laws_and_networks_open_check_and_are_proved_again() {
     let lab = Lab::empty();
     lab.copy(&root().join("tests/data/format-2"), Path::new(""));
     for (run, expected) in LATER_RUNS {
@@ -65,11 +65,14 @@ fn runs_of_oblique_trees_laws_and_networks_open_and_are_proved_again() {
             keeps(&lab.result(&format!("report {run}")), &saved),
             "{run}"
         );
-        assert_eq!(
-            verdicts(&lab.result(&format!("verify {run}"))),
-            expected,
-            "{run}"
-        );
+        // If `check` fails here, a choice that certificates only parametrise has changed: raise their version, and save these anew.
+        for command in ["check", "verify"] {
+            assert_eq!(
+                verdicts(&lab.result(&format!("{command} {run}"))),
+                expected,
+                "{command} {run}"
+            );
+        }
     }
 }
 

@@ -118,3 +118,33 @@ fn the_papers_table_is_proved_and_its_figures_are_drawn() {
         );
     }
 }
+
+/// Their relays chatter under disturbances. The crane's and the beam's starts lie outside every region that holds for good.
+#[test]
+fn disturbed_plants_with_a_margin_are_proved_and_check() {
+    let lab = Lab::empty();
+    lab.copy(
+        &crate::support::root().join("benches/disturbed"),
+        "".as_ref(),
+    );
+    for name in [
+        "ball-beam",
+        "crane",
+        "motor",
+        "pitch",
+        "rooms",
+        "ship",
+        "suspension",
+    ] {
+        for command in [
+            format!("verify {name}.toml --out {name}"),
+            format!("check {name}"),
+        ] {
+            assert_eq!(
+                lab.result(&command)["properties"][0]["verdict"],
+                "proved",
+                "{command}"
+            );
+        }
+    }
+}

@@ -6,13 +6,7 @@ use super::{quoted, read};
 use crate::support::{Lab, list};
 
 /// These take long or stay unknown. They get a few seconds, in which they must not get the wrong verdict.
-const HARD: [&str; 5] = [
-    "double-pendulum-more/tree",
-    "cartpole/network",
-    "docking/network",
-    "quad/network",
-    "tora-remain/network",
-];
+const HARD: [&str; 2] = ["double-pendulum-more/tree", "docking/network"];
 
 fn assert_verdicts(name: &str, arguments: &str, expected: impl Fn(&str) -> Value) {
     let is_hard = HARD.contains(&name);

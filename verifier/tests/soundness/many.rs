@@ -80,3 +80,30 @@ fn an_oscillation_that_the_policy_drives_is_covered() {
     // Pushing along with the motion builds up a swing of about 4 · 0.1 / (0.3 π) = 0.42.
     bounds_hold(spring.always("abs(s) <= 1"), 0, [-0.38, 0.38]);
 }
+
+#[test]
+fn a_period_of_hundreds_of_time_constants_keeps_its_order_and_its_steps() {
+    let case = Case::flow(
+        1.0,
+        &["-400 * x + 0.1 * y", "400 * x - 0.1 * y"],
+        &[[0.99, 1.01], [3990.0, 4010.0]],
+    );
+    proved(case.always("0.9 <= x <= 1.1").within(1).by(Method::Pieces));
+}
+
+/// Only x is curved, though y is wider for its scale. Halving each in turn would take the square of the pieces.
+#[test]
+fn a_wide_box_is_halved_where_that_helps() {
+    let case = Case::map(
+        &["x + 0.3 * sin(3 * x)", "0.5 * y + 0.1 * x"],
+        &[[0.2, 1.9], [-5.0, 5.0]],
+    );
+    let case = case
+        .at_end("abs(y - 0.2094) <= 0.002")
+        .within(20)
+        .by(Method::Pieces);
+    let Verdict::Proved(proof) = case.verify(WORK).verdict else {
+        panic!("not proved")
+    };
+    assert!(proof.pieces <= 16, "{}", proof.pieces);
+}
