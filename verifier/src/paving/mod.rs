@@ -316,7 +316,7 @@ impl Strategy for Pavings<'_> {
                     .current
                     .as_ref()
                     .map_or(0, |growth| growth.proof.boxes().0);
-                meter.spend(SETUP_WORK + context.problem.starts.len() as u64 + boxes / 10)?;
+                meter.spend(SETUP_WORK + context.problem.starts.len() as u64 + boxes / 3)?;
             }
             climb.spent += meter.work() - before;
         }

@@ -39,6 +39,8 @@ const USUAL_LENGTH: u64 = 2_000;
 pub struct Search<'a> {
     problem: &'a Problem<'a>,
     scales: &'a [f64],
+    /// Whether a surveyed run has failed.
+    is_doubted: bool,
     random: Pcg64Mcg,
     bench: OnceLock<Bench>,
     benches: Pool<Bench>,
@@ -63,6 +65,7 @@ impl<'a> Search<'a> {
         Self {
             problem: context.problem,
             scales: &context.survey.scales,
+            is_doubted: context.survey.has_failure,
             random: Pcg64Mcg::seed_from_u64(0),
             bench: OnceLock::new(),
             benches: Pool::default(),
@@ -88,10 +91,10 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Whether a proof has failed and nothing has been searched yet; or a run has failed in simulation, and confirming
+    /// Whether a proof or a surveyed run has failed and nothing has been searched yet; or a run has failed in simulation, and confirming
     /// one has not yet proved hard.
     pub fn has_lead(&self) -> bool {
-        (self.spent[0] == 0 && !self.suspects.is_empty())
+        (self.spent[0] == 0 && (self.is_doubted || !self.suspects.is_empty()))
             || (!self.failed.is_empty() && self.unconfirmed < 20)
     }
 

@@ -18,6 +18,8 @@ pub struct Survey {
     pub scales: Vec<f64>,
     /// The carried variables' values, run by run.
     pub runs: Vec<Vec<Vec<f64>>>,
+    /// Whether one of them broke the claim.
+    pub has_failure: bool,
 }
 
 impl Survey {
@@ -45,6 +47,7 @@ impl Survey {
             .for_each(|(variable, _)| passing[variable - problem.carried] = Interval::ZERO);
         let (after, mut observation) = (problem.property.after, Vec::new());
         let affordable = (MAX_OPERATIONS / (runs * closed_loop.cost())) as u64;
+        let mut has_failure = false;
         let run = |_| {
             let trial = Trial::drawn(problem, true, &mut random);
             closed_loop.start([&trial.scenario(problem)]);
@@ -89,6 +92,7 @@ impl Survey {
                 }
                 closed_loop.watch.look(&closed_loop.simulator.inputs);
             }
+            has_failure |= closed_loop.watch.failures.iter().flatten().next().is_some();
             samples
         };
         let runs = (0..runs).map(run).collect();
@@ -99,6 +103,7 @@ impl Survey {
         Self {
             scales: ranges.iter().chain(&passing).copied().map(scale).collect(),
             runs,
+            has_failure,
         }
     }
 }
