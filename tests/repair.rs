@@ -230,6 +230,12 @@ fn splits_says_which_tests_viper_and_repair_may_use() {
 }
 
 #[test]
+fn tests_of_single_features_keep_the_cart_pole_up_forever() {
+    let run = Lab::new().result("run cart-pole --seed 41 --set distill.splits=axis");
+    assert_eq!(run["distill"]["repair"]["ending"], "proved");
+}
+
+#[test]
 fn when_the_work_runs_out_the_verdict_is_the_true_one_and_says_what_to_try() {
     let done = lab().run("run odds.toml --set distill.repair_work=1");
     assert_eq!(done.status, 1);

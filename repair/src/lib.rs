@@ -15,6 +15,7 @@ mod cma;
 mod edit;
 mod equilibria;
 mod features;
+mod grid;
 mod imitation;
 mod laws;
 mod levels;

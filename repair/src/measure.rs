@@ -13,6 +13,7 @@ use soundwood_verifier::Bounds;
 use crate::batch::{Batch, Kind, Row};
 use crate::equilibria::Equilibria;
 use crate::features::Features;
+use crate::grid::{BURST, Grid};
 use crate::imitation::Imitation;
 use crate::rests::Rests;
 use crate::runs::{Policy, Runs};
@@ -32,6 +33,7 @@ const VISITING: f32 = 0.2;
 const EPISODE_BATCHES: usize = 8;
 const TOLERANCE_BATCHES: usize = 8;
 const AUDIT_BATCHES: usize = 16;
+const AUDIT_SWELLINGS: usize = 4;
 /// And how many search the starts on which a proof has failed.
 const OPEN_BATCHES: usize = 4;
 /// An audit's worst runs take the place of this many of those that tuning sees. Half of them are never replaced.
@@ -54,6 +56,8 @@ const LEAF_COST: f64 = 0.006;
 const WEIGHT_COST: f64 = 0.004;
 /// And a rest at which a run may be late: more than all the margins under perturbation, and less than a failure.
 const REST_COST: f64 = 0.4;
+/// And a unit of swelling.
+const SWELLING_COST: f64 = 0.12;
 
 /// A tree that has been measured on many fresh runs.
 #[derive(Clone, Debug)]
@@ -62,6 +66,8 @@ pub struct Audited {
     /// The least of any hard run: at most 1, and negative for a failure.
     pub margin: f64,
     pub tolerance: f32,
+    /// The logarithm of how many times a proof by cells would enlarge the volume of its runs, where that proof is expected.
+    pub swelling: Option<f64>,
     pub mean_return: f64,
 }
 
@@ -71,6 +77,8 @@ pub struct Measures<'a> {
     /// Those that a tree is to avoid, once a proof has failed where no simulated run does.
     pub rests: Option<Rests>,
     pub equilibria: Equilibria,
+    /// Where there is one, swelling takes the place of tolerance.
+    pub grid: Option<Grid>,
     /// For each control, half of the span that the teacher uses.
     pub units: Vec<f64>,
     /// In place of `episodes`, where there is no reward.
@@ -119,6 +127,7 @@ impl<'a> Measures<'a> {
             imitation: None,
             tests: LEVELS.map(|_| hard(&runs, 1, random)),
             rests: None,
+            grid: None,
             is_cautious: false,
             long_tests: Vec::new(),
             adopted: 0,
@@ -228,14 +237,18 @@ impl<'a> Measures<'a> {
             };
             margins.map(blend).fold(AMPLE, f64::min)
         };
-        let [plain, some, more] =
-            [0, 1, 2].map(|at| worst(&self.tests[at], LEVELS[at] * self.perturbation, 1));
-        let plain = plain.min(worst(&self.long_tests, 0.0, STRETCHES[1]));
+        let plain = worst(&self.tests[0], 0.0, 1).min(worst(&self.long_tests, 0.0, STRETCHES[1]));
+        let perturbed = |at: usize| worst(&self.tests[at], LEVELS[at] * self.perturbation, 1);
+        let sturdiness = match &self.grid {
+            None => 0.25 * [1, 2].map(perturbed).iter().sum::<f64>(),
+            Some(grid) if plain > 0.0 => {
+                SWELLING_COST * (BURST[1] - grid.swelling(&self.runs, policy))
+            }
+            Some(_) => 0.0,
+        };
         let share = self.share(self.earned(policy));
         let shortfall = (self.aim + 0.02 - share).max(0.0) * if plain > 0.0 { 1.0 } else { 0.3 };
-        3.0 * plain.min(0.1)
-            + 0.25 * (some + more)
-            + RETURN_WORTH[usize::from(self.is_cautious)] * share
+        3.0 * plain.min(0.1) + sturdiness + RETURN_WORTH[usize::from(self.is_cautious)] * share
             - 6.0 * shortfall
             - self.size(tree)
             - self.lingering(tree)
@@ -245,7 +258,11 @@ impl<'a> Measures<'a> {
     pub fn rating(&self, audited: &Audited) -> f64 {
         let safety = match audited.margin > 0.0 {
             true => {
-                1.0 + 0.15 * f64::from(pxfm::f_log2f(audited.tolerance))
+                let sturdiness = match audited.swelling {
+                    Some(swelling) => -SWELLING_COST * swelling,
+                    None => 0.15 * f64::from(pxfm::f_log2f(audited.tolerance)),
+                };
+                1.0 + sturdiness
                     + MARGIN_WORTH[usize::from(self.is_cautious)] * audited.margin.min(AMPLE)
             }
             false => audited.margin - 1.0,
@@ -274,6 +291,15 @@ impl<'a> Measures<'a> {
         })
     }
 
+    fn swelling(&mut self, tree: &Tree, random: &mut Random) -> Option<f64> {
+        let (grid, policy) = (self.grid.as_mut()?, &mut LaneTree::new(tree));
+        let swelling = |_| {
+            grid.seed = random.random();
+            grid.swelling(&self.runs, policy)
+        };
+        Some((0..AUDIT_SWELLINGS).map(swelling).sum::<f64>() / AUDIT_SWELLINGS as f64)
+    }
+
     /// Tuning is to perturb about as much as this tree survives.
     pub fn focus(&mut self, audited: &Audited) {
         let least = match audited.margin > 0.0 {
@@ -286,6 +312,7 @@ impl<'a> Measures<'a> {
     /// Measures a tree on fresh runs, focuses on it, and hands its worst runs to tuning.
     pub fn audit(&mut self, tree: Tree, random: &mut Random) -> Audited {
         let mut audited = Audited {
+            swelling: self.swelling(&tree, random),
             margin: 1.0,
             tolerance: self.tolerance(&tree),
             mean_return: self.mean_return(&tree),

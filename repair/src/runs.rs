@@ -304,6 +304,12 @@ impl<'a> Runs<'a> {
         self.groups[group].periods[0] < self.groups[group].periods[1]
     }
 
+    /// The length of a group's runs that are `stretch` times as long as usual, where its claims go that far.
+    pub fn periods(&self, group: usize, stretch: u64) -> u64 {
+        let [usual, longest] = self.groups[group].periods;
+        (stretch * usual).min(longest)
+    }
+
     pub fn draw(&self, group: usize, kind: Kind, random: &mut Random) -> Batch {
         self.draw_from(group, kind, &self.groups[group].boxes, random)
     }
@@ -396,7 +402,7 @@ impl<'a> Runs<'a> {
         closed_loop.start_at(&batch.starts);
 
         let (last, has_claims) = (
-            (stretch * group.periods[0]).min(group.periods[1]),
+            self.periods(batch.group, stretch),
             !group.monitors.is_empty(),
         );
         let (mut earned, mut is_earning, mut period) = (Row::of(0.0), Row::of(1.0), 0);
