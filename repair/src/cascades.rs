@@ -15,36 +15,57 @@ use crate::plant::Plant;
 /// How many bands are drawn for each gain, and the deviation of the logarithm of their widths.
 const DRAWS: usize = 16;
 const SCATTER: f64 = 0.7;
-/// So many of the fittest are audited, and so many of the best of those are tuned.
-const AUDITED: usize = 12;
+/// So many of the fittest are tuned, of which at most half have the same order.
 const TUNED: usize = 4;
+/// Where swelling is measured, they are the best of so many in an audit, in any order.
+const AUDITED: usize = 12;
 
 impl Repair<'_> {
-    /// Tunes the best of some cascades that follow these gains of a single input.
+    /// Tunes the fittest of some cascades that follow these gains of a single input.
     pub fn cascade<'g>(
         &mut self,
         plant: &Plant,
         gains: impl Iterator<Item = ArrayView1<'g, f64>>,
     ) -> Result<(), LearnError> {
-        self.measures.grid = Grid::new(plant, &self.measures.runs, &mut self.random);
+        let grid = Grid::new(plant, &self.measures.runs, &mut self.random);
         let draws = gains.flat_map(|gain| [gain; DRAWS]);
         let trees: Vec<Tree> = draws
             .filter_map(|gain| self.draw_cascade(plant, gain))
             .collect();
+        if let Some(grid) = grid {
+            self.suit_cells(grid, trees.clone())?;
+            if self.is_over() {
+                return Ok(());
+            }
+        }
+        let mut orders: Vec<Vec<usize>> = Vec::new();
+        for (_, tree) in self.by_fitness(trees) {
+            let order = Vec::from_iter(tree.splits().map(|split| split.0));
+            let alike = orders.iter().filter(|other| **other == order).count();
+            if orders.len() < TUNED && alike < TUNED / 2 && !self.is_over() {
+                orders.push(order);
+                let cascade = self.consider(tree);
+                self.improve(cascade, false)?;
+            }
+        }
+        self.prove_best(self.full_proof())
+    }
+
+    /// Tunes the trees that swell least on a grid, and tries a proof after each.
+    fn suit_cells(&mut self, grid: Grid, trees: Vec<Tree>) -> Result<(), LearnError> {
+        self.measures.grid = Some(grid);
         let fittest = self.by_fitness(trees).take(AUDITED);
         let mut cascades = Vec::from_iter(fittest.map(|(_, tree)| self.consider(tree)));
+        cascades.retain(|cascade| cascade.swelling.is_some_and(|swelling| swelling < BURST[0]));
         cascades.sort_by(|a, b| self.measures.rating(b).total_cmp(&self.measures.rating(a)));
         // Swelling is only an estimate, so another tree is a better bet than more work on the same one.
         let work = self.full_proof();
         for cascade in cascades.into_iter().take(TUNED) {
-            let is_promising = cascade.swelling.is_some_and(|swelling| swelling < BURST[0]);
             self.improve(cascade, false)?;
-            if is_promising {
-                self.prove_best(work)?;
-            }
+            self.prove_best(work)?;
         }
         self.measures.grid = None;
-        self.prove_best(self.full_proof())
+        Ok(())
     }
 
     fn draw_cascade(&mut self, plant: &Plant, gain: ArrayView1<f64>) -> Option<Tree> {

@@ -76,11 +76,12 @@ impl Archive {
 }
 
 impl Grid {
-    /// `None` unless the first claim is long, and the plant's one input reaches all of its few variables.
+    /// `None` unless the first claim is long, and the plant's one input reaches all of its few variables. Uncertain runs
+    /// are left to a paving, which loses its precision in another way.
     pub fn new(plant: &Plant, runs: &Runs, random: &mut Random) -> Option<Self> {
         let stretch = PERIODS.div_ceil(runs.periods(0, 1).max(1));
-        let is_long = runs.periods(0, stretch) >= PERIODS;
-        (is_long && plant.inputs() == 1 && VARIABLES.contains(&plant.seen.len())).then_some(())?;
+        let applies = runs.periods(0, stretch) >= PERIODS && !runs.are_uncertain();
+        (applies && plant.inputs() == 1 && VARIABLES.contains(&plant.seen.len())).then_some(())?;
         let [axes, edges] = plant.canonical()?.map(|matrix| matrix.mapv(|x| x as f32));
         Some(Self {
             variables: plant.seen.iter().map(|pair| pair.0).collect(),

@@ -304,6 +304,11 @@ impl<'a> Runs<'a> {
         self.groups[group].periods[0] < self.groups[group].periods[1]
     }
 
+    /// Whether runs from one state can differ: by noise, disturbances or unknown constants.
+    pub fn are_uncertain(&self) -> bool {
+        !(self.groups[0].closed_loop.ranges.is_empty() && self.system.unknowns.is_empty())
+    }
+
     /// The length of a group's runs that are `stretch` times as long as usual, where its claims go that far.
     pub fn periods(&self, group: usize, stretch: u64) -> u64 {
         let [usual, longest] = self.groups[group].periods;
