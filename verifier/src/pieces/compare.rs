@@ -1,9 +1,9 @@
-//! Moving pieces by comparison systems: through one period in which the policy chatters, and for good.
+//! Moving a piece by a comparison system, through a period in which the policy chatters.
 
 use std::sync::Arc;
 
-use soundwood_kernel::arithmetic::{Axes, Interval, Vector};
-use soundwood_kernel::rules::pieces::{Period, Piece, Pieces, Progress};
+use soundwood_kernel::arithmetic::{Axes, Vector};
+use soundwood_kernel::rules::pieces::{Period, Progress};
 use soundwood_kernel::rules::small_gain::Region;
 use soundwood_kernel::step::Linearisation;
 use soundwood_kernel::{Failure, Problem};
@@ -11,9 +11,7 @@ use soundwood_kernel::{Failure, Problem};
 use super::plan::Plan;
 use crate::Meter;
 use crate::linear::{Cache, Lineariser, Store, curved_variables};
-use crate::picture::Canvas;
-use crate::small_gain::{self, Enclosed, LIMIT, Moves, chords};
-use crate::strategy::Stop;
+use crate::small_gain::{LIMIT, Moves, chords};
 
 /// A linearisation spans at least this share of a variable's scale: if that is curved, and if it is not.
 const FLOORS: [f64; 2] = [1.0 / 32.0, 0.75];
@@ -142,43 +140,5 @@ impl<'a> Comparer<'a> {
                 .map(|()| Compared::TooWide(quantities[feature].direction)),
             None => period.advance_beside(&region, &system).map(Compared::Done),
         }
-    }
-}
-
-/// A comparison system that may bound a piece for good.
-pub struct Terminal {
-    pub record: small_gain::Record,
-    enclosed: Enclosed,
-}
-
-impl Terminal {
-    pub fn new<'a>(
-        problem: &'a Problem<'a>,
-        record: small_gain::Record,
-        meter: &mut Meter,
-    ) -> Result<Self, Stop> {
-        let enclosed = record.enclose(problem, meter)?;
-        Ok(Self { record, enclosed })
-    }
-
-    /// Whether a piece is near enough to be worth a try.
-    pub fn is_about(&self, piece: &Piece) -> bool {
-        let mut spans = self.record.place.spans.iter().zip(&piece.state().hull);
-        spans.all(|(&[middle, radius], range)| {
-            (*range - Interval::point(middle)).magnitude() <= radius
-        })
-    }
-
-    /// Closes the piece if it can. Adds to `effort`.
-    pub fn settle(
-        &self,
-        (problem, proof): (&Problem, &Pieces),
-        piece: &mut Piece,
-        canvas: &mut Canvas,
-        effort: &mut u64,
-    ) -> Result<(), Failure> {
-        let front = proof.front(piece).ok_or(Failure::Misapplied)?;
-        *effort += 1000 * small_gain::work(problem, &front, &self.record.system);
-        proof.settle(piece, &self.enclosed.region(), &self.record.system, canvas)
     }
 }

@@ -10,6 +10,7 @@ mod plan;
 mod record;
 mod refine;
 mod rehearse;
+mod settle;
 
 use std::sync::OnceLock;
 
@@ -19,16 +20,17 @@ use soundwood_kernel::rules::Sketch;
 use soundwood_kernel::rules::pieces::{self, Piece, Progress};
 use soundwood_kernel::{Failure, Problem};
 
-use compare::{Chatter, Terminal};
+use compare::Chatter;
 use follow::{Follower, Move};
 use plan::Plan;
 pub use record::Record;
 use refine::{Review, Tracked, error};
+use settle::Terminal;
 
 use crate::certificate::{Derivation, MAX_CERTIFICATE_BYTES};
 use crate::picture::Canvas;
-use crate::small_gain::{self, Tuner};
-use crate::strategy::{Context, Finding, Obstacle, Pool, Stop, Strategy, Suspect};
+use crate::small_gain::Tuner;
+use crate::strategy::{Context, Finding, Obstacle, Pool, Strategy, Suspect};
 use crate::{Meter, Reason};
 
 /// Pieces are handed out this many at a time, whatever the number of threads, so that results do not depend on it.
@@ -39,10 +41,6 @@ const CROWD: usize = 20_000;
 
 /// Rehearsals get one part in so many of the effort.
 const REHEARSAL_DIVISOR: u64 = 5;
-
-/// Tuning terminals gets one part in so many beside following pieces, and a piece tries so many of them.
-const TUNING_DIVISOR: u64 = 2;
-const TERMINALS: usize = 3;
 
 /// How many starts one turn passes on to the search for a counterexample.
 const SUSPECTS: usize = 32;
@@ -115,91 +113,6 @@ impl Harvest {
 impl<'a> Pieces<'a> {
     pub fn new(context: &Context<'a>) -> Option<Self> {
         Self::planned(context, Plan::new(context.problem, &context.survey.scales)?)
-    }
-
-    /// Pieces that are moved by comparison systems. Given one that bounds the runs `at_rest`, they may be settled by such.
-    pub fn comparing(
-        tuner: Tuner<'a>,
-        at_rest: Option<small_gain::Record>,
-        meter: &mut Meter,
-    ) -> Result<Option<Self>, Reason> {
-        let (context, problem) = (tuner.context, tuner.context.problem);
-        let plan = Plan::new(problem, &context.survey.scales);
-        let plan = plan.map(|plan| plan.comparing(problem, &tuner.local.centre, &tuner.forward));
-        let mut pieces = plan.and_then(|plan| Self::planned(context, plan));
-        if let Some((pieces, record)) = pieces.as_mut().zip(at_rest) {
-            pieces.tuner = Some((tuner, 0));
-            pieces.adopt(record, meter)?;
-        }
-        Ok(pieces)
-    }
-
-    fn adopt(&mut self, record: small_gain::Record, meter: &mut Meter) -> Result<(), Reason> {
-        match Terminal::new(self.problem, record, meter) {
-            Err(Stop::Limit(reason)) => return Err(reason),
-            terminal => self.terminals.extend(terminal.ok()),
-        }
-        Ok(())
-    }
-
-    /// Seeks a terminal for the piece that has come furthest, unless that has had its share of the work.
-    fn tune(&mut self, meter: &mut Meter) -> Result<(), Reason> {
-        let is_due = |tuner: &&mut (_, u64)| TUNING_DIVISOR * tuner.1 <= self.total.effort / 1000;
-        let furthest = self
-            .waiting
-            .iter_mut()
-            .max_by_key(|tracked| tracked.piece.period());
-        let Some(((tuner, spent), tracked)) = self.tuner.as_mut().filter(is_due).zip(furthest)
-        else {
-            return Ok(());
-        };
-        let (before, front) = (meter.work(), self.proof.front(&tracked.piece));
-        let record = front
-            .map(|front| tuner.tune(&front, meter))
-            .transpose()?
-            .flatten();
-        *spent += meter.work() - before;
-        record.map_or(Ok(()), |record| {
-            self.waiting
-                .iter_mut()
-                .for_each(|tracked| tracked.notes.next_try = 0);
-            self.adopt(record, meter)
-        })
-    }
-
-    /// Closes a piece by one of the latest terminals, if it is time for a try. Returns whether it did.
-    fn settle(
-        &self,
-        Tracked {
-            piece,
-            script,
-            notes,
-        }: &mut Tracked,
-        harvest: &mut Harvest,
-    ) -> bool {
-        if self.terminals.is_empty() || piece.period() < notes.next_try.max(1) {
-            return false;
-        }
-        notes.next_try = piece.period() + piece.period() / 4 + 4;
-        let near = self
-            .terminals
-            .iter()
-            .enumerate()
-            .rev()
-            .filter(|terminal| terminal.1.is_about(piece));
-        for (index, terminal) in Vec::from_iter(near.take(TERMINALS)) {
-            let (canvas, effort) = (&mut harvest.canvas, &mut harvest.effort);
-            if terminal
-                .settle((self.problem, &self.proof), piece, canvas, effort)
-                .is_ok()
-            {
-                script.push(&Move::Settle(index));
-                script.file(notes.course.name, &mut harvest.scripts);
-                harvest.progress += notes.weight;
-                return true;
-            }
-        }
-        false
     }
 
     fn follower(&self, meter: &Meter) -> Follower<'a> {

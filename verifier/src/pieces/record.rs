@@ -6,9 +6,10 @@ use soundwood_kernel::arithmetic::Vector;
 use soundwood_kernel::rules::pieces::{Piece, Pieces};
 use soundwood_kernel::{Failure, Lemma, Problem};
 
-use super::compare::{Chatter, Terminal};
+use super::compare::Chatter;
 use super::follow::{Course, Follower, Move};
 use super::plan::Plan;
+use super::settle::Terminal;
 use crate::certificate::are_scales;
 use crate::picture::Canvas;
 use crate::strategy::{Pool, Stop};
