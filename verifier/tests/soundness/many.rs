@@ -1,9 +1,9 @@
 //! Systems with too many variables for a grid, whose answers follow from a closed form.
 
-use soundwood_verifier::Method;
+use soundwood_verifier::{Method, Verdict};
 
 use crate::case::{Case, NAMES};
-use crate::expect::{bounds_hold, not_proved, proved, refuted};
+use crate::expect::{WORK, bounds_hold, not_proved, proved, refuted};
 
 /// Eight lags in a row, from `input` through `x` to `s`, which start at about 0. None can overshoot.
 fn lags(period: Option<f64>, input: &str) -> Case {
