@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use rand::{RngExt, SeedableRng};
 use soundwood_agents::ndarray::{Array1, Array2};
 use soundwood_envs::{LANES, Lanes, Simulator};
+use soundwood_verifier::{GRID_CELLS, GRID_LEAP};
 
 use crate::Random;
 use crate::batch::{Batch, Kind, Row};
@@ -16,9 +17,6 @@ use crate::runs::{Policy, Runs};
 
 /// With so many variables, a proof by cells can afford only coarse ones.
 const VARIABLES: std::ops::RangeInclusive<usize> = 3..=6;
-/// As in that proof's first grid: the periods between two landings, and the cells across the runs that it surveys.
-const LEAP: u64 = 20;
-const CELLS: f32 = 20.0;
 /// The periods of the survey, and the least of the whole search.
 const SURVEY: u64 = 300;
 const PERIODS: u64 = 8000;
@@ -107,7 +105,7 @@ impl Grid {
                 // One failure settles it, and this ends the other runs.
                 return simulator.state_mut().fill(Lanes([f32::NAN; LANES]));
             }
-            if period < SURVEY || period.is_multiple_of(LEAP) {
+            if period < SURVEY || period.is_multiple_of(GRID_LEAP) {
                 let places = self.locate(simulator.state());
                 for ([low, high], place) in ranges.iter_mut().zip(&places) {
                     *low = place.0.iter().copied().fold(*low, f32::min);
@@ -121,7 +119,7 @@ impl Grid {
             period += 1;
         };
         let margins = runs.follow(&self.batch, policy, 0.0, self.stretch, Some(&mut observer));
-        runs.spend(period * size as u64 / LEAP);
+        runs.spend(period * size as u64 / GRID_LEAP);
         match surveyed.filter(|_| margins.0.iter().all(|&margin| margin > 0.0)) {
             Some(surveyed) => {
                 pxfm::f_log((widths(&ranges) / surveyed).product().into()).min(BURST[0])
@@ -173,7 +171,8 @@ impl Grid {
             }
             for (&i, length) in self.variables.iter().zip(edge) {
                 let row = &mut simulator.state_mut()[i];
-                *row = *row + Lanes(signs) * Lanes([JUMP * length * width / CELLS; LANES]);
+                *row =
+                    *row + Lanes(signs) * Lanes([JUMP * length * width / GRID_CELLS as f32; LANES]);
             }
         }
     }

@@ -6,6 +6,7 @@ use rand::RngExt;
 use soundwood_agents::matrix::Symmetric;
 use soundwood_agents::ndarray::{Array1, Array2, Axis, concatenate, s};
 use soundwood_envs::{Input, LANES, Lanes, Number, Op, Probe, Property, Simulator, System};
+use soundwood_verifier::canonical_form;
 
 use crate::Random;
 use crate::batch::Row;
@@ -31,8 +32,6 @@ const GROWING: f64 = 2.0;
 const UNSTABLE: f64 = 1e3;
 /// A trim leaves some of an input's range to either side.
 const MOST_TRIM: f64 = 0.9;
-/// Axes with a longer edge than this are nearly parallel.
-const NEEDLE: f64 = 100.0;
 
 /// x⁺ = A x + B u, where x is in `units` from `middle`, and each input runs from -1 to 1.
 pub struct Plant {
@@ -213,23 +212,11 @@ impl Plant {
     pub fn canonical(&self) -> Option<[Array2<f64>; 2]> {
         let size = self.seen.len();
         let change = &self.a - Array2::<f64>::eye(size);
-        let powers = |matrix: Array2<f64>, mut vector: Array1<f64>| {
-            let mut rows = Array2::zeros((size, size));
-            for mut row in rows.rows_mut() {
-                row.assign(&(&vector / vector.dot(&vector).sqrt()));
-                vector = matrix.dot(&row);
-            }
-            rows
-        };
-        let inverse = |matrix: &Array2<f64>| inverse(&matrix.t().dot(matrix)).dot(&matrix.t());
-        // The output that the input takes longest to reach, and its differences.
-        let reached = powers(change.clone(), self.b.column(0).to_owned());
-        let flat = inverse(&reached).column(size - 1).to_owned();
-        let axes = powers(change.reversed_axes(), flat);
-        let edges = inverse(&axes);
+        let change: Vec<_> = change.rows().into_iter().map(|row| row.to_vec()).collect();
+        let [axes, edges] = canonical_form(&change, self.b.column(0).to_vec())?
+            .map(|matrix| Array2::from_shape_fn((size, size), |(i, j)| matrix[i * size + j]));
         let units = self.units.view();
-        (edges.iter().all(|entry| entry.abs() < NEEDLE))
-            .then(|| [axes / units, edges * units.insert_axis(Axis(1))])
+        Some([axes / units, edges * units.insert_axis(Axis(1))])
     }
 
     /// The regulator's gain for these costs of the variables' squares, and this of the inputs'.

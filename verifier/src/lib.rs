@@ -38,6 +38,7 @@ mod small_gain;
 mod statistics;
 mod strategy;
 
+pub use cells::{FIRST_COUNT as GRID_CELLS, SPATIAL_LEAP as GRID_LEAP, canonical_form};
 pub use certificate::{CERTIFICATE_VERSION, MAX_CERTIFICATE_BYTES, Rejection, check};
 pub use decide::{Options, verify};
 pub use measure::proved_share;

@@ -10,6 +10,34 @@ use crate::Meter;
 use crate::local::{Local, extremes};
 use crate::refute::Survey;
 
+/// The canonical coordinates of `x += change x + input u`, as rows of length 1, and their inverse. `None` if the input
+/// barely reaches some direction.
+pub fn canonical_form(change: &[Vec<f64>], input: Vec<f64>) -> Option<[Vec<f64>; 2]> {
+    let size = input.len();
+    let unit = |vector: Vec<f64>| -> Vec<f64> {
+        let length = dot(&vector, &vector).sqrt();
+        vector.iter().map(|entry| entry / length).collect()
+    };
+    let reached = std::iter::successors(Some(unit(input)), |vector| {
+        Some(unit(change.iter().map(|row| dot(row, vector)).collect()))
+    });
+    let inverse = matrix::inverse(&reached.take(size).flatten().collect::<Vec<_>>(), size)?;
+    // The output that the input takes longest to reach, and its differences.
+    let flat = unit((0..size).map(|i| inverse[i * size + size - 1]).collect());
+    let differences = std::iter::successors(Some(flat), |row| {
+        Some(unit(
+            (0..size)
+                .map(|j| (0..size).map(|i| row[i] * change[i][j]).sum())
+                .collect(),
+        ))
+    });
+    let rows: Vec<f64> = differences.take(size).flatten().collect();
+    let edges = matrix::inverse(&rows, size)?;
+    // Nearly parallel axes make needles of the cells.
+    let is_below = |matrix: &[f64], limit: f64| matrix.iter().all(|entry| entry.abs() < limit);
+    (size > 1 && is_below(&inverse, 1e6) && is_below(&edges, 100.0)).then_some([rows, edges])
+}
+
 /// A row for each coordinate, if the dynamics near where the runs end up are controllable.
 pub fn canonical(problem: &Problem, survey: &Survey, meter: &Meter) -> Option<Vec<f64>> {
     let (all, local) = (problem.carried, Local::new(problem, survey, meter)?);
@@ -33,36 +61,10 @@ pub fn canonical(problem: &Problem, survey: &Survey, meter: &Meter) -> Option<Ve
                 .collect()
         })
         .collect();
-    let unit = |vector: Vec<f64>| -> Vec<f64> {
-        vector
-            .iter()
-            .map(|entry| entry / dot(&vector, &vector).sqrt())
-            .collect()
-    };
-    let input = unit(
-        moving
-            .iter()
-            .map(|&i| (last.values[i] - first.values[i]) / scales[i])
-            .collect(),
-    );
-    let reached = std::iter::successors(Some(input), |vector| {
-        Some(unit(change.iter().map(|row| dot(row, vector)).collect()))
-    });
-    let inverse = matrix::inverse(&reached.take(size).flatten().collect::<Vec<_>>(), size)?;
-    // The output that the input takes longest to reach, and its differences.
-    let flat = unit((0..size).map(|i| inverse[i * size + size - 1]).collect());
-    let differences = std::iter::successors(Some(flat), |row| {
-        Some(unit(
-            (0..size)
-                .map(|j| (0..size).map(|i| row[i] * change[i][j]).sum())
-                .collect(),
-        ))
-    });
-    let rows: Vec<f64> = differences.take(size).flatten().collect();
-    // Nearly parallel axes make needles of the cells.
-    let is_sound = |inverse: &[f64], limit: f64| inverse.iter().all(|entry| entry.abs() < limit);
-    (size > 1 && is_sound(&inverse, 1e6) && is_sound(&matrix::inverse(&rows, size)?, 100.0))
-        .then_some(())?;
+    let input = moving
+        .iter()
+        .map(|&i| (last.values[i] - first.values[i]) / scales[i]);
+    let [rows, _] = canonical_form(&change, input.collect())?;
 
     let mut axes = matrix::identity(all);
     for (row, &i) in rows.chunks_exact(size).zip(&moving) {

@@ -8,7 +8,7 @@ mod explore;
 use soundwood_kernel::arithmetic::{Interval, dot, matrix};
 use soundwood_kernel::rules::cells::MAX_VARIABLES;
 
-pub use axes::extents;
+pub use axes::{canonical_form, extents};
 pub use explore::Record;
 use explore::{Exploration, Setup};
 
@@ -23,7 +23,7 @@ const MAX_CELLS: f64 = 3e8;
 const MAX_COUNT: f64 = 3e4;
 
 /// The cells along each axis of the first grid. With few variables a fine grid is cheap, and waiting for `after` needs one.
-const FIRST_COUNT: f64 = 20.0;
+pub const FIRST_COUNT: f64 = 20.0;
 const FIRST_COUNT_WITH_WAIT: f64 = 80.0;
 
 /// Each grid has this many times the cells of the one before.
@@ -42,7 +42,7 @@ const PLAIN_TURNS: usize = 5;
 /// under a chattering one multiplies the pieces, and more so in more variables.
 const FREE_LEAPS: &[u64] = &[64, 16, 256];
 const PLANAR_LEAPS: &[u64] = &[12, 24, 12, 48];
-const SPATIAL_LEAPS: &[u64] = &[20];
+pub const SPATIAL_LEAP: u64 = 20;
 
 /// Linearising under more disturbances than this takes too long.
 const MAX_INPUTS: usize = 100;
@@ -109,7 +109,7 @@ impl<'a> Cells<'a> {
         };
         let leaps = match (problem.policy.has_tests(), moving > 2.0) {
             (false, _) => FREE_LEAPS,
-            (true, true) => SPATIAL_LEAPS,
+            (true, true) => &[SPATIAL_LEAP],
             (true, false) => PLANAR_LEAPS,
         };
         loop {
