@@ -91,19 +91,25 @@ fn a_period_of_hundreds_of_time_constants_keeps_its_order_and_its_steps() {
     proved(case.always("0.9 <= x <= 1.1").within(1).by(Method::Pieces));
 }
 
-/// Only x is curved, though y is wider for its scale. Halving each in turn would take the square of the pieces.
+/// Only x is curved, though the others are wider. Halving the widest takes hundreds of pieces.
 #[test]
 fn a_wide_box_is_halved_where_that_helps() {
+    let lags = [
+        "0.5 * y + 0.1 * x",
+        "0.5 * z + 0.1 * y",
+        "0.5 * v + 0.1 * z",
+    ];
+    let wide = [-5.0, 5.0];
     let case = Case::map(
-        &["x + 0.3 * sin(3 * x)", "0.5 * y + 0.1 * x"],
-        &[[0.2, 1.9], [-5.0, 5.0]],
+        &["x + 0.3 * sin(3 * x)", lags[0], lags[1], lags[2]],
+        &[[0.02, 2.07], wide, wide, wide],
     );
     let case = case
-        .at_end("abs(y - 0.2094) <= 0.002")
-        .within(20)
+        .at_end("abs(v - 0.0084) <= 0.002")
+        .within(30)
         .by(Method::Pieces);
     let Verdict::Proved(proof) = case.verify(WORK).verdict else {
         panic!("not proved")
     };
-    assert!(proof.pieces <= 16, "{}", proof.pieces);
+    assert!(proof.pieces <= 40, "{}", proof.pieces);
 }
