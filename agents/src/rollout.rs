@@ -7,7 +7,7 @@ use rand::{Rng, RngExt};
 use rayon::prelude::*;
 use soundwood_envs::{Action, Env, EnvError, Policy, ResetOptions, Spec, Step, World};
 
-use crate::teacher::{greedy, unusable};
+use crate::teacher::unusable;
 use crate::{ActionValues, LearnError};
 
 /// Reported returns are means over this many episodes, seeded from [`TEST_SEED`] up.
@@ -172,7 +172,7 @@ pub(crate) fn greedily(teacher: &dyn ActionValues, spec: &Spec) -> impl Actor {
         let mut values = vec![0.0; choices.actions.len() * count];
         teacher.action_values(rows(observations, width), &mut values)?;
         for (action, values) in choices.actions.iter_mut().zip(values.chunks(count)) {
-            *action = greedy(values);
+            *action = Action::greedy(values);
         }
         Ok(())
     }

@@ -14,6 +14,12 @@ impl Action {
         Self(index as u32)
     }
 
+    /// The first action of the greatest value.
+    pub fn greedy<T: PartialOrd>(values: &[T]) -> Self {
+        let better = |best: usize, at: usize| if values[at] > values[best] { at } else { best };
+        Self::at((1..values.len()).fold(0, better))
+    }
+
     pub fn index(self) -> usize {
         self.0 as usize
     }

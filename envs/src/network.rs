@@ -138,14 +138,8 @@ impl Network {
 
     /// The first action of the largest output.
     pub fn choose(&self, observation: &[f32]) -> Action {
-        let scores = self.evaluate(
-            observation[..self.inputs()]
-                .iter()
-                .map(|&x| x.into())
-                .collect(),
-        );
-        let better = |best: usize, at: usize| if scores[at] > scores[best] { at } else { best };
-        Action::at((1..scores.len()).fold(0, better))
+        let inputs = observation[..self.inputs()].iter().map(|&x| x.into());
+        Action::greedy(&self.evaluate(inputs.collect()))
     }
 
     pub fn parameters(&self) -> usize {

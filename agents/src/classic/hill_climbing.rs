@@ -12,7 +12,6 @@ use soundwood_envs::{Action, Spec, Step};
 use super::{Classic, Scaling};
 use crate::network::{Activation, Layer, Mlp};
 use crate::rollout::fresh_seeds;
-use crate::teacher::greedy;
 use crate::{LearnError, Teacher};
 
 /// Episodes for each side of a match.
@@ -63,7 +62,7 @@ impl Classic for HillClimbing<'_> {
         let weights = &self.weights[self.played % 2];
         let scores =
             weights.slice(s![.., ..-1]).dot(&aview1(observation)) + weights.slice(s![.., -1]);
-        Ok(greedy(&scores.to_vec()))
+        Ok(Action::greedy(&scores.to_vec()))
     }
 
     fn learn(&mut self, step: Step, _: &[f32], _: f64) -> Result<bool, LearnError> {

@@ -6,7 +6,6 @@ use soundwood_envs::{Action, Spec, Step};
 use super::{Classic, Scaling};
 use crate::explore::Explorer;
 use crate::table::Table;
-use crate::teacher::greedy;
 use crate::{LearnError, Teacher, TrainSettings};
 
 /// The n-th update of an entry moves it by n to this power, and at least by `learning_rate`. Powers between -1 and
@@ -58,14 +57,14 @@ impl Classic for QLearning<'_> {
         }
         let row = self.table.row(observation);
         let action = (self.explorer.random_action(false, elapsed, rng))
-            .unwrap_or_else(|| greedy(&self.table.values[row.clone()]));
+            .unwrap_or_else(|| Action::greedy(&self.table.values[row.clone()]));
         self.entry = row.start + action.index();
         Ok(action)
     }
 
     fn learn(&mut self, step: Step, next: &[f32], _: f64) -> Result<bool, LearnError> {
         let future = match self.table.get(next) {
-            Some(values) if !step.terminated => values[greedy(values).index()],
+            Some(values) if !step.terminated => values[Action::greedy(values).index()],
             _ => 0.0,
         };
         let target = (step.reward * self.settings.reward_scale.unwrap_or(1.0)

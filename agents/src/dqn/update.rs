@@ -7,7 +7,6 @@ use crate::network::{Batch, QNetwork, Role};
 use crate::replay::Replay;
 use crate::rollout::rows;
 use crate::scaling::Scaling;
-use crate::teacher::greedy;
 use crate::{LearnError, Teacher, TrainSettings};
 
 pub struct Agent<'a> {
@@ -56,7 +55,7 @@ impl<'a> Agent<'a> {
 
     pub fn act(&mut self, observation: &[f32]) -> Action {
         self.evaluate(Role::Online, [observation]);
-        greedy(&self.values)
+        Action::greedy(&self.values)
     }
 
     pub fn update_target(&mut self, replay: &mut Replay) {
@@ -82,8 +81,8 @@ impl<'a> Agent<'a> {
         for (row, &slot) in slots.iter().enumerate() {
             let (transition, next_values) = (replay.transition(slot), replay.next_values(slot));
             let next_action = match settings.double_q {
-                true => greedy(&self.values[row * count..][..count]),
-                false => greedy(next_values),
+                true => Action::greedy(&self.values[row * count..][..count]),
+                false => Action::greedy(next_values),
             };
             let future = transition.discount * next_values[next_action.index()];
             self.actions.push(transition.action);

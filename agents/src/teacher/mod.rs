@@ -40,12 +40,6 @@ pub trait ActionValues: Sync {
     }
 }
 
-/// The first action of the greatest value.
-pub(crate) fn greedy(values: &[f32]) -> Action {
-    let better = |best: usize, at: usize| if values[at] > values[best] { at } else { best };
-    Action::at((1..values.len()).fold(0, better))
-}
-
 /// A function with the names of its features, and of its actions or controls. As a policy of actions it is greedy.
 #[derive(Clone, Debug)]
 pub struct Teacher {
@@ -467,7 +461,7 @@ impl Policy for Teacher {
         let mut values = vec![0.0; actions.len() * self.outputs()];
         _ = self.forward(rows(observations, self.features.len()), &mut values);
         for (action, values) in actions.iter_mut().zip(values.chunks(self.outputs())) {
-            *action = greedy(values);
+            *action = Action::greedy(values);
         }
     }
 

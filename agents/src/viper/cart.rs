@@ -16,7 +16,6 @@ use soundwood_trees::{Node, short_threshold};
 
 use super::data::Dataset;
 use crate::LearnError;
-use crate::teacher::greedy;
 
 /// Weights are whole numbers with this sum, so that linfa's `f32` running totals are exact.
 const TOTAL_WEIGHT: f64 = (1 << 23) as f64;
@@ -147,6 +146,9 @@ impl Table {
         for &row in rows {
             weights[self.samples.targets[row].action.index()] += self.samples.weights[row];
         }
-        (greedy(&weights), f64::from(weights.iter().sum::<f32>()))
+        (
+            Action::greedy(&weights),
+            f64::from(weights.iter().sum::<f32>()),
+        )
     }
 }

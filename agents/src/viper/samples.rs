@@ -1,11 +1,11 @@
 //! Labelled states by row, and the directions along which they tell two actions apart.
 
 use rayon::prelude::*;
+use soundwood_envs::Action;
 use soundwood_trees::short_weights;
 
 use crate::matrix::Symmetric;
 use crate::rollout::rows;
-use crate::teacher::greedy;
 use crate::{ActionValues, LearnError};
 
 /// The states in one question to the teacher, and so in one thread's share of the labelling.
@@ -64,7 +64,7 @@ impl Samples {
             .zip(regrets.par_chunks_mut(BATCH * actions))
             .try_for_each(|(batch, values)| teacher.action_values(rows(batch, features), values))?;
         for values in regrets.chunks_mut(actions) {
-            let best = values[greedy(values).index()];
+            let best = values[Action::greedy(values).index()];
             values.iter_mut().for_each(|value| *value = best - *value);
         }
         if !regrets.iter().all(|regret| regret.is_finite()) {
