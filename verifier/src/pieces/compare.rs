@@ -11,7 +11,7 @@ use soundwood_kernel::{Failure, Problem};
 use super::plan::Plan;
 use crate::Meter;
 use crate::linear::{Cache, Lineariser, Store, curved_variables};
-use crate::small_gain::{LIMIT, Moves, chords};
+use crate::small_gain::{LIMIT, Moves, chords, open_features};
 
 /// A linearisation spans at least this share of a variable's scale: if that is curved, and if it is not.
 const FLOORS: [f64; 2] = [1.0 / 32.0, 0.75];
@@ -113,12 +113,7 @@ impl<'a> Comparer<'a> {
             1.0,
         );
 
-        let is_open = |feature: &usize| {
-            leaves
-                .iter()
-                .any(|leaf| leaf.1[*feature] != ranges[*feature])
-        };
-        let open = Vec::from_iter((0..ranges.len()).filter(is_open));
+        let open = open_features(&leaves, &ranges);
         // Runs that pass straight through a threshold are told apart once, and exactly.
         let passes = |&feature: &usize| {
             let Moves { low, high } = chatters[feature];

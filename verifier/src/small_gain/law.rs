@@ -138,6 +138,12 @@ impl Moves {
     }
 }
 
+/// The features whose `ranges` a test cuts on the way to one of the `leaves`.
+pub fn open_features(leaves: &[(Action, Vec<Interval>)], ranges: &[Interval]) -> Vec<usize> {
+    let is_open = |&feature: &usize| leaves.iter().any(|leaf| leaf.1[feature] != ranges[feature]);
+    (0..ranges.len()).filter(is_open).collect()
+}
+
 /// The linear law that leaves least of what the `leaves` do about the state `at`, while the features keep to `ranges`: along
 /// each quantity, a chord of the steps, times `steepness`. Also returns how far that quantity moves in a period, at the two ends of its range.
 pub fn chords(
@@ -153,12 +159,7 @@ pub fn chords(
             .zip(&features.origin)
             .map(|(x, origin)| x - origin),
     );
-    let is_open = |feature: &usize| {
-        leaves
-            .iter()
-            .any(|leaf| leaf.1[*feature] != ranges[*feature])
-    };
-    let open = Vec::from_iter((0..ranges.len()).filter(is_open));
+    let open = open_features(leaves, ranges);
     let along = |action: Action| Some(&region.dynamics[action.index()].as_ref()?.along.as_ref()?.1);
     let leaves = Vec::from_iter(
         leaves

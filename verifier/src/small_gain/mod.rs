@@ -10,7 +10,7 @@ mod tune;
 
 use soundwood_kernel::rules::small_gain::Front;
 
-pub use law::{Moves, chords};
+pub use law::{Moves, chords, open_features};
 pub use region::{Enclosed, LIMIT, Record, work};
 pub use tune::Tuner;
 
