@@ -20,7 +20,7 @@ use crate::{
 const MAGIC: &[u8] = b"soundwood certificate\n";
 
 /// The version of the format. It covers step-size control and the other choices that a certificate only parametrises.
-pub const CERTIFICATE_VERSION: u32 = 2;
+pub const CERTIFICATE_VERSION: u32 = 3;
 
 /// No larger certificate is written or read.
 pub const MAX_CERTIFICATE_BYTES: usize = 64 << 20;

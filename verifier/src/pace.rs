@@ -3,7 +3,7 @@
 //! A certificate gives only the tolerances, so a change here is a change of its format.
 
 use smallvec::SmallVec;
-use soundwood_kernel::arithmetic::{Interval, Terms};
+use soundwood_kernel::arithmetic::{Interval, Terms, Vector};
 use soundwood_kernel::step::{MAX_ORDER, Pace, TICK, Trial, Workspace};
 use soundwood_kernel::{Failure, Problem};
 
@@ -29,6 +29,9 @@ const WIDE: f64 = 1e3;
 /// halved if its defect grows, or is amplified, by more than the factor.
 const RELAXED: [f64; 2] = [0.5, 4.0];
 const DEFECT_GROWTH: f64 = 1.5;
+
+/// The steps about a guard are between these shares of the time that the set takes to cross it.
+const CROSSING: [f64; 2] = [0.1, 0.3];
 
 /// A first-order tube that has not settled in this many rounds needs a shorter step.
 const ROUNDS: usize = 6;
@@ -63,6 +66,9 @@ impl Precision {
             rough: self.rough,
             signal: self.signal,
             most_steps: MAX_STEPS,
+            resolves_crossings: false,
+            crossing: None,
+            crossing_time: f64::INFINITY,
             hint: 1.0,
             steps: 0,
             last_rough: 0.0,
@@ -75,15 +81,31 @@ impl Precision {
     }
 }
 
+/// How a set meets a guard.
+#[derive(Clone, Copy, Debug)]
+pub struct Meeting {
+    /// The slope of the guard's quantity in the parameters, if that makes most of its width.
+    pub direction: Option<Vector>,
+    /// How long the set takes to cross, in periods.
+    pub time: f64,
+}
+
 /// A period's steps depend on `hint`, and on nothing else that was integrated before.
 pub struct Controller {
     tolerances: Vec<f64>,
     rough: f64,
     signal: f64,
     pub most_steps: usize,
+    /// Whether steps about a guard are fitted to the time that the set takes to cross it.
+    pub resolves_crossings: bool,
+    /// The first guard that was open in the period.
+    pub crossing: Option<Meeting>,
     /// The length to try next.
     pub hint: f64,
-    steps: usize,
+    /// Those of the period so far.
+    pub steps: usize,
+    /// How long the set takes to cross the guard that was last met in this step, in periods.
+    crossing_time: f64,
     /// The length of the last step if it was first-order, and else 0.
     last_rough: f64,
     /// Whether the remainder has shortened a step of this period.
@@ -97,8 +119,25 @@ impl Pace for Controller {
     fn choose(&mut self, trial: &mut Trial) -> Result<(), Failure> {
         if trial.times().0 == 0.0 {
             (self.steps, self.last_rough, self.is_hampered) = (0, 0.0, false);
+            self.crossing = None;
             self.margin.fill(0.0);
         }
+        self.crossing_time = f64::INFINITY;
+        self.step(trial)?;
+        if let Some((slope, rest)) = trial.guard_slope().filter(|_| self.crossing.is_none()) {
+            let is_most = slope.iter().map(|slope| slope.abs()).sum::<f64>() > rest.radius;
+            let slope = std::array::from_fn(|axis| slope.get(axis).copied().unwrap_or(0.0));
+            self.crossing = Some(Meeting {
+                direction: is_most.then_some(slope),
+                time: self.crossing_time,
+            });
+        }
+        Ok(())
+    }
+}
+
+impl Controller {
+    fn step(&mut self, trial: &mut Trial) -> Result<(), Failure> {
         self.steps += 1;
         if self.steps > self.most_steps {
             return Err(Failure::Undefined);
@@ -128,9 +167,7 @@ impl Pace for Controller {
         (self.last_rough, self.hint) = (length, self.hint.max(length));
         Ok(())
     }
-}
 
-impl Controller {
     /// Tries steps of a high order; for a stand-in, given its `defect` at the start.
     fn series(&mut self, trial: &mut Trial, defect: Option<&[f64]>) -> bool {
         let left = trial.times().1;
@@ -178,6 +215,10 @@ impl Controller {
             // Equal steps fill what is left of the period.
             length = (left / (left / length).ceil() / TICK).ceil() * TICK;
             let used = trial.try_series(length, &self.room, &self.margin);
+            if let Some(guard) = trial.open_guard().filter(|_| self.resolves_crossings) {
+                let swept = guard.in_tube.width() - guard.at_start.width();
+                self.crossing_time = length * guard.at_start.width() / swept.max(1e-300);
+            }
             let mut factor = (0.9 * root(1.0 / used, order + 4)).clamp(0.4, 2.0);
             self.is_hampered |= factor < 1.5 && length < left;
             let mut suffices = trial.is_valid();
@@ -191,7 +232,11 @@ impl Controller {
                 };
                 let mut allowed =
                     self.signal * length * size(&deviation.jitter) / size(&deviation.second_order);
-                if let Some(first) = defect.filter(|_| length > RELAXED[0] * self.rough) {
+                let within = (CROSSING[1] * self.crossing_time).max(SHORTEST) / length;
+                if defect.is_some() {
+                    allowed = allowed.min(if within < 1.0 { 0.8 * within } else { within });
+                }
+                if let Some(first) = defect.filter(|_| length > self.shortest_rough(trial)) {
                     let (grown, amplified) =
                         (size(&deviation.defect), size(&deviation.at_end) / length);
                     if grown > DEFECT_GROWTH * size(first) + 1.0
@@ -260,7 +305,9 @@ impl Controller {
     /// The shortest step that is worth taking to stay clear of a guard.
     fn shortest_rough(&self, trial: &Trial) -> f64 {
         if self.is_wide(trial) {
-            RELAXED[0] * self.rough
+            (RELAXED[0] * self.rough)
+                .min(CROSSING[0] * self.crossing_time)
+                .max(SHORTEST)
         } else {
             SHORTEST
         }

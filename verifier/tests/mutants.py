@@ -40,14 +40,18 @@ KERNEL: Table = {
             "Self::point(value.nearest())",
         ),
     ],
-    "kernel/src/arithmetic/models.rs": [
+    "kernel/src/arithmetic/models/mod.rs": [
         (
             "a function's remainder is dropped",
             "coefficients[degree + 1] * «last_power»",
             "Ball::default()",
         ),
-        ("a product's high terms are dropped", "up(remainder + «dropped» +", "0.0"),
         ("a curve has no error symbols", "magnitude(terms) + «symbols»", "0.0"),
+    ],
+    "kernel/src/arithmetic/models/operations.rs": [
+        ("a product's high terms are dropped", "up(remainder + «dropped» +", "0.0"),
+        ("a square counts twice", "+= «0.5» * products", "1.0"),
+        ("a sum of products keeps only its last", "if «index == 0» {", "true"),
     ],
     "kernel/src/arithmetic/basis.rs": [
         (
@@ -152,6 +156,7 @@ KERNEL: Table = {
         ("a defect moves no derivative", "instruction.value(values) + «defect»", "Interval::ZERO"),
         ("a maximum has no excess above 0", ".hull(«at(values[gap].hi)»)", "Interval::ZERO"),
         ("an open `if` takes its first branch", "None => «yes.hull(no)»", "yes"),
+        ("branches differ as their models' sum", "(«Ball::exact(-1.0)», b)", "Ball::ONE"),
         ("a floor has no defect", "_ => «values[slot]»,", "Interval::point(values[slot].lo)"),
         (
             "a steep function is looked at in points",
@@ -170,12 +175,22 @@ KERNEL: Table = {
     "kernel/src/step/flow.rs": [
         (
             "the remainder in time is dropped",
-            "«self.remainder[variable] * last_power»",
+            "«self.remainder[i] * last_power»",
             "Ball::default()",
         ),
         ("a step is not validated", "«used < 0.99»", "true"),
         ("a step's room may be negative", "«room[i] > 0.0»", "true"),
         ("a signal may leave the tube", "«far < margin»", "true"),
+        (
+            "a defect is that of the series alone",
+            "|i| «Ball::new(0.0, leeway(i))»",
+            "Ball::default()",
+        ),
+        (
+            "a defect is that of the step's start",
+            "step.place_series(models, «times», |i|",
+            "Interval::ZERO",
+        ),
         ("a signal leaves no trace", "«self.deviation.at_end[variable]»", "0.0"),
     ],
     "kernel/src/step/signal.rs": [
@@ -298,6 +313,29 @@ KERNEL: Table = {
     "kernel/src/rules/pieces/mod.rs": [
         ("pieces conclude with some open", "«self.open.load(Ordering::SeqCst) == 0»", "true"),
         ("a rehearsal is concluded", "AtomicU64::new(«1»)", "0"),
+    ],
+    "kernel/src/rules/pieces/detour.rs": [
+        (
+            "a part is not joined",
+            "«self.proof.open.load(Ordering::SeqCst) == parts.len() as u64 + 1»",
+            "true",
+        ),
+        ("a stranger is joined", "(«part.proof», part.status", "self.proof.tag"),
+        ("a stuck part is joined", "«part.status», part.period)", "status"),
+        ("parts of two periods are joined", "«part.period») == (self.proof.tag", "parts[0].period"),
+        ("a part's error is lost in the join", "+ «error(&part.state)»", "Interval::ZERO"),
+        ("only the last part is joined", "«rests[variable].hull(rest)»", "rest"),
+        (
+            "the hull is the last part's",
+            "«hull[variable].hull(part.state.hull[variable])»",
+            "part.state.hull[variable]",
+        ),
+        ("what the parts passed is forgotten", "«piece.summary.absorb(&part.summary)»", "()"),
+        (
+            "parts that arrived are forgotten",
+            "«self.home.done().0.absorb(&self.proof.done().0)»",
+            "()",
+        ),
     ],
     "kernel/src/rules/pieces/period.rs": [
         ("runs that arrive early take no steps", "= «summary.steps.max(period)»", "summary.steps"),
@@ -499,18 +537,24 @@ SEARCHES: Table = {
         ),
         ("periods are shared despite a goal", "«!problem.monitor.is_steady_from(after)»", "false"),
     ],
-    "verifier/src/pieces/mod.rs": [
+    "verifier/src/pieces/task.rs": [
         (
             "a piece that parts is skipped",
-            "«stack.push(Box::new(notes.child(other)))»",
+            "«self.stack.push(Box::new(notes.child(other)))»",
             "drop(other)",
         ),
-        ("a piece is forgotten after a period", "None => «stack.push(tracked)»", "drop(tracked)"),
+        (
+            "a piece is forgotten after a period",
+            "None => «self.stack.push(tracked)»",
+            "drop(tracked)",
+        ),
         (
             "a piece that fails is forgotten",
-            "«stack.extend(retries.into_iter().map(Box::new))»",
+            "«self.stack.extend(retries.into_iter().map(Box::new))»",
             "drop(retries)",
         ),
+    ],
+    "verifier/src/pieces/mod.rs": [
         ("a batch's open pieces are forgotten", "«self.waiting.extend(left)»", "drop(left)"),
         ("pieces stop early", "if «!self.waiting.is_empty()» { return", "false"),
     ],

@@ -11,8 +11,16 @@ pub const MAX_DEGREE: usize = 4;
 /// The most terms in a model; an index then fits a byte.
 pub(super) const MAX_TERMS: usize = 256;
 
-/// Rows are worked on in chunks of one vector register.
-pub(super) type Chunk = [f64; 4];
+/// Rows are worked on in chunks of one vector register: a wide one if they have more terms than a short row.
+pub(super) const SHORT_LANES: usize = 4;
+pub(super) const LONG_LANES: usize = 8;
+const SHORT_ROW: usize = 20;
+
+/// The most numbers in all tiles.
+pub(super) const MAX_TILED: usize = 2048;
+
+/// A number for each class of terms.
+pub(super) type Classes = [f64; 4];
 
 /// Which terms a model has, beside an error symbol for each variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
@@ -55,14 +63,17 @@ pub struct Basis {
     pub(super) crossed: Range<usize>,
     /// The monomials of degree 2 that are squares.
     pub(super) squares: Vec<usize>,
-    /// `[a, c]` where monomial a, other than 1, squared is monomial c.
-    pub(super) doubles: Vec<[u8; 2]>,
-    /// `[a, b, c]` where monomial a, other than 1, times a later monomial b is monomial c.
-    pub(super) pairs: Vec<[u8; 3]>,
-    /// For each chunk up to the last with a kept product, and for each class, 1 at that class's terms.
-    pub(super) classes: Vec<[Chunk; 4]>,
+    /// `[i, j]` for each tile of the product of rows a and b: the chunk `aᵢ bₖ + bᵢ aₖ`, with k from j on.
+    pub(super) tiles: Vec<[u8; 2]>,
+    /// For each kept product of two terms other than 1: its place among the tiles' numbers, and the term that it is.
+    /// The product of a term with itself is there twice over.
+    pub(super) pairs: Vec<(u16, u8)>,
+    pub(super) doubles: Vec<(u16, u8)>,
+    pub(super) has_products: bool,
+    /// For each class with a kept product: its first chunk, and from there on 1 at its terms and 0 at others.
+    pub(super) classes: [(usize, Vec<f64>); 4],
     /// 1 where the products of two classes are kept.
-    pub(super) kept: [Chunk; 4],
+    pub(super) kept: [Classes; 4],
 }
 
 impl Basis {
@@ -110,16 +121,31 @@ impl Basis {
             return None;
         }
 
-        let (mut doubles, mut pairs) = (Vec::new(), Vec::new());
-        for (a, b) in (1..parent).flat_map(|a| (a..parent).map(move |b| (a, b))) {
-            match monomials
-                .iter()
-                .position(|&product| product == monomials[a] + monomials[b])
-            {
-                Some(c) if a == b => doubles.push([a as u8, c as u8]),
-                Some(c) => pairs.push([a as u8, b as u8, c as u8]),
-                None => {}
+        let lanes = if crossed.end > SHORT_ROW {
+            LONG_LANES
+        } else {
+            SHORT_LANES
+        };
+        let of_monomials = (1..parent)
+            .flat_map(|a| (a..parent).map(move |b| (a, b)))
+            .filter_map(|(a, b)| {
+                let product = monomials[a] + monomials[b];
+                Some([a, b, monomials.iter().position(|&known| known == product)?])
+            });
+        let of_symbols = crossed
+            .clone()
+            .enumerate()
+            .map(|(index, term)| [1 + index / symbols, monomials.len() + index % symbols, term]);
+        let (mut tiles, mut doubles, mut pairs) = (Vec::new(), Vec::new(), Vec::new());
+        for [a, b, product] in of_monomials.chain(of_symbols) {
+            let tile = [a as u8, (b - b % lanes) as u8];
+            if tiles.last() != Some(&tile) {
+                tiles.push(tile);
             }
+            let place = (tiles.len() - 1) * lanes + b % lanes;
+            (place < MAX_TILED).then_some(())?;
+            let products = if a == b { &mut doubles } else { &mut pairs };
+            products.push((place as u16, product as u8));
         }
         let is_in = |class: usize, term: usize| match monomials.get(term) {
             Some(&monomial) => class < 3 && degree_of(monomial) == class + 1,
@@ -134,8 +160,15 @@ impl Basis {
         } else {
             parent * usize::from(parent > 1)
         };
-        let masks = |chunk: usize| {
-            from_fn(|class| from_fn(|lane| f64::from(is_in(class, 4 * chunk + lane))))
+        let masks = |class: usize| {
+            let mut terms = (0..factor_terms).filter(|&term| is_in(class, term));
+            let end = terms
+                .clone()
+                .next_back()
+                .map_or(0, |last| (last + 1).next_multiple_of(lanes));
+            let first = terms.next().unwrap_or(0) / lanes;
+            let mask = |term: usize| f64::from(is_in(class, term));
+            (first, (first * lanes..end).map(mask).collect())
         };
         let is_square =
             |&term: &usize| monomials[term].count_ones() == 1 && degree_of(monomials[term]) == 2;
@@ -143,12 +176,14 @@ impl Basis {
             terms,
             symbols,
             factors,
-            stride: crossed.end.next_multiple_of(4),
+            stride: crossed.end.next_multiple_of(lanes),
             crossed,
             squares: (0..monomials.len()).filter(is_square).collect(),
             doubles,
             pairs,
-            classes: (0..factor_terms.div_ceil(4)).map(masks).collect(),
+            has_products: !tiles.is_empty(),
+            tiles,
+            classes: from_fn(masks),
             kept: from_fn(|a| from_fn(|b| f64::from(is_kept(a, b)))),
         })
     }

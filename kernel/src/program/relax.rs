@@ -5,7 +5,7 @@
 //! derivatives, taken anywhere between the two.
 
 use super::{Instruction, Linear, Program, Slot};
-use crate::arithmetic::{Ball, Enclosure, Interval, Smooth};
+use crate::arithmetic::{Ball, Enclosure, Interval, Models, Smooth};
 
 /// On a wider range, a series says less of a function that saturates than a line does.
 const STEEP: f64 = 1.2;
@@ -89,7 +89,7 @@ impl Program {
             };
             let constant = match instruction {
                 Instruction::Select(..) => 0.0,
-                _ => self.excess(slot, weight, values).middle(),
+                _ => (self.excess(slot, weight, values, |a, b| values[a] - values[b])).middle(),
             };
             // A branch with no weight need not be defined.
             let terms = terms.into_iter().filter(|term| term.0 != 0.0);
@@ -107,8 +107,15 @@ impl Program {
         Some(relaxed)
     }
 
-    /// Contains a guard's value less the mixture of its branches, where the slots have these `values`.
-    fn excess(&self, slot: Slot, weight: f64, values: &[Interval]) -> Interval {
+    /// Contains a guard's value less the mixture of its branches, where the slots have these `values`, and two of them
+    /// this `difference`.
+    fn excess(
+        &self,
+        slot: Slot,
+        weight: f64,
+        values: &[Interval],
+        difference: impl FnOnce(Slot, Slot) -> Interval,
+    ) -> Interval {
         let weight = Interval::point(weight);
         match self.instructions[slot] {
             // max(gap, 0) - weight · gap is convex and not negative, and 0 at 0.
@@ -126,11 +133,12 @@ impl Program {
                     .hull(at(values[gap].hi))
             }
             Instruction::Select(truth, a, b) => {
+                let difference = difference(a, b);
                 let off = |share: Interval| {
                     if share == Interval::ZERO {
                         share
                     } else {
-                        share * (values[a] - values[b])
+                        share * difference
                     }
                 };
                 let (yes, no) = (off(Interval::ONE - weight), off(-weight));
@@ -154,19 +162,26 @@ impl Program {
 }
 
 impl Relaxed {
-    /// Given the `true_values` of the original's slots on a box, fills `values` with enclosures of the stand-in's slots
-    /// there under any share of the defects. Returns a bound on how far each true output lies from the stand-in's.
+    /// Given the rows and the `true_values` of the original's slots in some states, fills `values` with enclosures of the
+    /// stand-in's slots there under any share of the defects. Returns a bound on how far each true output lies from the
+    /// stand-in's. It overwrites the `spare` row.
     pub fn evaluate(
         &self,
         original: &Program,
+        (models, spare): (&mut Models, usize),
         true_values: &[Interval],
         values: &mut Vec<Interval>,
     ) -> Vec<f64> {
         let (program, slots) = (&self.program, self.program.slots());
         let mut defects = vec![Interval::ZERO; slots];
         for &(slot, weight, constant) in &self.guards {
-            defects[slot] = Interval::ZERO
-                .hull(original.excess(slot, weight, true_values) - Interval::point(constant));
+            let difference = |a: Slot, b: Slot| {
+                let terms = [(Ball::ONE, a), (Ball::exact(-1.0), b)];
+                models.linear(spare, Ball::default(), 0, &terms);
+                (true_values[a] - true_values[b]).narrowed(models.ball(spare).bounds())
+            };
+            let excess = original.excess(slot, weight, true_values, difference);
+            defects[slot] = Interval::ZERO.hull(excess - Interval::point(constant));
         }
         values.clear();
         values.extend_from_slice(&true_values[..program.variables]);

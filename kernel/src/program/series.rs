@@ -139,6 +139,26 @@ impl<S: Enclosure> Program<S> {
         defined && !branches.contains(&OPEN)
     }
 
+    /// The slot whose sign leaves the last of the `branches` open that is, where the slots have these `values`.
+    pub fn open_gap(&self, values: &[S], branches: &[Slot]) -> Option<Slot> {
+        let mut slot = branches.iter().rposition(|&branch| branch == OPEN)?;
+        loop {
+            slot = match self.instructions[slot] {
+                Instruction::Max { gap, .. } | Instruction::Below { gap, .. } => return Some(gap),
+                Instruction::Floor { quotient, .. } => return Some(quotient),
+                Instruction::And(a, b) | Instruction::Or(a, b) => {
+                    if values[a].bounds().truth().is_none() {
+                        a
+                    } else {
+                        b
+                    }
+                }
+                Instruction::Select(truth, ..) => truth,
+                _ => return None,
+            };
+        }
+    }
+
     /// Computes the variables' rows of `order` from the rows below it. The outputs are the variables' rates.
     #[inline]
     pub fn variables_of_order<R: Rows<S> + ?Sized>(

@@ -6,7 +6,7 @@
 
 use super::signal::Deviation;
 use super::{State, Stepper};
-use crate::arithmetic::{Ball, Enclosure, Interval, up};
+use crate::arithmetic::{Ball, Enclosure, Interval, Models, up};
 use crate::program::{BothBranches, Program, Relaxed, Slot};
 use crate::{Failure, require};
 
@@ -32,6 +32,30 @@ pub struct Flow {
     values: Vec<Interval>,
     /// How the guards go at the step's start, and in the last tube that was tried.
     branches: [Vec<Slot>; 2],
+    /// Contains each slot at the step's start, if there are guards.
+    at_start: Vec<Interval>,
+}
+
+/// A guard that may flip in a tube. No proof rests on this.
+#[derive(Clone, Copy, Debug)]
+pub struct OpenGuard {
+    slot: Slot,
+    /// Contain the quantity that it tests.
+    pub at_start: Interval,
+    pub in_tube: Interval,
+}
+
+impl OpenGuard {
+    /// Given enclosures of every slot.
+    fn find(rates: &Program, at_start: &[Interval], in_tube: &[Interval]) -> Option<Self> {
+        let mut branches = Vec::new();
+        rates.branches(in_tube, &mut branches);
+        rates.open_gap(in_tube, &branches).map(|slot| Self {
+            slot,
+            at_start: at_start[slot],
+            in_tube: in_tube[slot],
+        })
+    }
 }
 
 /// The solution at time τ in the step is within the deviation of `Σ cₖ τᵏ + r τ^(order + 1)`, for some r in `remainder`.
@@ -62,6 +86,10 @@ impl Step {
         self.rows * if order == 0 { MAX_ORDER + 1 } else { order } + variable
     }
 
+    fn spare_row(&self) -> usize {
+        self.rows * (MAX_ORDER + 2)
+    }
+
     /// Contains the series, without its remainder, at these times.
     fn polynomial(&self, variable: usize, times: Interval) -> Interval {
         let mut sum = Interval::ZERO;
@@ -90,16 +118,27 @@ impl Step {
 
     /// Sets the stepper's variables to models of the state at these times since the step began.
     pub fn place(&self, stepper: &mut Stepper, times: Interval) {
+        let last_power = Ball::from(times.power(self.order + 1));
+        let rest = |i: usize| (self.remainder[i] * last_power).widened(self.deviation(i, times));
+        self.place_series(&mut stepper.models, times, rest);
+        let range = |variable: usize| {
+            let by_rate = self.first[variable] + self.rates[variable] * times;
+            let range = self.tube[variable].narrowed(by_rate);
+            range.narrowed(stepper.models.ball(variable).bounds())
+        };
+        stepper.ranges.clear();
+        stepper.ranges.extend((0..self.first.len()).map(range));
+    }
+
+    /// Sets each variable's row to its series at these times, plus its `rest`.
+    fn place_series(&self, models: &mut Models, times: Interval, rest: impl Fn(usize) -> Ball) {
         let time = Ball::from(times);
         let mut powers = [(Ball::ONE, self.row(0, 0)); MAX_ORDER + 1];
         for order in 1..=self.order {
             powers[order] = (powers[order - 1].0.scaled(time.middle), self.row(order, 0));
         }
-        let last_power = Ball::from(times.power(self.order + 1));
-        stepper.ranges.clear();
         for variable in 0..self.first.len() {
-            let mut constant =
-                (self.remainder[variable] * last_power).widened(self.deviation(variable, times));
+            let mut constant = rest(variable);
             if time.radius > 0.0 {
                 // The mean value theorem takes the series from the middle time to the others.
                 let term = |order: usize| {
@@ -110,14 +149,7 @@ impl Step {
                     .fold(Ball::default(), |sum, order| sum * time + term(order));
                 constant = constant.widened(slope.magnitude() * time.radius);
             }
-            stepper
-                .models
-                .linear(variable, constant, variable, &powers[..=self.order]);
-            let by_rate = self.first[variable] + self.rates[variable] * times;
-            let range = self.tube[variable].narrowed(by_rate);
-            stepper
-                .ranges
-                .push(range.narrowed(stepper.models.ball(variable).bounds()));
+            models.linear(variable, constant, variable, &powers[..=self.order]);
         }
     }
 }
@@ -139,7 +171,7 @@ impl Flow {
         let step = &mut self.step;
         (step.start, step.order, step.rows) = (self.done, 0, rates.slots().max(spare));
         step.first.clone_from(&state.hull);
-        stepper.models.reserve(step.rows * (MAX_ORDER + 2));
+        stepper.models.reserve(step.spare_row() + 1);
         stepper.load(state);
         step.coefficients.clear();
         for variable in 0..rates.variables {
@@ -152,7 +184,11 @@ impl Flow {
             &mut BothBranches,
             false,
         );
+        if rates.has_guards() {
+            self.at_start.clone_from(&stepper.ranges);
+        }
         let mut trial = Trial {
+            guard: None,
             is_smooth: rates.branches(&stepper.ranges, &mut self.branches[0]),
             is_valid: false,
             relaxed: None,
@@ -183,6 +219,7 @@ pub struct Trial<'a> {
     stepper: &'a mut Stepper,
     /// If there is one, the series is the stand-in's.
     relaxed: Option<Relaxed>,
+    guard: Option<OpenGuard>,
     left: f64,
     is_smooth: bool,
     /// Whether the first rows no longer hold the state at the start.
@@ -220,6 +257,17 @@ impl Trial<'_> {
         self.flow.branches[0] != self.flow.branches[1]
     }
 
+    /// One that may flip in the last tube that was tried.
+    pub fn open_guard(&self) -> Option<OpenGuard> {
+        self.guard
+    }
+
+    /// After a valid try: how that guard's quantity grows with each parameter, and the range of what it has beside.
+    pub fn guard_slope(&self) -> Option<(&[f64], Ball)> {
+        let (models, slot) = (&self.stepper.models, self.guard?.slot);
+        Some((models.slope(slot), models.curve(slot)))
+    }
+
     /// What the signals and the defect do in the last series that was tried, if there are any.
     pub fn deviation(&self) -> Option<&Deviation> {
         (!self.signals.is_empty() || self.relaxed.is_some()).then_some(&self.flow.step.deviation)
@@ -247,7 +295,12 @@ impl Trial<'_> {
         let (step, Stepper { models, ranges, .. }) = (&mut self.flow.step, &mut *self.stepper);
         (self.relaxed.is_none() && !self.has_lost_start).then_some(())?;
         let relaxed = self.rates.relaxed(ranges)?;
-        let defect = relaxed.evaluate(self.rates, ranges, &mut self.flow.values);
+        let defect = relaxed.evaluate(
+            self.rates,
+            (models, step.spare_row()),
+            ranges,
+            &mut self.flow.values,
+        );
         ranges.clone_from(&step.first);
         relaxed
             .program
@@ -267,7 +320,7 @@ impl Trial<'_> {
             .as_ref()
             .map_or(self.rates, |relaxed| &relaxed.program);
         let variables = rates.variables;
-        if self.is_smooth && step.order < MAX_ORDER {
+        if self.is_smooth && !self.has_lost_start && step.order < MAX_ORDER {
             if step.order > 0 {
                 rates.others_of_order(models, step.rows, &self.flow.branches[0], step.order);
             }
@@ -283,7 +336,7 @@ impl Trial<'_> {
         let step = &mut self.flow.step;
         step.length = ((length / TICK).ceil().max(1.0) * TICK).min(self.left);
         step.deviation.clear(self.rates.variables);
-        self.is_valid = false;
+        (self.is_valid, self.guard) = (false, None);
         Interval::new(0.0, step.length)
     }
 
@@ -301,26 +354,44 @@ impl Trial<'_> {
             balls,
             values,
             branches,
+            at_start,
             ..
         } = self.flow;
         if !self.is_smooth || step.order == 0 {
             return f64::INFINITY;
         }
         self.stepper.models.effort += (rates.slots() * (step.order + 5).pow(2)) as u64;
-        let tube = |i: usize| {
-            step.polynomial(i, times) + Interval::around_zero(up(room[i] + margin[i].abs()))
-        };
+        let leeway = |i: usize| up(room[i] + margin[i].abs());
+        let tube = |i: usize| step.polynomial(i, times) + Interval::around_zero(leeway(i));
         step.tube = (0..variables).map(tube).collect();
-        rates.evaluate(&step.tube, values);
-        step.rates = rates.outputs.iter().map(|&slot| values[slot]).collect();
-        let defect =
-            (self.relaxed.as_ref()).map(|relaxed| relaxed.evaluate(rates, &values.clone(), values));
+        let rates_in =
+            |values: &[Interval]| rates.outputs.iter().map(|&slot| values[slot]).collect();
+        let mut defect = None;
+        if let Some(relaxed) = &self.relaxed {
+            // Each run is that near its own series. So the branches' difference loses little to the width of the set.
+            let Stepper { models, ranges, .. } = &mut *self.stepper;
+            step.place_series(models, times, |i| Ball::new(0.0, leeway(i)));
+            for &(signal, range) in self.signals {
+                models.set_constant(signal, range.into());
+            }
+            ranges.clone_from(&step.tube);
+            rates.run(models, ranges, &mut BothBranches, false);
+            (step.rates, self.has_lost_start) = (rates_in(ranges), true);
+            defect = Some(relaxed.evaluate(rates, (models, step.spare_row()), ranges, values));
+            self.guard = OpenGuard::find(rates, at_start, ranges);
+        } else {
+            rates.evaluate(&step.tube, values);
+            step.rates = rates_in(values);
+        }
         let rates = self
             .relaxed
             .as_ref()
             .map_or(rates, |relaxed| &relaxed.program);
         let is_defined = step.rates.iter().all(|rate| rate.is_defined());
         if !rates.branches(values, &mut branches[1]) || branches[0] != branches[1] || !is_defined {
+            self.guard = self
+                .guard
+                .or_else(|| OpenGuard::find(rates, at_start, values));
             return f64::INFINITY;
         }
         step.may_switch = defect.is_some();
@@ -401,6 +472,7 @@ impl Trial<'_> {
         // For one run, these rows enclose the state at every time in the step, and so the rate, and so its mean.
         ranges.clone_from(&step.tube);
         rates.run(models, ranges, &mut BothBranches, false);
+        self.guard = OpenGuard::find(rates, &self.flow.at_start, ranges);
         (0..variables)
             .for_each(|variable| models.copy(step.row(1, variable), rates.outputs[variable]));
         let rows = (0..2 * variables).map(|index| step.row(index / variables, index % variables));

@@ -7,7 +7,7 @@ mod signal;
 mod state;
 
 pub(crate) use flow::{Flow, series};
-pub use flow::{MAX_ORDER, Pace, Step, TICK, Trial};
+pub use flow::{MAX_ORDER, OpenGuard, Pace, Step, TICK, Trial};
 pub use linearise::{Linearisation, Linearised, linearise};
 pub(crate) use safe::SafeBox;
 pub use signal::Deviation;
@@ -56,8 +56,12 @@ impl<P: ?Sized> Workspace<'_, P> {
         self.stepper.order = order;
     }
 
+    pub fn basis(&self) -> &Basis {
+        self.stepper.basis()
+    }
+
     pub fn terms(&self) -> Terms {
-        self.stepper.basis().terms
+        self.basis().terms
     }
 
     /// Roughly the nanoseconds that were spent since the last call, counted and not timed.

@@ -30,6 +30,16 @@ impl State {
         state
     }
 
+    /// Each variable is its polynomial of `shapes`, which has no constant, plus something in its range of `rests`. The hull
+    /// is left to the caller.
+    pub(crate) fn shaped(basis: &Basis, rests: &[Interval], shapes: &[Vec<f64>]) -> Self {
+        let mut state = Self::new(basis, rests.iter().copied());
+        for (variable, shape) in shapes.iter().enumerate() {
+            state.polynomial_mut(variable)[1..].copy_from_slice(shape);
+        }
+        state
+    }
+
     pub fn polynomial(&self, variable: usize) -> &[f64] {
         let monomials = self.polynomials.len() / self.hull.len();
         &self.polynomials[variable * monomials..][..monomials]

@@ -14,7 +14,7 @@ use super::frame;
 use super::plan::{Grade, Plan};
 use crate::Meter;
 use crate::linear::{Cache, Lineariser, Store, WHOLE};
-use crate::pace::Tools;
+use crate::pace::{Meeting, Tools};
 use crate::picture::Canvas;
 
 /// The nanoseconds that a period takes apart from its arithmetic, and those of making a piece.
@@ -25,7 +25,14 @@ const PIECE_EFFORT: u64 = 1500;
 pub enum Move {
     /// Through one period, or as far into it as it gets.
     Follow,
-    Remember,
+    /// At the control instant alone. Unless that closes the piece, it must then go back.
+    Look,
+    /// Across a guard of the flow, in slices that come of so many halvings.
+    Cross(u8),
+    /// In place of the last state that was remembered, or beside it.
+    Remember {
+        instead: bool,
+    },
     /// To the state remembered in this period, to be followed with this grade from a step of this length.
     Back(u64, Grade, f64),
     Halve(Vec<f64>),
@@ -84,13 +91,15 @@ pub struct Follower<'a> {
     /// For an affine flow, with each variable's floor.
     linear: Option<(Cache<'a, Arc<Linearisation>>, Vec<f64>)>,
     comparer: Option<Comparer<'a>>,
-    meter: Meter,
+    pub meter: Meter,
     /// If the last piece stayed where it was: across which direction it is too wide.
     pub too_wide: Option<Vector>,
     /// The pieces that have parted from the last one.
     pub parted: Vec<Box<Piece>>,
-    /// The largest error that the last period added, in units of the scales, and the degree that it was followed with.
+    /// Roughly the largest error that the last period added, in units of the scales, and the degree that it was followed with.
     pub added: (f64, usize),
+    /// If a guard of the flow was open in the last period: how the starts met it.
+    pub crossing: Option<Meeting>,
     /// In nanoseconds.
     pub effort: u64,
 }
@@ -130,8 +139,30 @@ impl<'a> Follower<'a> {
             meter: meter.clone(),
             parted: Vec::new(),
             added: (0.0, 1),
+            crossing: None,
             effort: 0,
         }
+    }
+
+    /// Those with which a piece has been followed.
+    pub fn tools(&mut self, dimension: usize, grade: Grade) -> Option<&mut Tools<'a>> {
+        self.tools.get_mut(&(dimension, grade))?.as_mut()
+    }
+
+    /// Checks the control instant that a piece has been followed to. Returns whether that closed it.
+    pub fn look(
+        &mut self,
+        (proof, plan): (&Pieces<'a>, &Plan),
+        (piece, grade): (&mut Piece, Grade),
+        canvas: &mut Canvas,
+    ) -> bool {
+        let Some(Some(tools)) = self.tools.get_mut(&(piece.region().dimension(), grade)) else {
+            return false;
+        };
+        let period = proof.period(piece, tools, grade.care(plan), &mut self.parted, canvas);
+        let goes_on = period.and_then(|mut period| period.begin());
+        self.effort += tools.take_effort() + PERIOD_EFFORT;
+        goes_on == Ok(false)
     }
 
     /// Takes a piece through one period. Those that part from it have the course that it had before.
@@ -148,7 +179,7 @@ impl<'a> Follower<'a> {
             .entry(key)
             .or_insert_with(|| plan.tools(problem, key.0, key.1, &self.meter));
         let tools = tools.as_mut().ok_or(Failure::Misapplied)?;
-        tools.pace.hint = course.step;
+        (tools.pace.hint, tools.pace.crossing, tools.pace.steps) = (course.step, None, 1);
         let may_leap = course.grade.level == 0 && !canvas.is_fine;
         self.too_wide = None;
         let mut refits = 0;
@@ -219,7 +250,13 @@ impl<'a> Follower<'a> {
         };
         let result = run();
         course.step = tools.pace.hint;
-        self.added = (plan.largest(tools.remainders()), tools.terms().degree);
+        let direction = |slope: Vector| piece.region().direction(&slope);
+        self.crossing = tools.pace.crossing.map(|met| Meeting {
+            direction: met.direction.map(direction),
+            ..met
+        });
+        let added = plan.largest(tools.remainders()) * tools.pace.steps as f64;
+        self.added = (added, tools.terms().degree);
         self.effort += tools.take_effort()
             + PERIOD_EFFORT
             + PIECE_EFFORT * self.parted.len() as u64

@@ -1,9 +1,10 @@
 //! Bounded horizons: follow pieces of the starts in Taylor models.
 //!
 //! A piece that grows too wide is halved. One that fails is halved, or given more precision, and goes back to an
-//! earlier state.
+//! earlier state. If its error is from crossing a guard of the flow, it crosses again in thinner slices.
 
 mod compare;
+mod crossings;
 mod follow;
 mod frame;
 mod plan;
@@ -11,20 +12,22 @@ mod record;
 mod refine;
 mod rehearse;
 mod settle;
+mod slices;
+mod task;
 
 use std::sync::OnceLock;
 
 use soundwood_envs::Starts;
+use soundwood_kernel::Problem;
 use soundwood_kernel::arithmetic::{Ball, Interval};
 use soundwood_kernel::rules::Sketch;
-use soundwood_kernel::rules::pieces::{self, Piece, Progress};
-use soundwood_kernel::{Failure, Problem};
+use soundwood_kernel::rules::pieces::{self, Piece};
 
 use compare::Chatter;
-use follow::{Follower, Move};
+use follow::Follower;
 use plan::Plan;
 pub use record::Record;
-use refine::{Review, Tracked, error};
+use refine::Tracked;
 use settle::Terminal;
 
 use crate::certificate::{Derivation, MAX_CERTIFICATE_BYTES};
@@ -42,12 +45,14 @@ const CROWD: usize = 20_000;
 /// Rehearsals get one part in so many of the effort.
 const REHEARSAL_DIVISOR: u64 = 5;
 
+/// Under a policy that chatters, at least one piece in so many has parted from another.
+const PARTED: usize = 8;
+
 /// How many starts one turn passes on to the search for a counterexample.
 const SUSPECTS: usize = 32;
 
-/// The nanoseconds that a task lasts at least and at most, and those that a retry takes to set up.
+/// The nanoseconds that a task lasts at least and at most.
 const TASK_EFFORT: [u64; 2] = [200_000, 2_000_000];
-const RETRY_EFFORT: u64 = 3000;
 
 pub struct Pieces<'a> {
     problem: &'a Problem<'a>,
@@ -71,6 +76,8 @@ struct Harvest {
     effort: u64,
     /// The part of that which went into rehearsals.
     rehearsed: u64,
+    /// How many pieces have parted from others at a test or a guard.
+    partings: usize,
     /// The sum of the finished pieces' weights.
     progress: f64,
     suspects: Vec<Suspect>,
@@ -87,6 +94,7 @@ impl Harvest {
         Self {
             effort: 0,
             rehearsed: 0,
+            partings: 0,
             progress: 0.0,
             suspects: Vec::new(),
             abandoned: Vec::new(),
@@ -100,6 +108,7 @@ impl Harvest {
     fn absorb(&mut self, other: Self) {
         self.effort += other.effort;
         self.rehearsed += other.rehearsed;
+        self.partings += other.partings;
         self.progress += other.progress;
         self.suspects.extend(other.suspects);
         self.abandoned.extend(other.abandoned);
@@ -138,130 +147,6 @@ impl<'a> Pieces<'a> {
             records: context.certifies,
             volumes: OnceLock::new(),
         })
-    }
-
-    /// Follows a piece and those that part from it, depth first, for about `effort`. Returns those that are left.
-    fn follow(
-        &self,
-        follower: &mut Follower<'a>,
-        (piece, mut may_rehearse): (Box<Tracked>, bool),
-        effort: u64,
-        meter: &Meter,
-    ) -> (Harvest, Vec<Box<Tracked>>) {
-        let (plan, mut harvest, mut stack) = (
-            &self.plan,
-            Harvest::new(self.total.canvas.blank()),
-            vec![piece],
-        );
-        for count in 1u32.. {
-            if harvest.effort >= effort || (count % 64 == 0 && meter.check().is_err()) {
-                break;
-            }
-            let Some(mut tracked) = stack.pop() else {
-                break;
-            };
-            if self.settle(&mut tracked, &mut harvest) {
-                continue;
-            }
-            let Tracked {
-                piece,
-                script,
-                notes,
-            } = &mut *tracked;
-            let (cuts, is_new, mut course) =
-                (piece.cuts(), piece.state().hull.is_empty(), notes.course);
-            let mut review = Review {
-                plan,
-                growth: &mut notes.growth,
-                before: None,
-            };
-            let result = follower.follow(
-                (&self.proof, plan),
-                (piece, &mut course),
-                &mut review,
-                &mut harvest.canvas,
-            );
-            let before = review.before;
-            script.push(&Move::Follow);
-            if piece.cuts() > cuts || !follower.parted.is_empty() {
-                script.keep_all();
-                notes.is_box = false;
-            }
-            // The errors of variables that are no parameters are there from the start.
-            if let Some((first, _)) = before.filter(|_| is_new) {
-                notes.allowance = notes.allowance.max(10.0 * first);
-            }
-            for other in follower.parted.drain(..) {
-                notes.weight /= 2.0;
-                stack.push(Box::new(notes.child(other)));
-            }
-            notes.course.step = course.step;
-            harvest.effort += std::mem::take(&mut follower.effort);
-            notes.shown = notes.shown.max(piece.period());
-
-            match result {
-                Ok(Progress::Closed) => {
-                    harvest.progress += notes.weight;
-                    script.file(notes.course.name, &mut harvest.scripts);
-                }
-                Ok(_) if let Some(direction) = follower.too_wide => {
-                    notes.is_box = false;
-                    let halves = tracked.halves(&self.proof, direction, &mut harvest.scripts);
-                    stack.extend(halves.into_iter().map(Box::new));
-                }
-                Ok(_) if error(piece, plan) <= plan.max_error.max(notes.allowance) => {
-                    if let Some(before) = before.filter(|_| !plan.is_linear) {
-                        tracked.review(
-                            plan,
-                            before,
-                            if plan.is_relaxed { 1 } else { follower.added.1 },
-                        );
-                    }
-                    match tracked.too_wide(plan, follower.added.0) {
-                        Some(direction) => stack.extend(
-                            tracked
-                                .halves(&self.proof, direction, &mut harvest.scripts)
-                                .into_iter()
-                                .map(Box::new),
-                        ),
-                        None => stack.push(tracked),
-                    }
-                }
-                _ => {
-                    let errors = piece
-                        .state()
-                        .errors
-                        .radii()
-                        .iter()
-                        .take(self.problem.carried)
-                        .copied();
-                    harvest.obstacle = Some(Obstacle::new(
-                        result.err().unwrap_or(Failure::Coarse),
-                        piece.period(),
-                        errors,
-                        &plan.scales,
-                    ));
-                    if result.is_err() && harvest.suspects.len() < SUSPECTS {
-                        harvest.suspects.push(self.suspect(piece));
-                    }
-                    if tracked.wants_rehearsal(plan) && std::mem::take(&mut may_rehearse) {
-                        let findings = self.rehearse(&tracked.piece, tracked.notes.course, meter);
-                        harvest.effort += findings.effort;
-                        harvest.rehearsed += findings.effort;
-                        tracked.notes.learn(&findings);
-                    }
-                    match tracked.retries(&self.proof, plan, &mut harvest.scripts) {
-                        Ok(retries) => stack.extend(retries.into_iter().map(Box::new)),
-                        Err(hopeless) => {
-                            harvest.undefined |= result == Err(Failure::Undefined);
-                            harvest.abandoned.push(hopeless);
-                        }
-                    }
-                    harvest.effort += RETRY_EFFORT;
-                }
-            }
-        }
-        (harvest, stack)
     }
 
     /// The variables' ranges for a box of ξ.
@@ -346,9 +231,11 @@ impl<'a> Pieces<'a> {
 
     /// Whether pieces multiply much faster than they are finished, as they do under a chattering policy.
     pub fn is_swamped(&self) -> bool {
-        !self.total.abandoned.is_empty()
-            || (self.total.progress < 0.01
-                && self.waiting.len() > 2 * BATCH + self.problem.starts.len())
+        let is_many = self.waiting.len() > 2 * BATCH + self.problem.starts.len();
+        // Merging does not spare the pieces that come of halving.
+        let is_parting =
+            PARTED * self.total.partings > self.waiting.len() || !self.problem.policy.has_tests();
+        !self.total.abandoned.is_empty() || (self.total.progress < 0.01 && is_many && is_parting)
     }
 
     fn bytes(&self) -> usize {

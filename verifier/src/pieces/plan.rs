@@ -37,6 +37,8 @@ pub struct Plan {
     pub parameters: Vec<Vec<usize>>,
     /// Whether the dynamics are affine between their guards, so that degree 1 loses nothing.
     pub is_linear: bool,
+    /// Whether there is a flow with guards.
+    pub has_switches: bool,
     /// Whether the policy's relaxation outweighs every other error.
     pub is_relaxed: bool,
     /// An error above this share of a variable's scale sends a piece back.
@@ -77,7 +79,7 @@ impl Plan {
         let (max_error, max_remainder) =
             match (problem.has_disturbances(), problem.policy.has_tests()) {
                 (true, _) => (f64::INFINITY, f64::INFINITY),
-                (false, true) => (0.2, 3e-7),
+                (false, true) => (0.05, 3e-7),
                 (false, false) => (1.0, f64::INFINITY),
             };
         // A relaxation stirs variables that every run leaves nearly at rest, far beyond their scales.
@@ -99,6 +101,8 @@ impl Plan {
             axes: None,
             scales: scales.to_vec(),
             parameters: problem.starts.iter().map(widest).collect(),
+            has_switches: problem.is_continuous()
+                && programs[..2].iter().any(|rates| rates.has_guards()),
             is_relaxed: problem.network().is_some(),
             is_linear: problem.network().is_none()
                 && !programs
@@ -183,6 +187,7 @@ impl Plan {
                     && parameters * self.scales.len() <= MAX_CROSS_TERMS,
             };
             let mut tools = precision.tools(problem, terms, &self.scales, meter)?;
+            tools.pace.resolves_crossings = true;
             if self.axes.is_some() {
                 tools.set_order(CHATTER_ORDER);
             }

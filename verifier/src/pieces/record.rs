@@ -177,13 +177,22 @@ impl Record {
                         return Err(Stop::Rule(first));
                     }
                 }
+                Move::Look => {
+                    follower.look((proof, &self.plan), (&mut piece, course.grade), canvas);
+                }
+                Move::Cross(halvings) => {
+                    let own = (&mut *piece, course);
+                    follower
+                        .cross((proof, &self.plan), own, halvings, canvas)
+                        .0?;
+                }
                 Move::Settle(index) => {
                     let terminal = terminals.get(index).ok_or(Failure::Misapplied)?;
                     terminal.settle((problem, proof), &mut piece, canvas, &mut follower.effort)?;
                 }
-                Move::Remember => {
-                    piece.remember();
-                    remembered += 1;
+                Move::Remember { instead } => {
+                    piece.remember(instead);
+                    remembered += usize::from(!instead);
                 }
                 Move::Back(period, grade, step) => {
                     piece.go_back(period);

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use soundwood_kernel::arithmetic::{Vector, dot};
 use soundwood_kernel::rules::pieces::{Piece, Pieces};
 
+use super::crossings::Crossings;
 use super::follow::{Course, Move, Observer};
 use super::frame;
-use super::plan::{MAX_LEVEL, Plan};
+use super::plan::{Grade, MAX_LEVEL, Plan};
 use super::record::Script;
 use super::rehearse::Findings;
+use super::slices::{MAX_HALVINGS, Remedy};
 
 /// A region this many halvings smaller than its box, on average over the axes, is at the limit of the doubles.
 const MIN_SIZE: f64 = -34.0;
@@ -21,10 +23,13 @@ const SMALLEST_KEPT: f64 = 1e-11;
 const SNAPSHOT_GROWTH: f64 = 10.0;
 
 /// A period's error that is under this share of the error so far is not worth a halving.
-const NOTICEABLE: f64 = 0.05;
+const NOTICEABLE: f64 = 0.15;
 
 /// A snapshot serves if its error would have grown to under this share of a failed piece's.
 const SHARP: f64 = 0.003;
+
+/// At least this share of a period's error is put down to the error before, since that is in the remainder too.
+const INHERITED: f64 = 0.3;
 
 /// After the highest precision, a piece is halved for this many more levels before it is given up.
 const EXTRA_LEVELS: usize = 20;
@@ -61,14 +66,18 @@ pub struct Notes {
     pub blame: Option<Vector>,
     degree: Option<u8>,
     snapshot: Option<Arc<Snapshot>>,
+    pub crossings: Crossings,
+    /// How often it is halved into slices to cross a guard; and if it is about to do so, in which direction.
+    pub slicings: u8,
+    pub slicing: Option<Vector>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Growth {
     /// How much each parameter of the frame has had to do with the errors so far.
     sensitivity: Vector,
-    /// The logarithm of how much the dynamics have stretched the piece so far.
-    stretch: f64,
+    /// The logarithm of how much the dynamics have amplified an error so far.
+    amplification: f64,
 }
 
 /// A state that the piece has been told to remember.
@@ -80,14 +89,17 @@ struct Snapshot {
     course: Course,
     /// How long that course's script then was.
     length: usize,
+    crossings: Crossings,
+    /// Whether it is only there in case a crossing begins.
+    is_passing: bool,
     earlier: Option<Arc<Snapshot>>,
 }
 
-/// Keeps a piece's sensitivities in step with its frame, and notes its error and its width before it moves.
+/// Keeps a piece's sensitivities in step with its frame, and notes its error before it moves.
 pub struct Review<'r> {
     pub plan: &'r Plan,
     pub growth: &'r mut Growth,
-    pub before: Option<(f64, f64)>,
+    pub before: Option<f64>,
 }
 
 impl Observer for Review<'_> {
@@ -102,11 +114,7 @@ impl Observer for Review<'_> {
     }
 
     fn decided(&mut self, piece: &Piece) {
-        let width = || squares(piece, self.plan).iter().sum::<f64>().sqrt();
-        self.before = Some((
-            error(piece, self.plan),
-            if self.plan.is_linear { 0.0 } else { width() },
-        ));
+        self.before = Some(error(piece, self.plan));
     }
 }
 
@@ -148,6 +156,9 @@ impl Tracked {
             blame: None,
             degree: None,
             snapshot: None,
+            crossings: Crossings::default(),
+            slicings: 0,
+            slicing: None,
         };
         Self {
             piece,
@@ -161,43 +172,102 @@ impl Tracked {
         size_of::<Self>() + self.script.len() + 2 * self.piece.bytes()
     }
 
-    /// After a period that began with this error and width: updates the growth, and may take a snapshot.
-    pub fn review(&mut self, plan: &Plan, (error_before, width_before): (f64, f64), degree: usize) {
-        let (squares, error, notes) = (
-            squares(&self.piece, plan),
-            error(&self.piece, plan),
-            &mut self.notes,
-        );
+    /// After a period that began with this error, and `added` to it with models of this degree: updates the growth.
+    pub fn review(&mut self, plan: &Plan, before: f64, (added, degree): (f64, usize)) {
+        let (squares, error) = (squares(&self.piece, plan), error(&self.piece, plan));
         let width = squares.iter().sum::<f64>().sqrt();
         // A remainder grows with the width to the power of the degree and one.
-        let (weight, growth) = (
-            width.powi(degree as i32 - 1),
-            (error / error_before).clamp(0.5, 3.0),
-        );
-        for (sensitivity, square) in notes.growth.sensitivity.iter_mut().zip(squares) {
-            *sensitivity = *sensitivity * growth + weight * square;
+        let weight = width.powi(degree as i32 - 1);
+        let growth = &mut self.notes.growth;
+        for (sensitivity, square) in growth.sensitivity.iter_mut().zip(squares) {
+            *sensitivity = *sensitivity * (error / before).clamp(0.5, 3.0) + weight * square;
         }
-        if width > 0.0 && width_before > 0.0 {
-            notes.growth.stretch += (width / width_before).ln();
+        if before > SMALLEST_KEPT {
+            growth.amplification += ((error - added).max(INHERITED * error) / before).ln();
         }
-        if error
-            > SNAPSHOT_GROWTH
-                * notes
-                    .snapshot
-                    .as_ref()
-                    .map_or(SMALLEST_KEPT, |snapshot| snapshot.error)
-        {
-            self.piece.remember();
-            self.script.push(&Move::Remember);
+    }
+
+    /// After a period: takes a snapshot if the error has grown enough, or a crossing may begin.
+    pub fn remember(&mut self, plan: &Plan) {
+        let (error, notes) = (error(&self.piece, plan), &mut self.notes);
+        let is_spare =
+            |last: &&Arc<Snapshot>| last.is_passing && !notes.crossings.began_in(last.period);
+        let spare = notes.snapshot.as_ref().filter(is_spare);
+        let earlier = spare
+            .map_or(&notes.snapshot, |spare| &spare.earlier)
+            .clone();
+        let known = earlier.as_ref().map_or(SMALLEST_KEPT, |old| old.error);
+        let has_grown = !plan.is_linear && error > SNAPSHOT_GROWTH * known;
+        if has_grown || plan.has_switches {
+            let instead = spare.is_some();
+            self.piece.remember(instead);
+            self.script.push(&Move::Remember { instead });
             notes.snapshot = Some(Arc::new(Snapshot {
                 period: self.piece.period(),
                 error,
                 growth: notes.growth,
                 course: notes.course,
                 length: self.script.len(),
-                earlier: notes.snapshot.take(),
+                crossings: notes.crossings.clone(),
+                is_passing: !has_grown,
+                earlier,
             }));
         }
+    }
+
+    /// Goes back to a snapshot, or to time 0.
+    fn go_back(&mut self, snapshot: Option<Arc<Snapshot>>, grade: Grade) {
+        let notes = &mut self.notes;
+        let (period, growth, step) = snapshot
+            .as_ref()
+            .map_or((0, Growth::default(), 1.0), |old| {
+                (old.period, old.growth, old.course.step)
+            });
+        let own = snapshot
+            .as_ref()
+            .filter(|old| old.course.name == notes.course.name);
+        self.script.shorten(own.map_or(0, |old| old.length));
+        self.script.push(&Move::Back(period, grade, step));
+        self.script.keep_all();
+        self.piece.go_back(period);
+        notes.next_try = period + 1;
+        notes.crossings = snapshot
+            .as_ref()
+            .map_or_else(Crossings::default, |old| old.crossings.clone());
+        (notes.snapshot, notes.growth) = (snapshot, growth);
+        (notes.course.grade, notes.course.step) = (grade, step);
+    }
+
+    fn snapshots(&self) -> impl Iterator<Item = Arc<Snapshot>> + use<> {
+        std::iter::successors(self.notes.snapshot.clone(), |old| old.earlier.clone())
+    }
+
+    /// Goes back to this period, or as little before it as it can.
+    pub fn go_back_to(&mut self, period: u64) {
+        let snapshot = self.snapshots().find(|old| old.period <= period);
+        self.go_back(snapshot, self.notes.course.grade);
+    }
+
+    /// The pieces with which to try a failed one again, if most of its error is from a crossing that can be mended.
+    pub fn recross(
+        mut self: Box<Self>,
+        proof: &Pieces,
+        scripts: &mut Vec<u8>,
+    ) -> Result<Vec<Self>, Box<Self>> {
+        let may_cut = frame::size(self.piece.region()) >= MIN_SIZE;
+        let guilty = self.notes.crossings.guilty();
+        let Some(crossing) = guilty.filter(|crossing| crossing.remedy != Remedy::None && may_cut)
+        else {
+            return Err(self);
+        };
+        self.go_back_to(crossing.first);
+        let notes = &mut self.notes;
+        if crossing.remedy == Remedy::ThinnerSlices && notes.slicings < MAX_HALVINGS {
+            notes.slicings += 1;
+            return Ok(vec![*self]);
+        }
+        (notes.slicings, notes.is_box) = (notes.slicings.saturating_sub(1), false);
+        Ok(self.halves(proof, crossing.direction, scripts))
     }
 
     /// If the last period `added` a large error because the piece is wide: the direction to halve it in.
@@ -280,33 +350,14 @@ impl Tracked {
         let error = error(&self.piece, plan).min(plan.max_error);
         let mut grade = plan.grade(dimension, level.min(MAX_LEVEL.into()) as u8);
         grade.degree = notes.degree.unwrap_or(grade.degree);
-        let snapshots =
-            std::iter::successors(notes.snapshot.clone(), |snapshot| snapshot.earlier.clone());
+        let amplification = notes.growth.amplification;
         let is_sharp = |old: &Arc<Snapshot>| {
-            old.error * (notes.growth.stretch - old.growth.stretch).exp().max(1.0) < SHARP * error
+            old.error * (amplification - old.growth.amplification).exp().max(1.0) < SHARP * error
         };
-        let snapshot = snapshots
-            .filter(|_| grade == notes.course.grade)
-            .find(is_sharp);
-        let (period, growth, step) = snapshot
-            .as_ref()
-            .map_or((0, Growth::default(), 1.0), |old| {
-                (old.period, old.growth, old.course.step)
-            });
-        let own = snapshot
-            .as_ref()
-            .filter(|old| old.course.name == notes.course.name);
-        self.script.shorten(own.map_or(0, |old| old.length));
-        self.script.push(&Move::Back(period, grade, step));
-        self.script.keep_all();
-        self.piece.go_back(period);
-        notes.next_try = period + 1;
-        (
-            notes.snapshot,
-            notes.growth,
-            notes.course.grade,
-            notes.course.step,
-        ) = (snapshot, growth, grade, step);
+        let keeps_terms = grade.degree == notes.course.grade.degree;
+        let snapshot = self.snapshots().filter(|_| keeps_terms).find(is_sharp);
+        self.go_back(snapshot, grade);
+        let notes = &mut self.notes;
         // An error that outlasts the highest precision may not be one that halving mends.
         if grade.level == MAX_LEVEL {
             notes.allowance = (1.5 * notes.allowance).max(1e-3);

@@ -192,6 +192,57 @@ pub fn sliding(random: &mut Random) -> Case {
     case
 }
 
+/// A wide box that drifts across a surface where the rates jump or bend, and now and then across a second.
+pub fn crossing(random: &mut Random) -> Case {
+    let names = &NAMES[..pick(random, &[1, 2, 2, 3])];
+    let mut case = Case::flow(pick(random, &[0.1, 0.25]), &[], &[]).by(Method::Pieces);
+    case.disturbance = random.random_bool(0.15).then_some([-0.02, 0.01]);
+    let tilt = format!("x + {} * {}", short(random, 0.3), pick(random, names));
+    let guards = [
+        format!("{tilt} < 0"),
+        pick(random, &["x < 0.6", "t < 0.73", "t < 1 + x"]).into(),
+    ];
+    if random.random_bool(0.25) {
+        case = case.switch(short(random, 0.5), 0.1, -0.1);
+    }
+    for (index, name) in names.iter().enumerate() {
+        let (decay, kinds) = (
+            short(random, if index == 0 { 0.3 } else { 4.0 }).abs(),
+            pick(random, &[1, 2, 4]),
+        );
+        let mut branch = || {
+            format!(
+                "{} + {} * {}",
+                short(random, 0.3),
+                short(random, 0.2),
+                term(random, names, kinds)
+            )
+        };
+        let (yes, no) = (branch(), branch());
+        let guard = if index == 0 {
+            &guards[0]
+        } else {
+            &pick(random, &guards)
+        };
+        let mut rate = format!(
+            "{} - {decay} * {name} + if({guard}, {yes}, {no})",
+            u8::from(index == 0)
+        );
+        if index + 1 == names.len() {
+            rate += case.disturbance.map_or("", |_| " + w");
+            rate += if case.pushes.is_empty() { "" } else { " + u" };
+        }
+        case.equations.push(rate);
+        let width = pick(random, &[0.1, 0.4, 0.8]);
+        case.start.push(if index == 0 {
+            [-0.1 - width, -0.1]
+        } else {
+            [0.0, 0.5 * width]
+        });
+    }
+    case
+}
+
 /// A random system whose tree has affine laws at its leaves, for one control or two.
 pub fn controlled(random: &mut Random) -> Case {
     let mut case = system(random);

@@ -4,6 +4,7 @@ mod case;
 mod claims;
 mod comparisons;
 mod controls;
+mod detours;
 mod expect;
 mod forged;
 mod generate;

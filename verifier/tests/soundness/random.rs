@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use soundwood_verifier::{Clause, Counterexample, Method, Outcome, Proof, Verdict};
 
 use crate::case::{Case, NAMES};
-use crate::generate::{controlled, networked, pick, sliding, system};
+use crate::generate::{controlled, crossing, networked, pick, sliding, system};
 use crate::reference::{Reference, SUBSTEPS, Sample};
 
 const WORK: u64 = 25_000;
@@ -480,4 +480,9 @@ fn verdicts_about_sliding_relays_agree_with_runs() {
             ("refuted", 150),
         ],
     );
+}
+
+#[test]
+fn verdicts_about_boxes_that_cross_guards_agree_with_runs() {
+    check_all((crossing, 500), &[("Pieces", 150), ("refuted", 150)]);
 }

@@ -10,6 +10,7 @@
 mod advance;
 mod compare;
 mod decide;
+mod detour;
 mod period;
 mod piece;
 mod region;
@@ -17,6 +18,7 @@ mod region;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
+pub use detour::Detour;
 pub use period::{Care, Period, Progress};
 pub(super) use piece::{Fork, Runs, Site};
 pub use region::{Frame, Quantity, Region};
@@ -208,9 +210,12 @@ impl Piece {
         size_of::<Self>() + self.runs.bytes() + self.state.bytes() + 32 * self.state.hull.len()
     }
 
-    /// Keeps its present state, to go back to.
-    pub fn remember(&mut self) {
+    /// Keeps its present state, to go back to; `instead` of the last that it kept, or beside it.
+    pub fn remember(&mut self, instead: bool) {
         if let Status::At(_) = self.status {
+            if let Some(last) = self.snapshot.take_if(|_| instead) {
+                self.snapshot = last.earlier.clone();
+            }
             self.snapshot = Some(Arc::new(Snapshot {
                 status: self.status,
                 period: self.period,

@@ -130,7 +130,7 @@ impl Period<'_, '_> {
     }
 
     /// Checks the control instant, and closes the piece unless some runs go on.
-    pub(super) fn begin(&mut self) -> Result<bool, Failure> {
+    pub fn begin(&mut self) -> Result<bool, Failure> {
         require(
             std::mem::replace(&mut self.phase, Phase::Over) == Phase::Instant,
             Failure::Misapplied,

@@ -1,7 +1,7 @@
 //! The starts that a piece stands for, and the frame in which its Taylor models see them.
 
 use crate::arithmetic::{
-    Ball, Cut, Interval, MAX_DIMENSION, Models, Polytope, Vector, dot, rounding, up,
+    Ball, Cut, Interval, MAX_DIMENSION, Models, Polytope, Vector, dot, matrix, rounding, up,
 };
 use crate::program::Side;
 
@@ -206,14 +206,26 @@ impl Region {
         let (frame, axes) = fitted
             .filter(|(frame, axes)| axes.len() == dimension * dimension && self.holds(frame))?;
         let before = std::mem::replace(&mut self.frame, frame);
-        let old = |i: usize| {
-            self.express(
-                &before,
-                i,
-                Self::slope_in(&axes, &before.rows[i][..dimension]),
-            )
-        };
-        Some((0..dimension).map(old).collect())
+        Some(self.express_all(&before, &axes))
+    }
+
+    /// The parameters of another region's frame as functions of this one's: a slope and a ball for each.
+    pub(super) fn parameters_of(&self, other: &Self) -> Option<Vec<(Vector, Ball)>> {
+        let dimension = self.dimension();
+        (dimension == other.dimension()).then_some(())?;
+        let rows = self.frame.rows[..dimension]
+            .iter()
+            .flat_map(|row| &row[..dimension]);
+        let axes = matrix::inverse(&Vec::from_iter(rows.copied()), dimension)?;
+        Some(self.express_all(&other.frame, &axes))
+    }
+
+    /// Each parameter of a frame, where `axes` are roughly the inverse of this region's rows.
+    fn express_all(&self, frame: &Frame, axes: &[f64]) -> Vec<(Vector, Ball)> {
+        let slope = |i: usize| Self::slope_in(axes, &frame.rows[i][..self.dimension()]);
+        (0..self.dimension())
+            .map(|i| self.express(frame, i, slope(i)))
+            .collect()
     }
 
     /// Roughly the slope in η of a direction in ξ, for a frame with these axes.
