@@ -37,7 +37,7 @@ pub struct Plan {
     pub parameters: Vec<Vec<usize>>,
     /// Whether the dynamics are affine between their guards, so that degree 1 loses nothing.
     pub is_linear: bool,
-    /// Whether there is a flow with guards.
+    /// Whether a flow has guards that pieces may cross in slices.
     pub has_switches: bool,
     /// Whether the policy's relaxation outweighs every other error.
     pub is_relaxed: bool,
@@ -130,6 +130,7 @@ impl Plan {
         yardsticks[problem.carried..].fill(f64::INFINITY);
         Self {
             yardsticks,
+            has_switches: false,
             axes: Some((origin.to_vec(), forward.to_vec())),
             max_error: if is_relaxed { 4.0 } else { self.max_error },
             max_remainder: f64::INFINITY,

@@ -31,6 +31,9 @@ const SHARP: f64 = 0.003;
 /// At least this share of a period's error is put down to the error before, since that is in the remainder too.
 const INHERITED: f64 = 0.3;
 
+/// Slices that no affine model fits are joined by one of this degree.
+const JOINING_DEGREE: u8 = 3;
+
 /// After the highest precision, a piece is halved for this many more levels before it is given up.
 const EXTRA_LEVELS: usize = 20;
 
@@ -70,6 +73,8 @@ pub struct Notes {
     /// How often it is halved into slices to cross a guard; and if it is about to do so, in which direction.
     pub slicings: u8,
     pub slicing: Option<Vector>,
+    /// Whether its runs have been seen to slide along a guard, so that slices are of no use.
+    pub slides: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -159,6 +164,7 @@ impl Tracked {
             crossings: Crossings::default(),
             slicings: 0,
             slicing: None,
+            slides: false,
         };
         Self {
             piece,
@@ -254,19 +260,38 @@ impl Tracked {
         proof: &Pieces,
         scripts: &mut Vec<u8>,
     ) -> Result<Vec<Self>, Box<Self>> {
-        let may_cut = frame::size(self.piece.region()) >= MIN_SIZE;
-        let guilty = self.notes.crossings.guilty();
-        let Some(crossing) = guilty.filter(|crossing| crossing.remedy != Remedy::None && may_cut)
+        let (notes, may_cut) = (
+            &mut self.notes,
+            frame::size(self.piece.region()) >= MIN_SIZE,
+        );
+        let Some(crossing) = notes
+            .crossings
+            .guilty()
+            .filter(|_| may_cut && !notes.slides)
         else {
             return Err(self);
         };
-        self.go_back_to(crossing.first);
-        let notes = &mut self.notes;
         if crossing.remedy == Remedy::ThinnerSlices && notes.slicings < MAX_HALVINGS {
             notes.slicings += 1;
+            self.go_back_to(crossing.first);
             return Ok(vec![*self]);
         }
-        (notes.slicings, notes.is_box) = (notes.slicings.saturating_sub(1), false);
+        // The time at which a run crosses is not affine in its start, even where the dynamics are.
+        if crossing.remedy == Remedy::Halving && notes.course.grade.degree == 1 {
+            let grade = Grade {
+                degree: JOINING_DEGREE,
+                ..notes.course.grade
+            };
+            notes.degree = Some(grade.degree);
+            self.go_back(None, grade);
+            return Ok(vec![*self]);
+        }
+        notes.slicings = notes.slicings.saturating_sub(1);
+        if (notes.failures + 1).is_multiple_of(BLIND_HALVINGS) {
+            return Err(self);
+        }
+        (notes.failures, notes.is_box) = (notes.failures + 1, false);
+        self.go_back_to(crossing.first);
         Ok(self.halves(proof, crossing.direction, scripts))
     }
 

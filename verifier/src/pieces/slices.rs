@@ -9,19 +9,28 @@ use soundwood_kernel::rules::pieces::{Piece, Pieces, Progress};
 use super::follow::{Course, Follower};
 use super::plan::Plan;
 use super::refine::error;
+use crate::pace::Meeting;
 use crate::picture::Canvas;
 
 /// A piece is cut into at most two to this power of slices.
 pub const MAX_HALVINGS: u8 = 8;
 
-/// A guard that is open for more periods than this is slid along, and not crossed.
+/// The slices are joined after so many periods, even if some are still crossing.
 const MAX_PERIODS: u64 = 64;
+
+/// A slice slides along a guard that is open for this many times as long as it would take to cross, and a period.
+const SLIDING: f64 = 6.0;
+
+/// An error is put down to a move that has multiplied it by this much.
+const MISFIT: f64 = 2.0;
 
 /// The policy may part each slice into so many.
 const PARTS: usize = 4;
 
-/// A part is cut into all its slices at once if it crosses within so many periods. Else its halves may wait.
+/// A slice that crosses within so many periods is halved several times at once. Later ones meet the guard at another
+/// angle, so each is asked again.
 const SOON: f64 = 2.0;
+const AT_ONCE: u8 = 3;
 
 /// The polynomial that joins the slices is fitted to at least so many points for each of its coefficients.
 const POINTS: usize = 4;
@@ -33,14 +42,30 @@ pub enum Remedy {
     ThinnerSlices,
     /// No one polynomial fits all the slices.
     Halving,
+    /// The piece's error hides where a slice meets the guard.
+    Earlier,
+    /// Runs slide along the guard.
     None,
 }
 
 struct Slice {
     piece: Box<Piece>,
     course: Course,
-    /// How often it may yet be halved.
+    /// How often it may yet be halved, and in how many periods on end it has had a guard open.
     halvings: u8,
+    open: u32,
+    has_met: bool,
+}
+
+/// One try at a crossing.
+struct Slicing<'s, 'a> {
+    follower: &'s mut Follower<'a>,
+    plan: &'s Plan,
+    canvas: &'s mut Canvas,
+    most: usize,
+    /// The piece's error before it, and the slices' largest so far.
+    errors: [f64; 2],
+    remedy: Remedy,
 }
 
 impl<'a> Follower<'a> {
@@ -52,94 +77,129 @@ impl<'a> Follower<'a> {
         halvings: u8,
         canvas: &mut Canvas,
     ) -> (Result<Progress, Failure>, Remedy) {
-        let mut remedy = Remedy::ThinnerSlices;
-        let (first, before) = (piece.period(), error(piece, plan));
-        let (dimension, halvings) = (piece.region().dimension(), halvings.min(MAX_HALVINGS));
-        let mut run = || {
-            let (detour, whole) = proof.detour(piece)?;
-            let mut slices = vec![Slice {
-                piece: whole,
-                course,
-                halvings,
-            }];
-            let (mut is_open, mut sliced_error) = (true, 0.0);
-            for period in first..first + MAX_PERIODS {
-                if !std::mem::take(&mut is_open) {
-                    break;
+        let halvings = halvings.min(MAX_HALVINGS);
+        let mut slicing = Slicing {
+            follower: self,
+            plan,
+            canvas,
+            most: PARTS << halvings,
+            errors: [error(piece, plan), 0.0],
+            remedy: Remedy::ThinnerSlices,
+        };
+        let result = slicing.run(proof, (piece, course), halvings);
+        let is_misfit = result.is_ok() && error(piece, plan) > MISFIT * slicing.errors[1];
+        (
+            result,
+            if is_misfit {
+                Remedy::Halving
+            } else {
+                slicing.remedy
+            },
+        )
+    }
+}
+
+impl<'a> Slicing<'_, 'a> {
+    fn run(
+        &mut self,
+        proof: &Pieces<'a>,
+        (piece, course): (&mut Piece, Course),
+        halvings: u8,
+    ) -> Result<Progress, Failure> {
+        let dimension = piece.region().dimension();
+        let (detour, piece) = proof.detour(piece)?;
+        let mut slices = vec![Slice {
+            piece,
+            course,
+            halvings,
+            open: 0,
+            has_met: false,
+        }];
+        for _ in 0..MAX_PERIODS {
+            slices = self.period(detour.proof(), slices)?;
+            if slices.iter().all(|slice| slice.open == 0) {
+                break;
+            }
+        }
+        let parts = Vec::from_iter(slices.into_iter().map(|slice| slice.piece));
+        let errors = parts.iter().map(|part| error(part, self.plan));
+        self.errors[1] = errors.fold(0.0, f64::max);
+        let tools = self.follower.tools(dimension, course.grade);
+        let tools = tools.ok_or(Failure::Misapplied)?;
+        let places = Option::<Vec<_>>::from_iter(parts.iter().map(|part| detour.place_of(part)));
+        let shapes = places.and_then(|places| fit(tools.basis(), &parts, &places));
+        detour.join(&parts, &shapes.ok_or(Failure::Coarse)?, tools)
+    }
+
+    /// Takes every slice through one period. One that meets a guard is cut first.
+    fn period(
+        &mut self,
+        proof: &Pieces<'a>,
+        mut waiting: Vec<Slice>,
+    ) -> Result<Vec<Slice>, Failure> {
+        let (follower, mut moved) = (&mut *self.follower, Vec::new());
+        while let Some(mut slice) = waiting.pop() {
+            let is_late = follower.meter.afford(follower.effort / 1000).is_err();
+            if is_late || moved.len() + waiting.len() > self.most {
+                self.remedy = Remedy::Halving;
+                return Err(Failure::Coarse);
+            }
+            let period = slice.piece.period();
+            slice.piece.remember(true);
+            let own = (&mut *slice.piece, &mut slice.course);
+            let result = follower.follow((proof, self.plan), own, &mut (), self.canvas);
+            waiting.extend(
+                follower
+                    .parted
+                    .drain(..)
+                    .map(|piece| Slice { piece, ..slice }),
+            );
+            match follower.crossing {
+                _ if result == Ok(Progress::Closed) => continue,
+                Some(Meeting {
+                    direction: Some(direction),
+                    time,
+                }) if slice.halvings > 0 => {
+                    slice.piece.go_back(period);
+                    let (mut pieces, now) = (
+                        vec![slice.piece],
+                        slice.halvings.min(if time < SOON { AT_ONCE } else { 1 }),
+                    );
+                    for _ in 0..now {
+                        let halves = |piece| proof.halve(piece, direction);
+                        pieces = pieces.into_iter().flat_map(halves).collect();
+                    }
+                    let halvings = slice.halvings - now;
+                    waiting.extend(pieces.into_iter().map(|piece| Slice {
+                        piece,
+                        halvings,
+                        ..slice
+                    }));
+                    continue;
                 }
-                let mut waiting = std::mem::take(&mut slices);
-                while let Some(mut slice) = waiting.pop() {
-                    if self.meter.afford(self.effort / 1000).is_err()
-                        || slices.len() + waiting.len() > PARTS << halvings
-                    {
-                        remedy = Remedy::Halving;
+                Some(Meeting { direction, time }) => {
+                    slice.open += 1;
+                    if direction.is_none() && !slice.has_met {
+                        self.remedy = Remedy::Earlier;
+                    }
+                    slice.has_met = true;
+                    if f64::from(slice.open) > SLIDING * (1.0 + time) {
+                        self.remedy = Remedy::None;
                         return Err(Failure::Coarse);
                     }
-                    slice.piece.remember(true);
-                    let own = (&mut *slice.piece, &mut slice.course);
-                    let result = self.follow((detour.proof(), plan), own, &mut (), canvas);
-                    waiting.extend(self.parted.drain(..).map(|piece| Slice { piece, ..slice }));
-                    is_open |= self.crossing.is_some();
-                    match self
-                        .crossing
-                        .map(|crossing| (crossing.direction, crossing.time))
-                    {
-                        _ if result == Ok(Progress::Closed) => continue,
-                        Some((Some(direction), time)) if slice.halvings > 0 => {
-                            slice.piece.go_back(period);
-                            let (mut pieces, now) = (
-                                vec![slice.piece],
-                                if time < SOON { slice.halvings } else { 1 },
-                            );
-                            for _ in 0..now {
-                                pieces = pieces
-                                    .into_iter()
-                                    .flat_map(|piece| detour.proof().halve(piece, direction))
-                                    .collect();
-                            }
-                            let halvings = slice.halvings - now;
-                            waiting.extend(pieces.into_iter().map(|piece| Slice {
-                                piece,
-                                halvings,
-                                course: slice.course,
-                            }));
-                            continue;
-                        }
-                        Some((None, _)) => remedy = Remedy::None,
-                        _ => {}
-                    }
-                    let now = error(&slice.piece, plan);
-                    if result.is_err() || now > plan.max_error {
-                        // A failure that came of an earlier error is not the crossing's.
-                        if now < 2.0 * before {
-                            remedy = Remedy::None;
-                        }
-                        return result.and(Err(Failure::Coarse));
-                    }
-                    slices.push(slice);
                 }
-                sliced_error = slices
-                    .iter()
-                    .map(|slice| error(&slice.piece, plan))
-                    .fold(0.0, f64::max);
+                None => slice.open = 0,
             }
-            let parts = Vec::from_iter(slices.into_iter().map(|slice| slice.piece));
-            let places = parts
-                .iter()
-                .map(|part| detour.place_of(part))
-                .collect::<Option<Vec<_>>>();
-            let tools = self
-                .tools(dimension, course.grade)
-                .ok_or(Failure::Misapplied)?;
-            let shapes = fit(tools.basis(), &parts, &places.ok_or(Failure::Coarse)?)
-                .ok_or(Failure::Coarse)?;
-            Ok((detour.join(&parts, &shapes, tools)?, sliced_error))
-        };
-        let result = run();
-        if result.is_ok_and(|(_, sliced_error)| error(piece, plan) > 2.0 * sliced_error) {
-            remedy = Remedy::Halving;
+            let now = error(&slice.piece, self.plan);
+            if result.is_err() || now > self.plan.max_error {
+                if now < MISFIT * self.errors[0] {
+                    self.remedy = Remedy::Earlier;
+                }
+                return result.and(Err(Failure::Coarse));
+            }
+            moved.push(slice);
         }
-        (result.map(|result| result.0), remedy)
+        Ok(moved)
     }
 }
 

@@ -76,16 +76,22 @@ impl Task<'_, '_> {
         } else if let Some(direction) = self.follower.too_wide.filter(|_| result.is_ok()) {
             notes.is_box = false;
             return self.halve(tracked, direction);
+        } else if remedy == Remedy::None {
+            (notes.slicings, notes.slides) = (0, true);
+            return self.stack.push(tracked);
         } else if slicing.is_none() && direction.is_some() && notes.slicings > 0 {
             tracked.go_back_to(first);
             tracked.notes.slicing = direction;
             return self.stack.push(tracked);
         }
         if plan.has_switches {
-            let share = match (slicing, met) {
-                (Some(_), _) if result.is_err() => 1.0,
-                (None, None) => self.follower.added.0 / now,
-                _ => 1.0 - before / now,
+            let direction = direction.filter(|_| remedy != Remedy::Earlier);
+            let share = match (direction, slicing.is_some() || met.is_some()) {
+                (Some(_), _) if slicing.is_some() && result.is_err() => 1.0,
+                (Some(_), _) => 1.0 - before / now,
+                // A guard that the error holds open only amplifies it.
+                (None, true) => 0.0,
+                (None, false) => self.follower.added.0 / now,
             };
             let end = piece.period();
             let crossing = |direction| Crossing {
