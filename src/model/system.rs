@@ -19,8 +19,10 @@ use crate::results::{
 };
 use crate::words::percent;
 
-/// The work for each of the two measures of a property that is not proved: a tenth of a second.
-const MEASURING_WORK: u64 = 100_000;
+/// Each of the two measures of a property that is not proved gets so many times the work of its verdict, but from 40 ms
+/// to a tenth of a second.
+const MEASURING_FACTOR: u64 = 5;
+const MEASURING_WORK: [u64; 2] = [40_000, 100_000];
 /// Under a budget of work, each takes at most this fraction of it.
 const MEASURING_DIVISOR: u64 = 20;
 /// After a refutation, the proof ends once it has this much of the share that the samples show to hold.
@@ -166,9 +168,11 @@ impl SystemModel {
             return;
         }
         let (start, budget) = (Instant::now(), &options.budget);
-        let work = budget.work.map_or(MEASURING_WORK, |work| {
-            (work / MEASURING_DIVISOR).min(MEASURING_WORK)
-        });
+        let [least, most] = MEASURING_WORK;
+        let work = (MEASURING_FACTOR * result.work).clamp(least, most);
+        let work = budget
+            .work
+            .map_or(work, |all| work.min(all / MEASURING_DIVISOR));
         let sampled = verifier::sample(&self.system, policy, property, work);
         let proved_share = result.proved_share().unwrap_or_else(|| {
             let budget = Budget {
