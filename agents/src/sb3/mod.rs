@@ -8,6 +8,7 @@ mod pickle;
 use std::collections::HashSet;
 use std::io::{Cursor, Read};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use ndarray::{Array, Dimension};
 use pytorch_reader::{DType, PytorchReader};
 use serde_json::Value;
@@ -15,6 +16,7 @@ use soundwood_envs::{Control, Spec};
 use zip::ZipArchive;
 
 pub use normalize::Normalization;
+use pickle::Pickle;
 
 use crate::network::{Activation, Layer, Mlp};
 use crate::teacher::{Squash, unusable};
@@ -223,24 +225,29 @@ fn layout(data: &Value) -> Result<(&'static Layout, Activation), LearnError> {
     }
 }
 
-/// `spec`'s controls with the bounds of a Box, which the file has as NumPy prints them.
+/// `spec`'s controls with the bounds of a Box. Its pickle has them exactly; without one, they are as NumPy prints them.
 fn ranges(space: &Value, spec: &Spec) -> Result<Vec<Control>, LearnError> {
-    /// NumPy prints eight places, so a bound this near the system's is taken to be that.
-    const PRINTED: f64 = 1e-7;
-    let ends = |key: &str| {
+    let pickled = |key| {
+        let bytes = BASE64_STANDARD
+            .decode(space[":serialized:"].as_str()?)
+            .ok()?;
+        let pickle = Pickle::read(&bytes)?;
+        pickle.floats(pickle.attribute(pickle.root, key)?)
+    };
+    let printed = |key: &str| {
         let words = space[key].as_str()?.split(['[', ']', ' ', '\n']);
-        let ends = words
-            .filter(|word| !word.is_empty())
-            .map(|word| word.parse().ok());
-        (ends.collect::<Option<Vec<f64>>>()).filter(|ends| ends.len() == spec.controls.len())
+        let words = words.filter(|word| !word.is_empty());
+        words.map(|word| word.parse().ok()).collect()
+    };
+    let ends = |key| {
+        (pickled(key).or_else(|| printed(key))).filter(|ends| ends.len() == spec.controls.len())
     };
     let (lows, highs) = (ends("low").zip(ends("high")))
         .ok_or_else(|| unusable("the bounds of its action space cannot be read"))?;
-    let exact = |printed: f64, own: f64| match (printed - own).abs()
-        <= PRINTED * printed.abs().clamp(1.0, f64::MAX)
-    {
+    // A control is held as an `f32`, so bounds that round alike are the same.
+    let exact = |found: f64, own: f64| match found as f32 == own as f32 {
         true => own,
-        false => printed,
+        false => found,
     };
     let control = |(at, control): (usize, &Control)| Control {
         name: control.name.clone(),
@@ -308,4 +315,35 @@ fn tensor<D: Dimension>(file: &PytorchReader, name: &str) -> Result<Array<f32, D
         .filter(|tensor| tensor.dtype() == DType::F32)
         .ok_or_else(|| unusable(format!("`{name}` is missing, or is not float32")))?;
     crate::teacher::array(name, tensor.shape(), &tensor.read().map_err(unusable)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::pickle::samples::{array, instance};
+    use super::*;
+
+    /// The bounds of the one control of a model of `space`, in a system whose control is within `limit`.
+    fn bounds(space: &Value, limit: f64) -> [f64; 2] {
+        let mut spec = soundwood_envs::Builtin::Pendulum.system().spec;
+        (spec.controls[0].low, spec.controls[0].high) = (-limit, limit);
+        let control = &ranges(space, &spec).unwrap()[0];
+        [control.low, control.high]
+    }
+
+    #[test]
+    fn a_models_bounds_are_its_own_however_near_the_systems() {
+        let end = 0.000_123_456_78;
+        let pickle = instance(&[("low", array(&[-end])), ("high", array(&[end]))]);
+        let pickle = BASE64_STANDARD.encode([&pickle[..], b"."].concat());
+        let space = json!({":serialized:": pickle, "low": "[-0.00012346]", "high": "[0.00012346]"});
+        for limit in [1.0, 0.000_123_5] {
+            assert_eq!(bounds(&space, limit), [-end, end]);
+        }
+        let printed = json!({"low": "[-1.e-08]", "high": "[1.e-08]"});
+        assert_eq!(bounds(&printed, 1e-7), [-1e-8, 1e-8]);
+        let printed = json!({"low": "[-0.33333334]", "high": "[0.33333334]"});
+        assert_eq!(bounds(&printed, 1.0 / 3.0), [-1.0 / 3.0, 1.0 / 3.0]);
+    }
 }

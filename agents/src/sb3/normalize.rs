@@ -78,32 +78,13 @@ impl Normalization {
 
 #[cfg(test)]
 mod tests {
+    use super::super::pickle::samples::{array, instance};
     use super::*;
-
-    /// An instance with these attributes, each of which is given as its opcodes.
-    fn instance(attributes: &[(&str, Vec<u8>)]) -> Vec<u8> {
-        let mut bytes = b"cos\nsystem\n)\x81}(".to_vec();
-        for (name, value) in attributes {
-            bytes.extend([&[0x8c, name.len() as u8], name.as_bytes(), value].concat());
-        }
-        [bytes, b"ub".to_vec()].concat()
-    }
 
     #[test]
     fn statistics_are_read_as_data_and_no_prefix_of_their_file_is() {
         let number = |value: f64| [b"G", &value.to_be_bytes()[..]].concat();
-        let array = |values: [f64; 2]| {
-            let kind = b"cnumpy\ndtype\n\x8c\x02f8\x85R(K\x03\x8c\x01<tb";
-            let data = values.map(f64::to_le_bytes).concat();
-            [
-                &b"cnumpy\n_frombuffer\n(C\x10"[..],
-                &data,
-                kind,
-                b"K\x02\x85\x8c\x01CtR",
-            ]
-            .concat()
-        };
-        let moments = instance(&[("mean", array([1.0, -2.0])), ("var", array([3.0, 0.0]))]);
+        let moments = instance(&[("mean", array(&[1.0, -2.0])), ("var", array(&[3.0, 0.0]))]);
         let attributes = [
             ("norm_obs", vec![0x88]),
             ("obs_rms", moments),

@@ -227,3 +227,31 @@ impl<'a> Reader<'a> {
         Some(())
     }
 }
+
+/// Pickles for tests.
+#[cfg(test)]
+pub mod samples {
+    /// An instance with these attributes, each of which is given as its opcodes.
+    pub fn instance(attributes: &[(&str, Vec<u8>)]) -> Vec<u8> {
+        let mut bytes = b"cos\nsystem\n)\x81}(".to_vec();
+        for (name, value) in attributes {
+            bytes.extend([&[0x8c, name.len() as u8], name.as_bytes(), value].concat());
+        }
+        [bytes, b"ub".to_vec()].concat()
+    }
+
+    /// A NumPy array of a few doubles.
+    pub fn array(values: &[f64]) -> Vec<u8> {
+        let kind = b"cnumpy\ndtype\n\x8c\x02f8\x85R(K\x03\x8c\x01<tb";
+        let data = Vec::from_iter(values.iter().flat_map(|value| value.to_le_bytes()));
+        let parts: [&[u8]; 6] = [
+            b"cnumpy\n_frombuffer\n(C",
+            &[data.len() as u8],
+            &data,
+            kind,
+            &[b'K', values.len() as u8],
+            b"\x85\x8c\x01CtR",
+        ];
+        parts.concat()
+    }
+}
