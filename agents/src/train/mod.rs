@@ -80,10 +80,11 @@ pub fn train_on<N: QNetwork>(
     settings.check_agent(spec)?;
     settings.validate()?;
     let rng = &mut Pcg64::seed_from_u64(seed);
-    let first = settings.random_network(spec.features.len(), spec.actions.len(), rng);
+    let (features, actions) = (spec.features.len(), spec.actions.len());
+    let first = |rng: &mut Pcg64| backend(&settings.random_network(features, actions, rng));
     match settings.agent {
-        AgentKind::Td3 => td3::train(backend, world, settings, rng, observer),
-        AgentKind::Dqn => dqn::train(&mut backend(&first)?, world, settings, rng, observer),
+        AgentKind::Td3 => td3::train(&backend, world, settings, rng, observer),
+        AgentKind::Dqn => dqn::train(&mut first(rng)?, world, settings, rng, observer),
         AgentKind::QLearning => classic::train(
             QLearning::new(spec, settings),
             world,
@@ -95,7 +96,7 @@ pub fn train_on<N: QNetwork>(
             classic::train(HillClimbing::new(spec), world, settings, rng, observer)
         }
         AgentKind::Reinforce => classic::train(
-            Reinforce::new(backend(&first)?, spec, settings),
+            Reinforce::new(first(rng)?, spec, settings),
             world,
             settings,
             rng,
