@@ -186,12 +186,13 @@ pub(crate) fn roll_out(
     record: bool,
 ) -> Result<(Evaluation, Vec<f32>), LearnError> {
     let firsts: Vec<u64> = seeds.clone().step_by(GROUP as usize).collect();
-    let group = |&first: &u64| {
+    let group = |idle: &mut Vec<Box<dyn Env>>, &first: &u64| {
         let seeds = first..seeds.end.min(first.saturating_add(GROUP));
-        side_by_side(world, actor, seeds, record)
+        side_by_side(world, idle, actor, seeds, record)
     };
+    let groups: Vec<_> = firsts.par_iter().map_init(Vec::new, group).collect();
     let (mut episodes, mut seen) = (Vec::new(), Vec::new());
-    for group in firsts.par_iter().map(group).collect::<Vec<_>>() {
+    for group in groups {
         let group = group?;
         episodes.extend(group.0);
         seen.extend(group.1);
@@ -199,15 +200,17 @@ pub(crate) fn roll_out(
     Ok((Evaluation { episodes }, seen))
 }
 
+/// Making an environment costs as much as a short episode, so they are taken from `idle`, and left there.
 fn side_by_side(
     world: &dyn World,
+    idle: &mut Vec<Box<dyn Env>>,
     actor: &impl Actor,
     seeds: Range<u64>,
     record: bool,
 ) -> Result<(Vec<Episode>, Vec<f32>), LearnError> {
     let (mut episodes, mut running) = (Vec::new(), Vec::new());
     for seed in seeds {
-        let mut env = world.make()?;
+        let mut env = idle.pop().map_or_else(|| world.make(), Ok)?;
         env.reset(Some(seed), &ResetOptions::new())?;
         running.push((episodes.len(), env));
         episodes.push(Episode {
@@ -216,13 +219,15 @@ fn side_by_side(
         });
     }
     let (mut seen, mut choices) = (Vec::new(), Choices::default());
+    let width = world.spec().features.len();
     while !running.is_empty() {
-        if !record {
-            seen.clear();
-        }
-        let start = seen.len();
-        for (_, env) in &running {
-            seen.extend_from_slice(env.observation());
+        let start = if record { seen.len() } else { 0 };
+        seen.resize(start + running.len() * width, 0.0);
+        for (row, (_, env)) in seen[start..].chunks_exact_mut(width.max(1)).zip(&running) {
+            // For a few numbers that were just stored, a call of `memcpy` would cost as much as the step.
+            for (seen, &value) in row.iter_mut().zip(env.observation()) {
+                *seen = value;
+            }
         }
         choices.resize(running.len(), world.spec());
         actor(&seen[start..], &mut choices)?;
@@ -236,7 +241,7 @@ fn side_by_side(
             episode.steps += 1;
             episode.terminated = step.terminated;
             if step.terminated || step.truncated {
-                running.swap_remove(at);
+                idle.push(running.swap_remove(at).1);
             }
         }
     }

@@ -201,7 +201,10 @@ impl<N: Simulated> Simulator<N> {
             None => _ = self.step.read(&self.inputs),
         }
         let states = self.layout.states;
-        self.inputs[..states].copy_from_slice(&self.step.outputs[..states]);
+        // For a few numbers that were just stored, a call of `memcpy` would cost as much as the step.
+        for (input, &next) in self.inputs.iter_mut().zip(&self.step.outputs[..states]) {
+            *input = next;
+        }
         let (count, length) = self.substeps;
         if count > 1 {
             *self.input(Input::Elapsed) = N::of(((index + 1) % count) as f64 * length);
@@ -226,7 +229,7 @@ impl<N: Simulated> Simulator<N> {
         &mut self.inputs[..self.layout.states]
     }
 
-    pub fn controls_mut(&mut self) -> &mut [N] {
+    pub(crate) fn controls_mut(&mut self) -> &mut [N] {
         &mut self.inputs[self.layout.position(Input::Control(0))..][..self.controls.len()]
     }
 

@@ -265,10 +265,20 @@ fn gains(
 
 /// Each action's total regret over `entries`.
 fn totals(data: &Dataset, entries: &[Entry]) -> Vec<f64> {
-    let mut totals = vec![0.0; data.actions()];
+    // With few actions, fixed lengths keep the running sums in registers.
+    match data.actions() {
+        2 => summed(data, entries, [0.0; 2]).into(),
+        3 => summed(data, entries, [0.0; 3]).into(),
+        actions => summed(data, entries, vec![0.0; actions]),
+    }
+}
+
+fn summed<T: AsMut<[f64]>>(data: &Dataset, entries: &[Entry], mut totals: T) -> T {
+    let sums = totals.as_mut();
     for entry in entries {
-        for (total, &regret) in totals.iter_mut().zip(data.regrets(entry.sample)) {
-            *total += f64::from(regret);
+        let regrets = &data.regrets(entry.sample)[..sums.len()];
+        for (sum, &regret) in sums.iter_mut().zip(regrets) {
+            *sum += f64::from(regret);
         }
     }
     totals
