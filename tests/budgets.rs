@@ -44,6 +44,22 @@ fn every_kind_names_the_limit_to_raise_and_only_steps_that_apply() {
 }
 
 #[test]
+fn a_proof_that_the_deadline_ends_does_not_blame_the_timeout() {
+    let lab = Lab::new();
+    lab.write(
+        "chaos.toml",
+        "[system]\nstate = ['x']\nnext = { x = '3.9 * x * (1 - x)' }\nreset = { x = [0.2, 0.3] }\n\
+         [[property]]\nat_end = 'x != 0.5'\nwithin = 1000",
+    );
+    let (reason, sentence) = &unknowns(&lab, "run chaos.toml --deadline 1e-6 --out run")[0];
+    assert_eq!(reason, "time-limit");
+    assert!(
+        sentence.contains("deadline came first") && !sentence.contains("--timeout"),
+        "{sentence}"
+    );
+}
+
+#[test]
 fn the_failing_run_that_an_unknown_verdict_names_does_fail() {
     let lab = Lab::new();
     lab.write(

@@ -14,7 +14,7 @@ use soundwood_verifier::{Budget, Options, Picture};
 
 use super::certificates;
 use crate::control::Phase;
-use crate::results::{DistillResult, PropertyResult, Standing, TrainResult};
+use crate::results::{Advice, DistillResult, PropertyResult, Standing, TrainResult};
 use crate::{Control, Error, Event, Experiment};
 
 /// Steps between two reports of progress.
@@ -217,6 +217,12 @@ pub fn prover<'a>(
             control.check()?;
             if let Some(folder) = folder {
                 certificates::save(folder, &mut result, evidence.certificate.as_deref())?;
+            }
+        }
+        let is_cut_short = options.budget.time != timeout;
+        for advice in &mut result.advice {
+            if is_cut_short && matches!(advice, Advice::MoreTime { .. }) {
+                *advice = Advice::LaterDeadline;
             }
         }
         result

@@ -20,6 +20,8 @@ pub enum Advice {
         or: Vec<Easier>,
     },
     MoreWork,
+    /// The run's deadline left the proof less than its `timeout`.
+    LaterDeadline,
     Again,
     /// Runs come too close to a boundary for the enclosures.
     MoreRoom {
@@ -162,6 +164,9 @@ impl fmt::Display for Advice {
             Self::MoreWork => {
                 "This was a quick look, and its work ran out. Try `soundwood verify`, which gives the full time, or for \
                 checkpoints and sweeps a larger `verify.quick_work`."
+            }
+            Self::LaterDeadline => {
+                "The run's deadline came first. Try a later one, or `soundwood verify` on its folder, which gives the full time."
             }
             Self::Weaken { proved } => &weakened(proved),
             Self::AnyMethod => "Only one method was allowed. Try it without `verify.method`.",
