@@ -306,7 +306,7 @@ pub(crate) fn slug(text: &str) -> String {
 }
 
 /// Rows as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe.
-pub fn to_csv<R: IntoIterator<Item = String>>(rows: impl IntoIterator<Item = R>) -> String {
+pub(crate) fn to_csv<R: IntoIterator<Item = String>>(rows: impl IntoIterator<Item = R>) -> String {
     let harmless = |field: String| {
         let formula = field.trim_start().starts_with(['=', '+', '-', '@'])
             && field.parse::<f64>().is_err()

@@ -128,7 +128,7 @@ impl Model {
     }
 
     /// The model as something to distil in. With a teacher at hand, a system needs no reward.
-    pub fn taught_world(&self) -> Result<Taught<'_>, Error> {
+    pub(crate) fn taught_world(&self) -> Result<Taught<'_>, Error> {
         match self {
             Self::System(model) if !model.has_reward && self.needs_policy() => {
                 Ok(Taught::Unrewarded(Box::new(Unrewarded::of(model)?)))

@@ -92,7 +92,7 @@ impl Scope<'_> {
     }
 
     /// Whether the user may use `name` without defining it.
-    pub fn is_standard(name: &str) -> bool {
+    pub(crate) fn is_standard(name: &str) -> bool {
         STANDARD_NAMES.contains(&name)
     }
 

@@ -69,7 +69,7 @@ impl<'a> Tokens<'a> {
 }
 
 /// The length of the name that `text` starts with: a letter or `_`, then letters, digits and `_`.
-pub fn name_length(text: &str) -> usize {
+pub(crate) fn name_length(text: &str) -> usize {
     if !text.starts_with(|c: char| c.is_alphabetic() || c == '_') {
         return 0;
     }
