@@ -47,11 +47,13 @@ def package(job: Job) -> float:
 
 
 def sbx(job: Job) -> float:
-    """SBX's DQN at our default settings. Its steps are timed once JAX has compiled them."""
-    settings = {"learning_starts": 1000, "batch_size": 64, "train_freq": 2, "gradient_steps": 1}
+    """SBX's DQN or TD3 at our default settings. Its steps are timed once JAX has compiled them."""
+    space = importlib.import_module("gymnasium").make(job["experiment"]).action_space
+    name, every = ("TD3", 1) if space.shape else ("DQN", 2)
+    settings = {"learning_starts": 1000, "batch_size": 64, "train_freq": every, "gradient_steps": 1}
     network = {"net_arch": job["set"]["train.net_arch"]}
-    dqn = importlib.import_module("sbx").DQN
-    model = dqn("MlpPolicy", job["experiment"], policy_kwargs=network, seed=0, **settings)
+    agent = getattr(importlib.import_module("sbx"), name)
+    model = agent("MlpPolicy", job["experiment"], policy_kwargs=network, seed=0, **settings)
     model.learn(1100)
     # Our first 1,000 steps are random ones too, and cost next to nothing.
     return timed(lambda: model.learn(job["set"]["train.steps"] - 1000, reset_num_timesteps=False))

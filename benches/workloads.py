@@ -199,10 +199,11 @@ def jobs(folder: Path) -> Iterator[Job]:
         sizes = {"train.net_arch": [width, width], "train.steps": steps}
         sizes |= {"train.early_stop": False, "train.eval_freq": 0}
         size = f"{width} wide"
-        yield Job("Train", f"{size}, {steps:,} steps", "train", "CartPole-v1", sizes, peer="sbx")
+        trained = f"{size}, {steps:,} steps"
+        yield Job("Train", trained, "train", "CartPole-v1", sizes, peer="sbx")
         teacher = str(folder / "Train" / "teacher.safetensors")
         yield Job("Distil", size, "distill", "CartPole-v1", teacher=teacher, peer="viper")
-        yield Job("Train controls", f"{size}, {steps:,} steps", "train", "Pendulum-v1", sizes)
+        yield Job("Train controls", trained, "train", "Pendulum-v1", sizes, peer="sbx")
         teacher = str(folder / "Train controls" / "teacher.safetensors")
         yield Job("Distil controls", size, "distill", "Pendulum-v1", teacher=teacher)
 
