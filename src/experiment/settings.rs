@@ -9,6 +9,7 @@ pub use soundwood_repair::{PracticeSettings, Reward};
 use soundwood_verifier::{Budget, Method};
 
 use super::Stage;
+use super::source::assigned_key;
 use super::value::{Entry, Read, Table};
 use crate::results::Ranges;
 
@@ -183,13 +184,7 @@ impl Settings {
             (root.get(table))
                 .is_some_and(|entry| entry.table().is_ok_and(|table| table.get(key).is_some()))
         };
-        let assigns = |key: &str| {
-            (sets.iter()).any(|set| {
-                set.replace(' ', "")
-                    .to_lowercase()
-                    .starts_with(&format!("{key}="))
-            })
-        };
+        let assigns = |key: &str| sets.iter().any(|set| assigned_key(set).eq(key.split('.')));
         let repair = &mut self.repair;
         if !has("distill", "depth") {
             repair.repair_depth.get_or_insert(REPAIR_DEPTH);

@@ -154,10 +154,14 @@ impl Source {
     }
 }
 
+/// The parts of the key that an assignment is to.
+pub(super) fn assigned_key(set: &str) -> impl Iterator<Item = String> {
+    plain_key(set.split_once('=').map_or(set, |(key, _)| key))
+}
+
 /// Whether an assignment is to `policy` or `teacher`.
 pub(crate) fn names_a_file(set: &str) -> bool {
-    let key = set.split_once('=').map_or(set, |(key, _)| key);
-    plain_key(key)
+    assigned_key(set)
         .next()
         .is_some_and(|key| key == "policy" || key == "teacher")
 }
