@@ -99,6 +99,44 @@ pub fn with_laws_and_tests(
         .unwrap_or_else(|_| tree.clone())
 }
 
+/// The tree that is `le` where `sum` is at most `threshold`, and `gt` elsewhere.
+pub fn joined(sum: Sum, threshold: f64, [le, gt]: [&Tree; 2]) -> Option<Tree> {
+    let (width, (sum, is_flipped)) = (le.features().len(), sum.upright());
+    let (mut laws, mut sums, mut nodes) = (Vec::new(), vec![sum], vec![Node::Leaf(Action(0))]);
+    let [le, gt] = if is_flipped { [gt, le] } else { [le, gt] };
+    let roots = [le, gt].map(|tree| {
+        let first = nodes.len();
+        nodes.extend(tree.nodes().iter().map(|&node| match node {
+            Node::Leaf(action) => Node::Leaf(Action::at(laws.len() + action.index())),
+            Node::Split {
+                feature,
+                threshold,
+                le,
+                gt,
+            } => Node::Split {
+                feature: feature + if feature < width { 0 } else { sums.len() },
+                threshold,
+                le: first + le,
+                gt: first + gt,
+            },
+        }));
+        laws.extend_from_slice(tree.laws());
+        sums.extend_from_slice(tree.sums());
+        first
+    });
+    nodes[0] = Node::Split {
+        feature: width,
+        threshold: if is_flipped {
+            0.0 - threshold
+        } else {
+            threshold
+        },
+        le: roots[0],
+        gt: roots[1],
+    };
+    le.with_parts(&laws, &sums, &nodes).ok()
+}
+
 /// The tree with another node at `at`, whose children may be among the nodes that are `added` after the tree's own.
 fn with_node(tree: &Tree, at: usize, node: Node, added: &[Node]) -> Tree {
     let mut nodes = [tree.nodes(), added].concat();

@@ -102,8 +102,8 @@ impl Grid {
         let (mut surveyed, mut period) = (None, 0u64);
         let mut observer = |simulator: &mut Simulator<Row>, going: [bool; LANES]| {
             if going != [true; LANES] {
-                // One failure settles it, and this ends the other runs.
-                return simulator.state_mut().fill(Lanes([f32::NAN; LANES]));
+                // One failure settles it.
+                return Runs::end(simulator);
             }
             if period < SURVEY || period.is_multiple_of(GRID_LEAP) {
                 let places = self.locate(simulator.state());

@@ -9,12 +9,14 @@
 //! Nothing here is trusted: a verdict comes only from the verifier. Work is counted and not timed, so without a deadline a
 //! seed gives the same tree at any thread count.
 
+mod approach;
 mod batch;
 mod cascades;
 mod cma;
 mod edit;
 mod equilibria;
 mod features;
+mod grazing;
 mod grid;
 mod imitation;
 mod laws;
@@ -26,11 +28,14 @@ mod policies;
 mod practice;
 mod proofs;
 mod regulators;
+mod remoteness;
 mod rests;
 mod runs;
 mod search;
 mod still;
+mod stretching;
 mod students;
+mod target;
 mod tune;
 mod unavoidable;
 

@@ -17,7 +17,7 @@ use crate::grid::{BURST, Grid};
 use crate::imitation::Imitation;
 use crate::rests::Rests;
 use crate::runs::{Policy, Runs};
-use crate::{Random, Task, edit};
+use crate::{Random, Task, edit, stretching};
 
 /// Tuning sees the margins at these multiples of the perturbation that the tree just survives.
 const LEVELS: [f32; 3] = [0.0, 0.7, 1.4];
@@ -58,6 +58,8 @@ const WEIGHT_COST: f64 = 0.004;
 const REST_COST: f64 = 0.4;
 /// And a unit of swelling.
 const SWELLING_COST: f64 = 0.12;
+/// Stretching counts up to here.
+const MOST_STRETCHING: f64 = 25.0;
 
 /// A tree that has been measured on many fresh runs.
 #[derive(Clone, Debug)]
@@ -79,6 +81,8 @@ pub struct Measures<'a> {
     pub equilibria: Equilibria,
     /// Where there is one, swelling takes the place of tolerance.
     pub grid: Option<Grid>,
+    /// So does stretching, in these groups.
+    pub stretched: Vec<usize>,
     /// For each control, half of the span that the teacher uses.
     pub units: Vec<f64>,
     /// In place of `episodes`, where there is no reward.
@@ -120,7 +124,12 @@ impl<'a> Measures<'a> {
         random: &mut Random,
     ) -> Result<Self, LearnError> {
         let (like, teacher) = (task.plain, &mut task.taught());
+        let claims = (task.properties.iter()).chain(task.rare_failures.map(|rare| rare.0));
+        let stretched = claims
+            .enumerate()
+            .filter(|claim| stretching::limits(task.system, claim.1));
         let mut this = Self {
+            stretched: stretched.map(|claim| runs.group_of(claim.0)).collect(),
             equilibria: Equilibria::new(task.system, task.properties, &runs.changes, random),
             luck: 0.0,
             units: Vec::new(),
@@ -240,6 +249,13 @@ impl<'a> Measures<'a> {
         let plain = worst(&self.tests[0], 0.0, 1).min(worst(&self.long_tests, 0.0, STRETCHES[1]));
         let perturbed = |at: usize| worst(&self.tests[at], LEVELS[at] * self.perturbation, 1);
         let sturdiness = match &self.grid {
+            None if !self.stretched.is_empty() => match plain > 0.0 {
+                true => {
+                    SWELLING_COST
+                        * (MOST_STRETCHING - self.stretching(self.tests.iter().flatten(), tree))
+                }
+                false => 0.0,
+            },
             None => 0.25 * [1, 2].map(perturbed).iter().sum::<f64>(),
             Some(grid) if plain > 0.0 => {
                 SWELLING_COST * (BURST[1] - grid.swelling(&self.runs, policy))
@@ -291,7 +307,17 @@ impl<'a> Measures<'a> {
         })
     }
 
+    /// The logarithm of the work that pieces would take, by those of some batches that it limits.
+    fn stretching<'b>(&self, batches: impl Iterator<Item = &'b Batch>, tree: &Tree) -> f64 {
+        let own = batches.filter(|batch| self.stretched.contains(&batch.group));
+        let loads = Vec::from_iter(own.map(|batch| stretching::load(&self.runs, batch, tree)));
+        pxfm::f_log(loads.iter().sum::<f64>() / loads.len() as f64).min(MOST_STRETCHING)
+    }
+
     fn swelling(&mut self, tree: &Tree, random: &mut Random) -> Option<f64> {
+        if self.grid.is_none() && !self.stretched.is_empty() {
+            return Some(self.stretching(hard(&self.runs, 2 * AUDIT_BATCHES, random).iter(), tree));
+        }
         let (grid, policy) = (self.grid.as_mut()?, &mut LaneTree::new(tree));
         let swelling = |_| {
             grid.seed = random.random();

@@ -1,4 +1,4 @@
-//! One period of a system, linearised about the middle of the starts, and what linear feedback makes of it.
+//! One period of a system, linearised about a state, and what linear feedback makes of it.
 
 use std::array::from_fn;
 
@@ -71,21 +71,24 @@ pub struct Score {
     pub excess: f64,
     /// The radius of the region in each variable.
     pub radii: Array1<f64>,
+    /// How many times as wide as under the linear plant it is, at most.
+    pub growth: f64,
     pub work: u64,
 }
 
 impl Plant {
-    /// `None` unless the first property only keeps the state within limits, and the policy sees every variable that matters.
+    /// About the middle of the first of these boxes of `starts`. `None` unless the policy sees every variable that matters.
     /// `deviations` gives each feature's typical size. With `is_affine`, the inputs are controls that take any value.
     pub fn new(
         system: &System,
         properties: &[Property],
+        starts: &[Vec<[f64; 2]>],
         features: &Features,
         is_affine: bool,
         deviations: impl FnOnce(&mut Random) -> Vec<f64>,
         random: &mut Random,
     ) -> Option<Self> {
-        let (property, levels) = (properties.first()?, &features.inputs);
+        let levels = &features.inputs;
         let laws = match &features.levels {
             Some(levels) => &levels.laws[..],
             None => system.spec.controls.is_empty().then_some(&[])?,
@@ -98,21 +101,17 @@ impl Plant {
         let seen: Vec<_> = seen
             .map(|i| Some((i, feature(i)?)))
             .collect::<Option<_>>()?;
-        let is_steady = property.monitors().all(|monitor| monitor.is_steady_from(0));
-        (is_steady && (1..=MAX_VARIABLES).contains(&seen.len())).then_some(())?;
+        (1..=MAX_VARIABLES).contains(&seen.len()).then_some(())?;
 
         let deviations = deviations(random);
         let units = Array1::from_iter(seen.iter().map(|pair| deviations[pair.1]));
         let others = system.unknowns.iter().chain(&system.disturbances);
-        let ranges: Vec<_> = (property.initial[0]
-            .iter()
-            .chain(others.map(|entry| &entry.1)))
-        .collect();
-        let middle: Vec<f64> = ranges.iter().map(|range| range.at(0.5)).collect();
+        let others = others.map(|entry| [0.0, 1.0].map(|end| entry.1.at(end)));
+        let ranges = Vec::from_iter(starts[0].iter().copied().chain(others));
+        let middle = Vec::from_iter(ranges.iter().map(|[low, high]| low.midpoint(*high)));
         let starts = Array1::from_shape_fn(seen.len(), |at| {
             let i = seen[at].0;
-            let ends = (property.initial.iter())
-                .flat_map(|ranges| [0.0, 1.0].map(|end| ranges[i].at(end)));
+            let ends = starts.iter().flat_map(|ranges| ranges[i]);
             ends.fold(0.0, |most: f64, end| most.max((end - middle[i]).abs())) / units[at]
         });
 
@@ -166,12 +165,9 @@ impl Plant {
             let mut inputs = vec![Row::of(0.0); system.layout().inputs()];
             for (i, (row, range)) in inputs.iter_mut().zip(&ranges).enumerate() {
                 let is_state = i < system.state.len();
-                *row = Lanes(from_fn(|_| {
-                    range.at(if is_state {
-                        0.5
-                    } else {
-                        random.random::<f64>().round()
-                    }) as f32
+                *row = Lanes(from_fn(|_| match is_state {
+                    true => middle[i] as f32,
+                    false => range[random.random::<f64>().round() as usize] as f32,
                 }));
             }
             let actions = Lanes(chosen.map(|action| action as f32));
@@ -286,12 +282,13 @@ impl Plant {
                 excess: UNSTABLE
                     * (1.0 + pxfm::f_log(largest / TAIL).min(1e3) / period as f64 * 100.0),
                 radii: self.units.clone(),
+                growth: GROWING,
                 work,
             };
         }
 
         let (mut simulator, mut rounds) = (self.simulator.clone(), 0);
-        let linear = self.excess(&region);
+        let (linear, first) = (self.excess(&region), region.clone());
         let excess = loop {
             let grown = reach(&self.remainder(&region, &mut simulator));
             let growth = (&grown / &region).fold(1.0, |most: f64, &ratio| most.max(ratio));
@@ -309,6 +306,7 @@ impl Plant {
         };
         Score {
             excess,
+            growth: (&region / &first).fold(1.0, |most: f64, &ratio| most.max(ratio)),
             radii: &region.slice(s![..size]) * &self.units,
             work: work
                 + (rounds * BATCHES * (2 + simulator.cost() * simulator.substeps() / 200)) as u64,

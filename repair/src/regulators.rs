@@ -6,7 +6,7 @@ use rand_distr::StandardNormal;
 use rayon::prelude::*;
 use soundwood_agents::ndarray::{Array1, Array2, ArrayView1};
 use soundwood_agents::{LearnError, Spread};
-use soundwood_envs::{Action, Control, Law};
+use soundwood_envs::{Action, Control, Law, Range};
 use soundwood_trees::{Node, Sum, Tree, short_cut, short_weights};
 use soundwood_verifier::Method;
 
@@ -34,7 +34,7 @@ const PROMISING: f64 = 1.1;
 const PROOF_PER_VARIABLE: u64 = 100_000;
 
 /// The gain for the logarithms of a weight for each variable, and then of the inputs' weight.
-fn weighted(plant: &Plant, logarithms: &[f64]) -> Array2<f64> {
+pub fn weighted(plant: &Plant, logarithms: &[f64]) -> Array2<f64> {
     let weights = Array1::from_iter(logarithms.iter().map(|&x| pxfm::f_exp(x)));
     let (costs, effort) = weights
         .view()
@@ -80,6 +80,7 @@ impl Repair<'_> {
         Ok(())
     }
 
+    /// About the middle of the starts, if the first property only keeps the state within limits.
     fn plant(&mut self) -> Option<Plant> {
         let (task, measures) = (self.task, &self.measures);
         let deviations = |random: &mut Random| {
@@ -89,9 +90,14 @@ impl Repair<'_> {
             );
             Spread::of(width, states.chunks(width)).deviations
         };
+        let first = task.properties.first()?;
+        (first.monitors().all(|monitor| monitor.is_steady_from(0))).then_some(())?;
+        let ends = |range: &Range| [0.0, 1.0].map(|end| range.at(end));
+        let starts = (first.initial.iter()).map(|ranges| ranges.iter().map(ends).collect());
         Plant::new(
             task.system,
             task.properties,
+            &Vec::from_iter(starts),
             &measures.features,
             self.is_affine,
             deviations,
@@ -153,7 +159,7 @@ impl Repair<'_> {
         Ok(())
     }
 
-    fn excess_of(&self, plant: &Plant, gain: &Array2<f64>) -> f64 {
+    pub fn excess_of(&self, plant: &Plant, gain: &Array2<f64>) -> f64 {
         let score = plant.score(gain);
         self.measures.runs.spend(score.work);
         score.excess
@@ -182,7 +188,7 @@ impl Repair<'_> {
     }
 
     /// The ladders that round u = -`gain` x to each input's levels. Their numbers are as short as variables of these `sizes` allow.
-    fn rounding(&self, plant: &Plant, gain: &Array2<f64>, sizes: &Array1<f64>) -> Option<Tree> {
+    pub fn rounding(&self, plant: &Plant, gain: &Array2<f64>, sizes: &Array1<f64>) -> Option<Tree> {
         if self.is_affine {
             return self.law(plant, gain, sizes);
         }

@@ -258,6 +258,23 @@ impl<'a> Runs<'a> {
         self.changes = sums.iter().map(|sum| sum / count.max(1.0)).collect();
     }
 
+    /// The states of a batch's runs, period by period.
+    pub fn states(&self, batch: &Batch, policy: &mut dyn Policy) -> Vec<Vec<f64>> {
+        /// Later ones are left out.
+        const MOST: usize = 32_000;
+        let mut states: Vec<Vec<f64>> = Vec::new();
+        let mut observer = |simulator: &mut Simulator<Row>, going: [bool; LANES]| {
+            let lanes = (0..LANES)
+                .filter(|&lane| going[lane])
+                .take(MOST - states.len());
+            states.extend(lanes.map(|lane| {
+                Vec::from_iter(simulator.state().iter().map(|row| f64::from(row.0[lane])))
+            }));
+        };
+        self.follow(batch, policy, 0.0, 1, Some(&mut observer));
+        states
+    }
+
     /// The rests that lie near the runs of `policy`.
     pub fn rests(
         &self,
@@ -267,22 +284,8 @@ impl<'a> Runs<'a> {
     ) -> Rests {
         /// The searches start from among this many of the first states.
         const STATES: usize = 4000;
-        let mut states: Vec<Vec<f64>> = Vec::new();
-        let mut observer = |simulator: &mut Simulator<Row>, going: [bool; LANES]| {
-            let lanes = (0..LANES)
-                .filter(|&lane| going[lane])
-                .take(STATES - states.len());
-            states.extend(lanes.map(|lane| {
-                Vec::from_iter(simulator.state().iter().map(|row| f64::from(row.0[lane])))
-            }));
-        };
-        self.follow(
-            &self.draw(0, Kind::Hard, random),
-            policy,
-            0.0,
-            1,
-            Some(&mut observer),
-        );
+        let mut states = self.states(&self.draw(0, Kind::Hard, random), policy);
+        states.truncate(STATES);
         Rests::new(self.system, properties, &states, &self.changes, random)
     }
 
@@ -447,6 +450,11 @@ impl<'a> Runs<'a> {
         let effort = (period + 10) * (group.period_effort + policy.effort());
         self.effort.fetch_add(effort, Ordering::Relaxed);
         result
+    }
+
+    /// How an observer ends the runs of a claim: they all fail.
+    pub fn end(simulator: &mut Simulator<Row>) {
+        simulator.state_mut().fill(Lanes([f32::NAN; LANES]));
     }
 
     /// Sets a period's sensor errors and disturbances, and perturbs the state.

@@ -4,7 +4,7 @@ use soundwood_agents::LearnError;
 use soundwood_trees::{LaneTree, Tree};
 
 use crate::students::Student::{self, Grown, Ladder};
-use crate::{Audited, Repair, edit};
+use crate::{Audited, Repair, edit, stretching};
 
 /// The students of each stage.
 const STAGES: [&[Student]; 5] = [
@@ -26,6 +26,9 @@ const ADDED_LEAVES: usize = 2;
 pub const BRIEF_PROOF: u64 = 250_000;
 const LEAST_FULL_PROOF: u64 = 2_000_000;
 const PROOF_SHARE: f64 = 0.5;
+/// The tree that stretches least is tuned again so often, and then gets this share of the work that is left.
+const RETUNINGS: usize = 2;
+const LONG_PROOF_SHARE: f64 = 0.8;
 /// A tree whose proof ran out of work ranks as if it had half the tolerance, for each time that it did. Trees with the same
 /// kinds of tests and leaves share half of that.
 const SETBACK: f64 = 0.15;
@@ -55,8 +58,12 @@ impl Repair<'_> {
             self.regulate()?;
             for stage in STAGES {
                 self.stage(stage)?;
+                if self.needs_pieces() && stage == STAGES[1] {
+                    self.prove_least_stretched()?;
+                }
                 self.prove_best(self.full_proof())?;
-                if stage == STAGES[0] {
+                if stage == STAGES[0] && !self.needs_pieces() {
+                    self.approach()?;
                     self.try_levels()?;
                     self.try_plain_tests()?;
                 }
@@ -78,6 +85,22 @@ impl Repair<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether stretching limits the proof of a property.
+    fn needs_pieces(&self) -> bool {
+        let limits = |claim| stretching::limits(self.task.system, claim);
+        self.task.properties.iter().any(limits)
+    }
+
+    /// Pieces of wide starts are many under any tree, and larger trees stretch them no less. So the best gets one long proof.
+    fn prove_least_stretched(&mut self) -> Result<(), LearnError> {
+        for _ in 0..RETUNINGS {
+            let best = self.ranked().into_iter().next();
+            best.map(|best| self.improve(best, true)).transpose()?;
+        }
+        let left = self.budget.saturating_sub(self.measures.runs.work());
+        self.prove_best((LONG_PROOF_SHARE * left as f64) as u64)
     }
 
     /// VIPER's tree is large, but may lack nothing except a longer proof. And where an oblique tree's proof has run out of
@@ -214,9 +237,14 @@ impl Repair<'_> {
             if to_beat.is_some_and(|excess| self.excess(&audited.tree) >= excess) {
                 return Ok(());
             }
+            // One whose failures are rare enough takes far longer to find than to prove.
+            let is_rare = to_beat.is_some() && self.excess(&audited.tree) <= 1.0;
+            let work = work.max(if is_rare { LEAST_FULL_PROOF } else { 0 });
             let left = self.budget.saturating_sub(self.measures.runs.work());
             self.prove(&audited.tree, work.min(left), None, false)?;
+            // A run that lingers is stretched too.
             if self.measures.rests.is_none()
+                && self.measures.stretched.is_empty()
                 && audited.tree.controls().is_empty()
                 && !self.is_over()
             {
