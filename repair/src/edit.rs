@@ -200,3 +200,21 @@ pub fn leaf_of(tree: &Tree, observation: &[f32]) -> usize {
     }
     at
 }
+
+#[cfg(test)]
+mod tests {
+    use soundwood_envs::Builtin;
+
+    use super::*;
+
+    #[test]
+    fn a_joined_tree_acts_as_the_one_on_each_side_of_its_test() {
+        let constants = constants(&Builtin::MountainCar.system().spec);
+        let [left, none, right] = [0, 1, 2].map(|action| &constants[action]);
+        let inner = joined(Sum(vec![(0, 1.0), (1, 2.0)]), 1.0, [left, none]).unwrap();
+        let outer = joined(Sum(vec![(0, -1.0), (1, 0.5)]), 3.0, [&inner, right]).unwrap();
+        for (observation, action) in [([0.0, 0.0], 0), ([0.0, 1.0], 1), ([-4.0, 0.0], 2)] {
+            assert_eq!(outer.act(&observation), Action::at(action));
+        }
+    }
+}

@@ -88,3 +88,27 @@ impl Grazing {
         [grazes, second]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use soundwood_envs::Action;
+
+    use super::*;
+
+    #[test]
+    fn only_a_run_that_is_both_near_and_slow_grazes() {
+        let split = Node::Split {
+            feature: 0,
+            threshold: 10.0,
+            le: 1,
+            gt: 2,
+        };
+        let nodes = [split, Node::Leaf(Action(0)), Node::Leaf(Action(1))];
+        let tree = Tree::new(vec!["x".into()], vec!["a".into(), "b".into()], &nodes).unwrap();
+        for (from, to, graze) in [(9.9, 10.1, 1.0), (8.0, 10.1, 0.0), (3.9, 4.1, 0.0)] {
+            let mut grazing = Grazing::new(&tree, &[2.0], &[1.0]);
+            grazing.look(&[Lanes([from; LANES])]);
+            assert_eq!(grazing.look(&[Lanes([to; LANES])])[0].0, [graze; LANES]);
+        }
+    }
+}

@@ -1,6 +1,7 @@
 //! From a teacher to a small tree that is useful and proved. The loop, in `search`, takes the smallest trees first:
 //!
-//! 1. Learn `students` of a few shapes from the teacher, after trying some `regulators`, which need none.
+//! 1. Learn `students` of a few shapes from the teacher, after trying some `regulators`, which need none. For a late claim,
+//!    a regulator about its `target` then gets gates (`approach`).
 //! 2. `measure` each in simulation: its margin, its return, and the perturbation that it tolerates.
 //! 3. Hand the best to the verifier (`proofs`). The first that is proved and useful is the result.
 //! 4. Otherwise `tune` them by CMA-ES, on the worst runs, the counterexamples and the failed proofs so far, and away from
