@@ -141,6 +141,8 @@ KERNEL: Table = {
             "Some(Side::High) => «whole.lo = level»",
             "whole.hi = whole.lo",
         ),
+        ("a guard's product cannot underflow", "f64::from(«may_underflow»)", "false"),
+        ("a rounded gap is inverted", "(«side.of(zero)» - sum.constant)", "self.ranges[gap]"),
         (
             "a steep function is its line",
             "linear(slot, «rest.into()», 0",

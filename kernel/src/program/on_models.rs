@@ -191,7 +191,7 @@ impl Run<'_> {
                     return;
                 };
                 self.ranges[slot] = Interval::point(f64::from(side == Side::Low));
-                self.narrow_operand(gap);
+                self.narrow_operand(gap, side);
             }
             Instruction::And(a, b) | Instruction::Or(a, b) => {
                 for operand in [a, b] {
@@ -205,13 +205,19 @@ impl Run<'_> {
         }
     }
 
-    /// Where `gap` is one slot plus a constant, passes its narrowed range on to that slot.
-    /// So `if(x >= 0, sqrt(x), 0)` is seen to be defined.
-    fn narrow_operand(&mut self, gap: Slot) {
+    /// Where `gap` is a multiple of one slot plus a constant, passes its side on to that slot. So `if(x >= 0, sqrt(x), 0)`
+    /// is seen to be defined.
+    ///
+    /// The gap may be an operation that the simulator rounds. That keeps no more than its sign, and a product with a
+    /// small factor may underflow to 0.
+    fn narrow_operand(&mut self, gap: Slot, side: Side) {
         if let Instruction::Linear(sum) = &self.program.instructions[gap]
             && let [(_, slot)] = sum.terms[..]
         {
-            let implied = (self.ranges[gap] - sum.constant) * sum.factors[0].recip();
+            let factor = sum.factors[0];
+            let may_underflow = factor.lo < 1.0 && factor.hi > -1.0;
+            let zero = Interval::around_zero(f64::from(may_underflow) * f64::MIN_POSITIVE);
+            let implied = (side.of(zero) - sum.constant) * factor.recip();
             self.ranges[slot] = self.ranges[slot].narrowed(implied);
         }
     }

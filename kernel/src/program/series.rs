@@ -139,7 +139,7 @@ impl<S: Enclosure> Program<S> {
         defined && !branches.contains(&OPEN)
     }
 
-    /// The slot whose sign leaves the last of the `branches` open that is, where the slots have these `values`.
+    /// The gap, or a floor's quotient, that the last open one of the `branches` turns on, where the slots have these `values`.
     pub fn open_gap(&self, values: &[S], branches: &[Slot]) -> Option<Slot> {
         let mut slot = branches.iter().rposition(|&branch| branch == OPEN)?;
         loop {

@@ -73,6 +73,20 @@ fn stepped_time_covers_the_simulators_rounding() {
 }
 
 #[test]
+fn a_guard_on_a_rounded_value_says_little_of_its_operand() {
+    // In the simulator the sum absorbs an x of 0.5, and the product underflows for one of 1e-200.
+    let absorbed = ["x", "if(x + 1e16 <= 1e16, 1, 0)", "if(x + 1e16 <= 0, 1, 0)"];
+    let case = Case::map(&absorbed, &[[-2e16, 1e16], [0.0; 2], [0.0; 2]]).within(1);
+    not_proved(case.always("y < 0.5 or z > 0.5 or x <= 0"));
+    let case = |guard: &str| {
+        let next = format!("if({guard} <= 0, 1, 0)");
+        Case::map(&["x", &next], &[[-1.0, 1.0], [0.0; 2]]).within(1)
+    };
+    not_proved(case("x * 1e-200").always("y < 0.5 or x <= 0"));
+    proved(case("x * 3").always("y < 0.5 or x <= 0"));
+}
+
+#[test]
 fn a_literal_is_an_exact_decimal() {
     // The double nearest to 0.1 is above it, and the one nearest to 0.3 below.
     not_proved(

@@ -142,6 +142,7 @@ impl<'a> Pieces<'a> {
         (dimension == piece.runs.region.dimension()).then_some(())?;
         let mut copy = self.part(piece, piece.runs.clone());
         (copy.proof, copy.status, copy.snapshot) = (self.tag, Status::Stuck, None);
+        copy.summary = Summary::new(self.problem);
         copy.go_back(0);
         Some(copy)
     }
