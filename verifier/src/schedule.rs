@@ -26,8 +26,9 @@ const SMALL_TREE: usize = 1000;
 /// Where a small gain is likely, it is tried alone for this long: it closes at once or seldom does.
 const SMALL_GAIN_TRY: u64 = 12_000;
 
-/// By then, a small gain that is to close has usually closed a part of the starts.
+/// By then, a small gain that is to close is usually on course, and boxes that are to close have.
 const SMALL_GAIN_PATIENCE: u64 = 150_000;
+const BOXES_PATIENCE: u64 = 20_000;
 
 /// Under a policy that may chatter, pavings count as possible for this long, however well the pieces seem to do.
 const PAVING_TRY: u64 = 200_000;
@@ -143,8 +144,11 @@ impl<'a> Schedule<'a> {
         let has_constants = (0..problem.carried).any(|variable| problem.is_frozen(variable));
         let is_disturbed = problem.has_disturbances() || is_noisy || has_constants;
         let has_grid = self.is_open(Method::Cells) || self.is_open(Method::Paving);
+        let is_on_course =
+            !problem.is_forever() && self.pieces.as_ref().is_some_and(Pieces::is_on_course);
         match method {
             Some(Method::Pieces) => pieces,
+            Some(_) if is_on_course => REMOTE,
             Some(_) if problem.network().is_some() => merging,
             Some(Method::Exact) => LIKELY,
             Some(Method::Boxes) => POSSIBLE,
@@ -174,14 +178,14 @@ impl<'a> Schedule<'a> {
         let share = self
             .share(entrant.method)
             .max(if is_on_trial { POSSIBLE } else { 0.0 });
-        // Each further unit of a small gain's work counts for more, unless it is getting somewhere.
-        let is_stuck = entrant.method == Some(Method::SmallGain)
-            && !entrant
-                .strategy
-                .as_ref()
-                .is_some_and(|strategy| strategy.has_progress());
-        let overdue =
-            f64::from(is_stuck) * entrant.spent.saturating_sub(SMALL_GAIN_PATIENCE) as f64;
+        // Beyond its patience each unit of a search's work counts for more, unless it is on course.
+        let patience = match (entrant.method, &entrant.strategy) {
+            (_, Some(strategy)) if strategy.is_on_course() => u64::MAX,
+            (Some(Method::SmallGain), _) => SMALL_GAIN_PATIENCE,
+            (Some(Method::Boxes), _) => BOXES_PATIENCE,
+            _ => u64::MAX,
+        };
+        let overdue = entrant.spent.saturating_sub(patience) as f64;
         // Boxes settle what they can very quickly, so they need not wait.
         let waits = share < LIKELY && entrant.method != Some(Method::Boxes);
         let is_first_try =

@@ -61,8 +61,8 @@ pub trait Strategy {
     /// Does about `work`. Fails if the budget ends.
     fn advance(&mut self, work: u64, meter: &mut Meter) -> Result<Finding, Reason>;
 
-    /// Whether it has shown the claim for a good part of the starts.
-    fn has_progress(&self) -> bool {
+    /// Whether it shows the claim for more of the starts at a pace that will see it through.
+    fn is_on_course(&self) -> bool {
         false
     }
 

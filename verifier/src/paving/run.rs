@@ -24,11 +24,16 @@ const BATCH: usize = 16;
 /// So many boxes make a task where they are moved by linearisations.
 const TASK_BOXES: usize = 256;
 
+/// A task that has taken this many nanoseconds goes on in the next batch, so that other searches need not wait for it.
+const TASK_EFFORT: u64 = 2_000_000;
+
 /// The nanoseconds that a box takes, for each pair of variables; those that each of its parts takes; and more for
 /// each slot of the features, if those are curved.
 const BOX_EFFORT: u64 = 15;
 const PART_EFFORT: u64 = 30;
 const SLOT_EFFORT: u64 = 15;
+/// And those of storing a new box.
+const STORE_EFFORT: u64 = 200;
 
 /// Each size of linearisation that is tried is this many times narrower than the one before, down to a cell's width.
 const NARROWING: f64 = 3.0;
@@ -96,6 +101,7 @@ pub struct Growth<'a> {
     /// For each size of linearisation, from the widest, its floor in each variable.
     floors: Vec<Vec<f64>>,
     followers: Pool<(Guide<'a>, Tools<'a>)>,
+    unfinished: Vec<Task>,
     /// How many times a shared box has been followed.
     pub followed: u64,
     pub canvas: Canvas,
@@ -159,6 +165,7 @@ impl<'a> Growth<'a> {
             curved,
             floors,
             followers: Pool::default(),
+            unfinished: Vec::new(),
             followed: 0,
             canvas,
         })
@@ -195,7 +202,8 @@ impl<'a> Growth<'a> {
     /// Follows the next tasks. Returns whether there were any.
     pub fn batch(&mut self, meter: &mut Meter) -> Result<bool, Stop> {
         let boxes = if self.setup.linearises { TASK_BOXES } else { 1 };
-        let tasks = self.proof.take(BATCH, boxes);
+        let mut tasks = std::mem::take(&mut self.unfinished);
+        tasks.extend(self.proof.take(BATCH - tasks.len(), boxes));
         let (has_tasks, size) = (!tasks.is_empty(), self.problem.carried as u64);
         let stage = self.problem.stage_from(0);
         // Curved features are evaluated on each part.
@@ -203,22 +211,15 @@ impl<'a> Growth<'a> {
         let part_effort = PART_EFFORT + SLOT_EFFORT * slots + self.problem.scores_effort();
         let follow = |(guide, tools): &mut (Guide<'a>, Tools<'a>), mut task: Task| {
             let (mut result, mut count, mut effort) = (Ok(0), 0, 0);
-            while let Ok(parts) = result
-                && !task.is_done()
-            {
-                // Only a forged grid cuts boxes so finely that one task strains the budget.
-                if guide.meter.afford(effort / 1000).is_err()
-                    || task.bytes() > guide.meter.memory() / BATCH
-                {
+            while result.is_ok() && !task.is_done() && effort < TASK_EFFORT {
+                if guide.meter.check().is_err() || task.bytes() > guide.meter.memory() / BATCH {
                     result = Err(Failure::Coarse);
                     break;
                 }
                 tools.pace.hint = 1.0;
                 result = self.proof.follow(&mut task, self.setup.leap, guide, tools);
-                (count, effort) = (
-                    count + 1,
-                    effort + BOX_EFFORT * size * (size + 2) + part_effort * parts,
-                );
+                count += 1;
+                effort += BOX_EFFORT * size * (size + 2) + part_effort * result.unwrap_or(0);
             }
             let canvas = std::mem::replace(&mut guide.canvas, self.canvas.blank());
             (task, result, count, effort + tools.take_effort(), canvas)
@@ -226,7 +227,7 @@ impl<'a> Growth<'a> {
         let reports = self
             .followers
             .map(tasks, meter, || self.follower(meter), follow);
-        let (mut outcome, mut effort) = (Ok(has_tasks), 0);
+        let (mut outcome, mut effort, known) = (Ok(has_tasks), 0, self.proof.boxes().0);
         for (task, result, count, spent, canvas) in reports {
             (outcome, effort) = (outcome.and_then(|any| result.map(|_| any)), effort + spent);
             self.followed += if self.proof.period() >= self.setup.settled {
@@ -235,10 +236,13 @@ impl<'a> Growth<'a> {
                 0
             };
             self.canvas.absorb(canvas);
-            self.proof.absorb(task, self.setup.widening);
+            match task.is_done() {
+                true => self.proof.absorb(task, self.setup.widening),
+                false => self.unfinished.push(task),
+            }
         }
-        let linear = self.frame.1.take_effort();
-        meter.spend(1 + (effort + linear) / 1000)?;
+        effort += self.frame.1.take_effort() + STORE_EFFORT * (self.proof.boxes().0 - known);
+        meter.spend(1 + effort / 1000)?;
         meter.hold(self.proof.bytes())?;
         Ok(outcome?)
     }

@@ -48,6 +48,11 @@ const REHEARSAL_DIVISOR: u64 = 5;
 /// Under a policy that chatters, at least one piece in so many has parted from another.
 const PARTED: usize = 8;
 
+/// Pieces are on course if their recent pace would finish them within this many times their effort so far. Under chatter the
+/// last of the starts may shrink for good, so then the pieces must grow fewer too.
+const COURSE: f64 = 30.0;
+const LAST_STARTS: f64 = 0.05;
+
 /// How many starts one turn passes on to the search for a counterexample.
 const SUSPECTS: usize = 32;
 
@@ -61,6 +66,8 @@ pub struct Pieces<'a> {
     followers: Pool<Follower<'a>>,
     waiting: Vec<Box<Tracked>>,
     total: Harvest,
+    /// How things stood at the last two times that the effort had doubled.
+    milestones: [Milestone; 2],
     /// Whether the scripts are wanted, and still fit a certificate.
     records: bool,
     volumes: OnceLock<Starts>,
@@ -68,6 +75,13 @@ pub struct Pieces<'a> {
     terminals: Vec<Terminal>,
     /// What finds more terminals, and the work that it has had.
     tuner: Option<(Tuner<'a>, u64)>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Milestone {
+    effort: u64,
+    progress: f64,
+    waiting: usize,
 }
 
 /// What following some pieces has brought.
@@ -144,6 +158,7 @@ impl<'a> Pieces<'a> {
             plan,
             followers: Pool::default(),
             total: Harvest::new(context.canvas.blank()),
+            milestones: Default::default(),
             records: context.certifies,
             volumes: OnceLock::new(),
         })
@@ -295,6 +310,14 @@ impl Strategy for Pieces<'_> {
                 .chatter
                 .as_ref()
                 .map_or(0, |chatter| chatter.1.take_effort());
+            if self.total.effort >= 2 * self.milestones[1].effort {
+                let now = Milestone {
+                    effort: self.total.effort,
+                    progress: self.total.progress,
+                    waiting: self.waiting.len(),
+                };
+                self.milestones = [self.milestones[1], now];
+            }
             let spent = meter.spend(1 + (self.total.effort - before) / 1000);
             if !self.waiting.is_empty() {
                 spent?;
@@ -330,8 +353,12 @@ impl Strategy for Pieces<'_> {
         ))
     }
 
-    fn has_progress(&self) -> bool {
-        self.total.progress > 0.05 && self.total.abandoned.is_empty()
+    fn is_on_course(&self) -> bool {
+        let (then, total, left) = (self.milestones[0], &self.total, 1.0 - self.total.progress);
+        let pace = (total.progress - then.progress) / (total.effort - then.effort) as f64;
+        total.abandoned.is_empty()
+            && left < COURSE * pace * total.effort as f64
+            && (left > LAST_STARTS || self.waiting.len() <= then.waiting)
     }
 
     fn obstacle(&self) -> Option<Obstacle> {

@@ -91,7 +91,7 @@ impl Strategy for SmallGain<'_> {
         }
     }
 
-    fn has_progress(&self) -> bool {
-        self.pieces.as_ref().is_some_and(Pieces::has_progress)
+    fn is_on_course(&self) -> bool {
+        self.pieces.as_ref().is_some_and(Pieces::is_on_course)
     }
 }
