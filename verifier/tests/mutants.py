@@ -432,11 +432,9 @@ KERNEL: Table = {
     "kernel/src/rules/paving/switch.rs": [
         ("every switch is a barrier", "Side::High if «rate.hi <= 0.0» => { barriers", "true"),
     ],
-    "kernel/src/rules/small_gain.rs": [
+    "kernel/src/rules/small_gain/mod.rs": [
         ("a response may leave its region", "«contains(domain, &reach)»", "true"),
         ("a tested quantity may leave its range", "«stays(test.quantity)»", "true"),
-        ("a response has no tail", "«system.radii[i]»", "0.0"),
-        ("a response forgets its front's width", "|_| «Ball::new(0.0, 1.0)»", "Ball::default()"),
         (
             "a region's dynamics go unchecked",
             "«self.dynamics.iter().enumerate().all(serves)»",
@@ -456,6 +454,10 @@ KERNEL: Table = {
             "sum + «Interval::point(gain) * ranges[feature]»",
             "Interval::ZERO",
         ),
+    ],
+    "kernel/src/rules/small_gain/images.rs": [
+        ("a response has no tail", "«system.radii[i]»", "0.0"),
+        ("a response forgets its front's width", "|_| «Ball::new(0.0, 1.0)»", "Ball::default()"),
         ("`after` counts from the front", "saturating_sub(«front.period»)", "0"),
     ],
     "kernel/src/rules/boxes.rs": [

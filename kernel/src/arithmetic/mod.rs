@@ -20,16 +20,17 @@ mod tests;
 
 use soundwood_envs::Decimal;
 
-pub use affine::{Affine, Linear};
+pub(crate) use affine::{Affine, Linear};
 pub use ball::Ball;
 pub use basis::{Basis, MAX_DEGREE, Terms};
 pub use elementary::Smooth;
-pub use generators::Generators;
+pub(crate) use generators::Generators;
 pub use interval::Interval;
 pub use map::{Axes, Map};
-pub use models::{Convolution, Models};
-pub use polytope::{Cut, MAX_DIMENSION, Polytope, Vector};
-pub use precise::Precise;
+pub(crate) use models::{Convolution, Models};
+pub(crate) use polytope::Cut;
+pub use polytope::{MAX_DIMENSION, Polytope, Vector};
+pub(crate) use precise::Precise;
 pub use round::{dot, rounding, up};
 
 /// A set of real numbers. Each operation's result contains its value on every choice of operands, or is undefined.

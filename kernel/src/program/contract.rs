@@ -6,7 +6,12 @@ use crate::arithmetic::{Enclosure, Interval, Smooth};
 impl Program {
     /// A part of the box that holds all its points where the truth value in `slot` is `wanted`: each operation, from
     /// the last back, narrows its operands to the values that give an allowed result.
-    pub fn contracted(&self, ranges: &[Interval], slot: Slot, wanted: bool) -> Vec<Interval> {
+    pub(crate) fn contracted(
+        &self,
+        ranges: &[Interval],
+        slot: Slot,
+        wanted: bool,
+    ) -> Vec<Interval> {
         let mut values = Vec::new();
         self.evaluate(ranges, &mut values);
         // Only what the slot is computed from is narrowed, and never through a branch that may not be taken.
@@ -69,7 +74,7 @@ impl Program {
 
 impl Program {
     /// As [`Self::image`], with each branch of an open `if` evaluated on the states that can take it.
-    pub fn image_by_cases(&self, ranges: &[Interval]) -> Vec<Interval> {
+    pub(crate) fn image_by_cases(&self, ranges: &[Interval]) -> Vec<Interval> {
         let (mut values, mut branch) = (ranges[..self.variables].to_vec(), Vec::new());
         for instruction in &self.instructions[self.variables..] {
             let mut value = instruction.value(&values);

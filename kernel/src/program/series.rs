@@ -140,7 +140,7 @@ impl<S: Enclosure> Program<S> {
     }
 
     /// The gap, or a floor's quotient, that the last open one of the `branches` turns on, where the slots have these `values`.
-    pub fn open_gap(&self, values: &[S], branches: &[Slot]) -> Option<Slot> {
+    pub(crate) fn open_gap(&self, values: &[S], branches: &[Slot]) -> Option<Slot> {
         let mut slot = branches.iter().rposition(|&branch| branch == OPEN)?;
         loop {
             slot = match self.instructions[slot] {
@@ -161,7 +161,7 @@ impl<S: Enclosure> Program<S> {
 
     /// Computes the variables' rows of `order` from the rows below it. The outputs are the variables' rates.
     #[inline]
-    pub fn variables_of_order<R: Rows<S> + ?Sized>(
+    pub(crate) fn variables_of_order<R: Rows<S> + ?Sized>(
         &self,
         rows: &mut R,
         stride: usize,
@@ -178,7 +178,7 @@ impl<S: Enclosure> Program<S> {
 
     /// Computes the other slots' rows of `order`, with the guards going as [`Self::branches`] found.
     #[inline]
-    pub fn others_of_order<R: Rows<S> + ?Sized>(
+    pub(crate) fn others_of_order<R: Rows<S> + ?Sized>(
         &self,
         rows: &mut R,
         stride: usize,
@@ -257,7 +257,7 @@ impl<S: Enclosure> Program<S> {
 impl Program {
     /// Contains the outputs' derivatives throughout `values`, with the guards going as `branches` say: for each variable,
     /// a column. They are the first order of a series in which that variable alone moves.
-    pub fn jacobian(&self, values: &[Interval], branches: &[Slot]) -> Vec<Ball> {
+    pub(crate) fn jacobian(&self, values: &[Interval], branches: &[Slot]) -> Vec<Ball> {
         let slots = self.slots();
         let mut rows: Vec<Ball> = values.iter().map(|&value| value.into()).collect();
         rows.resize(2 * slots, Ball::default());

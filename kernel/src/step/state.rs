@@ -67,7 +67,7 @@ impl State {
     }
 
     /// Makes the first variables `map` of a box, whose sides become the parameters.
-    pub fn tie_to(&mut self, map: &Map, sides: &[Interval]) {
+    pub(crate) fn tie_to(&mut self, map: &Map, sides: &[Interval]) {
         let spans: Vec<Ball> = sides.iter().map(|&side| side.into()).collect();
         let centre: Vec<Interval> = spans
             .iter()
@@ -92,7 +92,7 @@ impl State {
     }
 
     /// Begins a period: the last variables start afresh in these ranges.
-    pub fn refresh(&mut self, fresh: &[Interval]) {
+    pub(crate) fn refresh(&mut self, fresh: &[Interval]) {
         let first = self.hull.len() - fresh.len();
         fresh
             .iter()
