@@ -144,8 +144,8 @@ impl<'a> Schedule<'a> {
         let has_constants = (0..problem.carried).any(|variable| problem.is_frozen(variable));
         let is_disturbed = problem.has_disturbances() || is_noisy || has_constants;
         let has_grid = self.is_open(Method::Cells) || self.is_open(Method::Paving);
-        let is_on_course =
-            !problem.is_forever() && self.pieces.as_ref().is_some_and(Pieces::is_on_course);
+        let is_on_course = !(problem.is_forever() || is_swamped)
+            && self.pieces.as_ref().is_some_and(Pieces::is_on_course);
         match method {
             Some(Method::Pieces) => pieces,
             Some(_) if is_on_course => REMOTE,

@@ -92,7 +92,7 @@ struct Harvest {
     rehearsed: u64,
     /// How many pieces have parted from others at a test or a guard.
     partings: usize,
-    /// The sum of the finished pieces' weights.
+    /// The finished pieces' share of the starts. They may overlap, so it can pass 1.
     progress: f64,
     suspects: Vec<Suspect>,
     /// The pieces on which nothing more can be tried.
@@ -188,6 +188,24 @@ impl<'a> Pieces<'a> {
         }
     }
 
+    /// Takes a piece that the kernel has closed.
+    fn finish(
+        &self,
+        Tracked {
+            piece,
+            script,
+            notes,
+        }: &Tracked,
+        harvest: &mut Harvest,
+    ) {
+        // A parting halves the weight, though it mostly takes off a sliver. But a goal cuts away volume that is finished.
+        harvest.progress += match notes.is_box || self.problem.monitor.conditions.goal.is_some() {
+            true => notes.weight,
+            false => piece.region().polytope.share() / self.problem.starts.len() as f64,
+        };
+        script.file(notes.course.name, &mut harvest.scripts);
+    }
+
     fn open(&self) -> impl Iterator<Item = &Piece> {
         self.waiting
             .iter()
@@ -250,7 +268,11 @@ impl<'a> Pieces<'a> {
         // Merging does not spare the pieces that come of halving.
         let is_parting =
             PARTED * self.total.partings > self.waiting.len() || !self.problem.policy.has_tests();
-        !self.total.abandoned.is_empty() || (self.total.progress < 0.01 && is_many && is_parting)
+        // Those that part again and again overlap, and only seem to get somewhere.
+        let is_chatter =
+            (self.milestones[0].waiting..self.total.partings).contains(&self.waiting.len());
+        !self.total.abandoned.is_empty()
+            || (is_many && is_parting && (is_chatter || !self.is_on_course()))
     }
 
     fn bytes(&self) -> usize {

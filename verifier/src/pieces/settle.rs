@@ -106,15 +106,12 @@ impl<'a> Pieces<'a> {
     }
 
     /// Closes a piece by one of the latest terminals, if it is time for a try. Returns whether it did.
-    pub(super) fn settle(
-        &self,
-        Tracked {
+    pub(super) fn settle(&self, tracked: &mut Tracked, harvest: &mut Harvest) -> bool {
+        let Tracked {
             piece,
             script,
             notes,
-        }: &mut Tracked,
-        harvest: &mut Harvest,
-    ) -> bool {
+        } = tracked;
         if self.terminals.is_empty() || piece.period() < notes.next_try.max(1) {
             return false;
         }
@@ -132,8 +129,7 @@ impl<'a> Pieces<'a> {
                 .is_ok()
             {
                 script.push(&Move::Settle(index));
-                script.file(notes.course.name, &mut harvest.scripts);
-                harvest.progress += notes.weight;
+                self.finish(tracked, harvest);
                 return true;
             }
         }

@@ -72,7 +72,7 @@ impl Task<'_, '_> {
         let (met, now) = (self.follower.crossing, error(piece, plan));
         let direction = slicing.or(met.and_then(|met| met.direction));
         if result == Ok(Progress::Closed) {
-            return self.close(&tracked);
+            return self.search.finish(&tracked, &mut self.harvest);
         } else if let Some(direction) = self.follower.too_wide.filter(|_| result.is_ok()) {
             notes.is_box = false;
             return self.halve(tracked, direction);
@@ -111,7 +111,7 @@ impl Task<'_, '_> {
                     None => self.stack.push(tracked),
                 }
             }
-            Ok(_) if self.look(&mut tracked) => self.close(&tracked),
+            Ok(_) if self.look(&mut tracked) => self.search.finish(&tracked, &mut self.harvest),
             _ => self.retry(tracked, result.err()),
         }
     }
@@ -201,11 +201,6 @@ impl Task<'_, '_> {
             notes.is_box = false;
         }
         is_closed
-    }
-
-    fn close(&mut self, Tracked { script, notes, .. }: &Tracked) {
-        self.harvest.progress += notes.weight;
-        script.file(notes.course.name, &mut self.harvest.scripts);
     }
 
     fn halve(&mut self, tracked: Box<Tracked>, direction: Vector) {
