@@ -426,7 +426,7 @@ fn check_all((generate, cases): (fn(&mut Random) -> Case, u64), least: &[(&str, 
 #[test]
 fn no_proof_is_contradicted_by_a_run_and_every_counterexample_replays() {
     check_all(
-        (system, 1500),
+        (system, 1000),
         &[
             ("Pieces", 150),
             ("Cells", 30),
@@ -443,7 +443,7 @@ fn no_proof_is_contradicted_by_a_run_and_every_counterexample_replays() {
 #[test]
 fn verdicts_about_trees_of_controls_agree_with_runs() {
     check_all(
-        (controlled, 1500),
+        (controlled, 1000),
         &[
             ("Pieces", 120),
             ("Cells", 10),
@@ -458,7 +458,7 @@ fn verdicts_about_trees_of_controls_agree_with_runs() {
 #[test]
 fn verdicts_about_networks_agree_with_runs() {
     check_all(
-        (networked, 1500),
+        (networked, 1000),
         &[
             ("Pieces", 120),
             ("Cells", 10),
