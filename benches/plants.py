@@ -39,7 +39,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", type=Path)
     parser.add_argument("--only", nargs="*", default=[""], help="parts of the problems' names")
-    parser.add_argument("--timeout", type=float, default=10)
     parser.add_argument("--binary", type=Path, default=ROOT / "target/release/soundwood")
     args = parser.parse_args()
     print("| Problem | Property | Verdict | Method | Prove, s | Check, s |\n" + "|---" * 6 + "|")
@@ -48,8 +47,7 @@ def main() -> None:
             continue
         with tempfile.TemporaryDirectory() as scratch:
             out = Path(scratch) / "run"
-            options = ["--timeout", args.timeout, "--out", out]
-            found = properties(args.binary, "verify", *arguments, *options)
+            found = properties(args.binary, "verify", *arguments, "--out", out)
             for result, checked in zip(found, properties(args.binary, "check", out), strict=True):
                 if checked["verdict"] != result["verdict"]:
                     raise SystemExit(f"{name}: its certificate does not check")
