@@ -1,10 +1,11 @@
 //! How many Runge-Kutta steps a period of an ODE needs, found by step doubling along some runs under random actions.
 
 use std::array::from_fn;
+use std::collections::BTreeMap;
 
 use crate::{
-    Horizon, Id, Input, LANES, Lanes, Number, Op, Operator, Probe, Property, Random, Range, System,
-    runge_kutta,
+    Horizon, Id, Input, LANES, Lanes, Number, Op, Operator, Probe, Property, Random, Range,
+    Simulator, System,
 };
 
 /// The error of a period, as a share of the range that the variable covers in its run.
@@ -72,6 +73,8 @@ struct Integrator<'a> {
     system: &'a System,
     period: f64,
     flow: Probe<Row>,
+    /// By their steps in a period.
+    simulators: BTreeMap<usize, Simulator<Row>>,
     /// Values that change only where the flow switches.
     switches: Probe<Row>,
     /// The operations of one step.
@@ -109,6 +112,7 @@ impl<'a> Integrator<'a> {
             system,
             period: period.nearest(),
             flow,
+            simulators: BTreeMap::new(),
             switches: Probe::new(&marked, &switches),
             cost,
             most: (MAX_PERIOD_WORK / cost).clamp(REFINEMENT, MAX_SUBSTEPS),
@@ -170,7 +174,7 @@ impl<'a> Integrator<'a> {
                 break;
             }
             self.draw(&mut inputs, period, random);
-            let (next, error) = self.compare(&inputs, substeps);
+            let (next, error) = self.compare(&inputs, substeps, live);
             let misses = exceeds(&error, &ranges, &next, ROUGH_TOLERANCE);
             let misses: [bool; LANES] = from_fn(|lane| live[lane] && misses[lane]);
             if misses.contains(&true) {
@@ -240,10 +244,10 @@ impl<'a> Integrator<'a> {
     ) -> Option<usize> {
         while 2 * substeps <= self.most {
             substeps *= 2;
-            let (next, error) = self.compare(inputs, substeps);
+            let (next, error) = self.compare(inputs, substeps, missing);
             let misses = exceeds(&error, ranges, &next, ROUGH_TOLERANCE);
             if (0..LANES).any(|lane| missing[lane] && !misses[lane]) {
-                let (later, error) = self.compare(&next, substeps);
+                let (later, error) = self.compare(&next, substeps, missing);
                 let later = exceeds(&error, ranges, &later, ROUGH_TOLERANCE);
                 if (0..LANES).any(|lane| missing[lane] && !misses[lane] && !later[lane]) {
                     return Some(substeps);
@@ -253,28 +257,38 @@ impl<'a> Integrator<'a> {
         None
     }
 
-    /// The inputs after a period of twice as many steps, and how far from that state `substeps` end.
-    fn compare(&mut self, inputs: &[Row], substeps: usize) -> (Vec<Row>, Vec<Row>) {
-        let [coarse, fine] = [substeps, 2 * substeps].map(|count| self.advance(inputs, count));
+    /// For the `wanted` lanes, the inputs after a period of twice as many steps, and how far from that state `substeps` end.
+    fn compare(
+        &mut self,
+        inputs: &[Row],
+        substeps: usize,
+        wanted: [bool; LANES],
+    ) -> (Vec<Row>, Vec<Row>) {
+        let [coarse, fine] =
+            [substeps, 2 * substeps].map(|count| self.advance(inputs, count, wanted));
         let errors = (0..self.system.state.len()).map(|i| (coarse[i] - fine[i]).abs());
         let errors = errors.collect();
         (fine, errors)
     }
 
-    fn advance(&mut self, inputs: &[Row], substeps: usize) -> Vec<Row> {
-        let (layout, length) = (self.system.layout(), self.period / substeps as f64);
-        let (mut inputs, mut state) = (inputs.to_vec(), inputs[..layout.states].to_vec());
-        let [period, elapsed] = [Input::Period, Input::Elapsed].map(|i| layout.position(i));
+    fn advance(&mut self, inputs: &[Row], substeps: usize, wanted: [bool; LANES]) -> Vec<Row> {
+        let simulator = self.simulators.entry(substeps).or_insert_with(|| {
+            let mut system = self.system.clone();
+            system.set_substeps(substeps);
+            Simulator::new(&system)
+        });
+        simulator.inputs.copy_from_slice(inputs);
+        let action = *simulator.input(Input::Action);
         for index in 0..substeps {
-            state = runge_kutta(&state, Row::of(length), |into, state| {
-                inputs[..layout.states].copy_from_slice(state);
-                inputs[elapsed] = Row::of(index as f64 * length) + into;
-                self.flow.read(&inputs).to_vec()
-            });
+            simulator.substep(action, index);
+            // A run that has overflowed stays so.
+            let has_overflowed =
+                |lane: usize| simulator.state().iter().any(|x| !x.0[lane].is_finite());
+            if (0..LANES).all(|lane| !wanted[lane] || has_overflowed(lane)) {
+                break;
+            }
         }
-        inputs[..layout.states].copy_from_slice(&state);
-        (inputs[period], inputs[elapsed]) = (inputs[period] + Row::of(1.0), Row::default());
-        inputs
+        simulator.inputs.clone()
     }
 
     /// Whether no switch lies between a period's start and its end, or where its first rate leads: a run that slides
