@@ -131,8 +131,10 @@ impl Network {
             Activation::Tanh | Activation::Sigmoid => 20,
             _ => 2,
         };
+        // The weights of a large network come from beyond the core's own cache.
+        let rate = if self.parameters() < 100_000 { 10 } else { 4 };
         let of_layer =
-            |layer: &Layer| 50 + layer.weights.len() / 10 + layer.bias.len() * of_neuron(layer);
+            |layer: &Layer| 50 + layer.weights.len() / rate + layer.bias.len() * of_neuron(layer);
         self.layers.iter().map(of_layer).sum()
     }
 

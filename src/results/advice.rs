@@ -189,8 +189,8 @@ impl fmt::Display for Advice {
             }
             Self::ClearerFailure => {
                 "A run fails in simulation, but no enclosure could confirm it: the property is false, or the \
-                failure is the simulator's own error. Try tighter conditions, which make a failure clearer and earlier, and check \
-                that no run divides by zero or blows up."
+                failure is within the error of the simulator or of rounding. Try tighter conditions, which make a failure clearer \
+                and earlier, and check that no run divides by zero or blows up."
             }
             Self::FewerVariables => {
                 "Too many variables matter to the property. Try a model with fewer, in which a disturbance \

@@ -19,8 +19,6 @@ const BATCHES_PER_THREAD: usize = 16;
 const PERIODS: u64 = 2_000;
 /// No batch takes more work than this, however long its runs should be.
 const MAX_BATCH_WORK: u64 = 400_000;
-/// The nanoseconds that an operation takes in all lanes.
-pub(crate) const LANE_EFFORT: u64 = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Sampled {
@@ -67,7 +65,7 @@ impl<'a> Sampler<'a> {
         let monitors = property.monitors();
         let closed_loop =
             ClosedLoop::new(system, property.time, monitors, Detail::Thorough, 1).under(policy);
-        let affordable = 1000 * MAX_BATCH_WORK / (LANE_EFFORT * closed_loop.cost() as u64);
+        let affordable = 1000 * MAX_BATCH_WORK / closed_loop.effort();
         Self {
             system,
             starts: Starts::new(&property.initial),
@@ -120,10 +118,7 @@ impl<'a> Sampler<'a> {
             },
         };
         let runs = scenarios.into_iter().enumerate().map(run).collect();
-        (
-            runs,
-            10 + period * LANE_EFFORT * closed_loop.cost() as u64 / 1000,
-        )
+        (runs, 10 + period * closed_loop.effort() / 1000)
     }
 }
 

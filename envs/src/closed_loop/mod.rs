@@ -174,7 +174,7 @@ impl<N: Simulated> ClosedLoop<N> {
         }
     }
 
-    /// Takes the laws of the policy that it is to follow, and counts that policy's decisions in its cost.
+    /// Takes the laws of the policy that it is to follow, and counts that policy's decisions in its effort.
     pub fn under(mut self, policy: Option<&impl Policy>) -> Self {
         if let Some(policy) = policy {
             (self.laws, self.policy_effort) = (policy.laws().to_vec(), policy.effort());
@@ -182,14 +182,15 @@ impl<N: Simulated> ClosedLoop<N> {
         self
     }
 
-    /// How many operations a watched period takes.
-    pub fn cost(&self) -> usize {
-        /// Of a step's loops over the lanes, and of drawing one value in every lane.
+    /// Roughly the nanoseconds that a watched period takes.
+    pub fn effort(&self) -> u64 {
+        /// Of an operation in all lanes. In a single run it takes 1.
+        const IN_LANES: usize = 12;
+        /// The operations of a step's loops over the lanes, and of drawing one value in every lane.
         const STEP: usize = 30;
         const DRAW: usize = 10;
         let step = self.simulator.cost() + self.watch.cost() + STEP;
-        self.policy_effort
-            + self.simulator.substeps() * step
-            + self.parts * self.ranges.len() * DRAW
+        let operations = self.simulator.substeps() * step + self.parts * self.ranges.len() * DRAW;
+        (N::WIDTH.min(IN_LANES) * operations + N::WIDTH * self.policy_effort) as u64
     }
 }

@@ -36,6 +36,9 @@ const VARIED_EVERY: usize = 3;
 /// Most runs last this long after `after`, if the horizon allows; some last ever longer.
 const USUAL_LENGTH: u64 = 2_000;
 
+/// However long its runs should be, a batch ends after this much work, or a share of all that the search has had.
+const BATCH_WORK: u64 = 400_000;
+
 pub struct Search<'a> {
     problem: &'a Problem<'a>,
     scales: &'a [f64],
@@ -151,8 +154,10 @@ impl<'a> Search<'a> {
             .map(&mut batch)
             .collect();
         self.batches += batches.len();
-        let run =
-            |bench: &mut Bench, trials: Vec<Trial>| (bench.run(problem, &trials, length), trials);
+        let limits = (length, BATCH_WORK.max(self.spent[0] / batches.len() as u64));
+        let run = |bench: &mut Bench, trials: Vec<Trial>| {
+            (bench.run(problem, &trials, limits, meter), trials)
+        };
         let results = self
             .benches
             .map(batches, meter, || self.bench().clone(), run);

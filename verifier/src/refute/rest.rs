@@ -38,7 +38,7 @@ pub fn resting(problem: &Problem, scales: &[f64], random: &mut Pcg64Mcg) -> (Vec
         Vec::new(),
         0,
     );
-    let cost = closed_loop.cost() as u64;
+    let effort = closed_loop.effort();
     // How far a period with no noise or disturbance moves each variable.
     let mut drift = |values: &[f64]| -> Vec<f64> {
         periods += 1;
@@ -89,5 +89,5 @@ pub fn resting(problem: &Problem, scales: &[f64], random: &mut Pcg64Mcg) -> (Vec
             found.push(Trial { values, ..trial });
         }
     }
-    (found, periods * cost / 1000)
+    (found, periods * effort / 1000)
 }

@@ -5,12 +5,12 @@ use soundwood_kernel::rules::counterexample::Run;
 use soundwood_trees::LaneTree;
 
 use super::trial::Trial;
-use crate::statistics::LANE_EFFORT;
+use crate::Meter;
 use soundwood_kernel::Problem;
 use soundwood_kernel::arithmetic::Interval;
 
-/// A batch ends after about this much work, however long its runs should be, so that the clock is read in time.
-const MAX_WORK: u64 = 400_000;
+/// The clock is read once in about so many nanoseconds.
+const BETWEEN_CHECKS: u64 = 1_000_000;
 
 /// Disturbances that may vary within a period do so in at least and at most this many parts of it.
 const PARTS: [usize; 2] = [4, 64];
@@ -69,16 +69,22 @@ impl Bench {
         }
     }
 
-    /// Runs [`LANES`] trials, all with the same parts, for at most `length` periods after `after`. Returns their scores
-    /// and the work.
-    pub fn run(&mut self, problem: &Problem, trials: &[Trial], length: u64) -> (Vec<Score>, u64) {
+    /// Runs [`LANES`] trials, all with the same parts, for at most `length` periods after `after` and about `work`.
+    /// Returns their scores and the work that they took.
+    pub fn run(
+        &mut self,
+        problem: &Problem,
+        trials: &[Trial],
+        (length, work): (u64, u64),
+        meter: &Meter,
+    ) -> (Vec<Score>, u64) {
         let varied = self.varied.as_mut().filter(|_| trials[0].parts > 1);
         let closed_loop = varied.unwrap_or(&mut self.held);
-        let effort = LANE_EFFORT * closed_loop.cost() as u64;
+        let effort = closed_loop.effort();
         let last = (problem
             .end()
             .min(problem.property.after.saturating_add(length)))
-        .min((1000 * MAX_WORK / effort).max(1));
+        .min((1000 * work / effort).max(1));
         let scenarios: Vec<Scenario> = trials.iter().map(|trial| trial.scenario(problem)).collect();
         closed_loop.start(&scenarios);
         let mut period = 0;
@@ -90,6 +96,9 @@ impl Bench {
         while period < last && !closed_loop.watch.is_over() && !has_failure(closed_loop) {
             closed_loop.follow(|readings| LaneTree::act_or_first(&mut self.tree, readings));
             period += 1;
+            if (period * effort) % BETWEEN_CHECKS < effort && meter.check().is_err() {
+                break;
+            }
         }
 
         let (watch, claim) = (&closed_loop.watch, problem.monitor.conditions);

@@ -9,8 +9,8 @@ use super::trial::Trial;
 use soundwood_kernel::Problem;
 use soundwood_kernel::arithmetic::Interval;
 
-/// However late `after` is, all the runs together take no more operations than this.
-const MAX_OPERATIONS: usize = 100_000_000;
+/// However late `after` is, all the runs together take no more nanoseconds than about this.
+const MAX_EFFORT: u64 = 100_000_000;
 
 #[derive(Debug)]
 pub struct Survey {
@@ -46,7 +46,7 @@ impl Survey {
             .controls()
             .for_each(|(variable, _)| passing[variable - problem.carried] = Interval::ZERO);
         let (after, mut observation) = (problem.property.after, Vec::new());
-        let affordable = (MAX_OPERATIONS / (runs * closed_loop.cost())) as u64;
+        let affordable = MAX_EFFORT / (runs as u64 * closed_loop.effort());
         let mut has_failure = false;
         let run = |_| {
             let trial = Trial::drawn(problem, true, &mut random);
