@@ -3,7 +3,7 @@
 use soundwood_kernel::arithmetic::{Ball, Interval, Terms};
 use soundwood_kernel::rules::pieces::{Frame, Piece, Pieces, Progress};
 use soundwood_kernel::step::Workspace;
-use soundwood_kernel::{Failure, Method};
+use soundwood_kernel::{Failure, Method, Statement};
 use soundwood_verifier::Verdict;
 
 use crate::case::Case;
@@ -131,6 +131,28 @@ fn the_parts_that_are_joined_are_all_of_them_at_one_instant() {
             "{slip:?}"
         );
     }
+}
+
+#[test]
+fn the_bounds_of_a_proof_hold_what_only_a_detour_passed() {
+    // x is 100 after one period, and 0 from then on.
+    let case = Case::map(&["100 * (1 - min(k, 1))"], &[[0.0, 1.0]]);
+    let (system, _, property) = case.always("x <= 1e9").within(4).build();
+    let statement = Statement::new(&system, None, &property, true);
+    let problem = &statement.problems()[0];
+    let (proof, mut open) = Pieces::open(problem, &[vec![0]]).unwrap();
+    let tools = &mut workspace(problem, TERMS, OneStep(1e-6, 0.0));
+    let mut piece = open.pop().unwrap();
+    let (detour, mut whole) = proof.detour(&mut piece).unwrap();
+    for _ in 0..3 {
+        follow(detour.proof(), &mut whole, tools, None).unwrap();
+    }
+    let shapes = vec![vec![0.0; 2]; problem.variables.len()];
+    detour.join(&[whole], &shapes, tools).unwrap();
+    while follow(&proof, &mut piece, tools, None).unwrap() != Progress::Closed {}
+    let proved = statement.conclude(&[proof.conclude().unwrap()]).unwrap();
+    let [low, high] = proved.bounds[0].unwrap();
+    assert!(low <= 0.0 && 100.0 <= high, "{low}, {high}");
 }
 
 /// x speeds up at 0 and slows down at 3. y is the time spent between, which is 1; z is the time since x passed 0.

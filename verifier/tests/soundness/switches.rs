@@ -85,6 +85,9 @@ fn a_stand_in_is_off_by_its_defect_on_either_side_of_a_guard() {
         ("max(x, 0)", 0.0, 0.0),
         ("if(x > 0, 1, -1)", 0.5, 1.5),
         ("if(x > 0, 1, -1)", -0.5, -1.5),
+        // The mixture of the branches is 0, and their difference depends on the state.
+        ("if(x > 0, x, -x)", 0.9, 0.9 * e),
+        ("if(x > 0, x, -x)", -0.9, -0.9 / e),
         // The defect passes through a product and a function.
         (
             "3 * sin(if(x > 0, 0.5, -0.5))",
@@ -100,6 +103,14 @@ fn a_stand_in_is_off_by_its_defect_on_either_side_of_a_guard() {
     encloses("1 + max(x - 0.1, 0)", NARROW, [0.0, end], end);
     encloses("-1 - max(0, -0.1 - x)", NARROW, [0.0, -end], -end);
     encloses("-1 + min(0, 0.1 + x)", NARROW, [0.0, -end], -end);
+}
+
+#[test]
+fn a_run_meets_a_guard_that_its_stand_in_stays_clear_of() {
+    // The stand-in rests at 0.
+    let (rate, start) = ("if(x > 0, 1, -1) + if(x > 0.01, 10, 0)", 5e-7);
+    let end = 0.01 + 11.0 * (0.99 + start);
+    encloses(rate, NARROW, [start, end], end);
 }
 
 #[test]
