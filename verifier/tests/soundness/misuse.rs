@@ -220,6 +220,12 @@ fn cells_conclude_only_when_every_task_was_done_with_the_right_dynamics() {
     {
         assert!(!by_cells(&climb(limit), u64::MAX, slip, |_| ()), "{slip:?}");
     }
+    // The one start fails, so its task has nothing left to do.
+    let single = Case {
+        start: vec![[0.25, 0.25]],
+        ..climb(0.1)
+    };
+    assert!(!by_cells(&single, u64::MAX, Slip::IgnoresFailure, |_| ()));
 }
 
 /// The block of the cells from 0 on, and those of them up to 2.

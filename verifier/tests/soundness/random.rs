@@ -37,12 +37,17 @@ impl Trial {
             .next()
             .unwrap()];
         let continuous = self.case.period.is_some() && !self.case.stepped;
+        let text = self.case.equations.concat();
+        let jumps = ["floor(", "mod(", "atan2("]
+            .iter()
+            .any(|name| text.contains(name));
         body(&Reference {
             system: &system,
             tree: tree.as_ref(),
             continuous,
             watched: &watched,
             doubt: self.tolerance,
+            halvings: if jumps { 48 } else { 0 },
         })
     }
 
@@ -438,6 +443,19 @@ fn no_proof_is_contradicted_by_a_run_and_every_counterexample_replays() {
             ("refuted", 200),
         ],
     );
+}
+
+#[test]
+fn the_reference_crosses_a_jump_within_its_tolerance() {
+    // x passes 1 at t = 0.7, and then moves twice as fast.
+    let trial = Trial {
+        case: Case::flow(1.0, &["1 + floor(x)"], &[[0.3, 0.3]]),
+        quantity: "x".into(),
+        tolerance: 2e-6,
+    };
+    let run = &trial.runs(1, &mut Random::seed_from_u64(0))[0];
+    let end = run.last().unwrap().state[0];
+    assert!((end - 1.6).abs() < trial.tolerance, "{end}");
 }
 
 #[test]

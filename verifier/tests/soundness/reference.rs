@@ -21,6 +21,30 @@ pub struct Reference<'a> {
     pub watched: &'a [Id],
     /// A run ends where a reading is this close to changing the action, since the true run might go either way.
     pub doubt: f64,
+    /// How often a substep may be halved, in all. A step across a jump of the rates is only of the first order.
+    pub halvings: u32,
+}
+
+/// Advances `state` from `time` by `length`, and halves the step where two halves disagree with the whole.
+fn advance(
+    step: &mut impl FnMut(&[f64], f64, f64) -> Vec<f64>,
+    state: &[f64],
+    (time, length): (f64, f64),
+    halvings: &mut u32,
+) -> Vec<f64> {
+    let whole = step(state, time, length);
+    if *halvings == 0 {
+        return whole;
+    }
+    let half = 0.5 * length;
+    let middle = step(state, time, half);
+    let end = step(&middle, time + half, half);
+    if whole.iter().zip(&end).all(|(a, b)| (a - b).abs() < 1e-9) {
+        return end;
+    }
+    *halvings -= 1;
+    let middle = advance(step, state, (time, half), halvings);
+    advance(step, &middle, (time + half, half), halvings)
 }
 
 impl Reference<'_> {
@@ -99,11 +123,20 @@ impl Reference<'_> {
             *simulator.input(Input::Action) = action.into();
             for substep in 0..SUBSTEPS {
                 disturb(&mut simulator, substep);
-                let next = runge_kutta(&simulator.state().to_vec(), length, |offset, state| {
-                    simulator.state_mut().copy_from_slice(state);
-                    *simulator.input(Input::Elapsed) = substep as f64 * length + offset;
-                    rates.read(&simulator.inputs).to_vec()
-                });
+                let (state, mut halvings) = (simulator.state().to_vec(), self.halvings);
+                let step = &mut |state: &[f64], time: f64, length: f64| {
+                    runge_kutta(&state.to_vec(), length, |offset, state| {
+                        simulator.state_mut().copy_from_slice(state);
+                        *simulator.input(Input::Elapsed) = time + offset;
+                        rates.read(&simulator.inputs).to_vec()
+                    })
+                };
+                let next = advance(
+                    step,
+                    &state,
+                    (substep as f64 * length, length),
+                    &mut halvings,
+                );
                 simulator.state_mut().copy_from_slice(&next);
                 if substep + 1 < SUBSTEPS {
                     sample(&simulator, substep + 1);
